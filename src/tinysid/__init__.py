@@ -1,0 +1,1 @@
+"""Tiny, sparse neural models of machines."""

@@ -1,0 +1,40 @@
+"""The entry point: gathers the commands, and turns a user's mistake into one message."""
+
+import importlib
+import pkgutil
+import sys
+import warnings
+from typing import Any
+
+import typer
+
+from tinysid.cli import commands
+from tinysid.errors import TinysidError, TinysidWarning
+
+app = typer.Typer(
+    help="Turn a log of inputs and outputs into a tiny, sparse neural model. Start with: tinysid demo",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.callback()(lambda: None)
+for module in pkgutil.iter_modules(commands.__path__):
+    app.command()(getattr(importlib.import_module(f"{commands.__name__}.{module.name}"), module.name))
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"warning: {message}", file=sys.stderr)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", TinysidWarning)
+        warnings.showwarning = _show_warning
+        try:
+            app(arguments, prog_name="tinysid")
+        except (TinysidError, OSError) as error:
+            named = isinstance(error, OSError) and error.filename
+            print(f"error: {error.filename}: {error.strerror}" if named else f"error: {error}", file=sys.stderr)  # type: ignore[union-attr]
+            sys.exit(2)

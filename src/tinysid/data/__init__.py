@@ -1,0 +1,1 @@
+"""Records, log readers and simulated plants."""

@@ -1,0 +1,47 @@
+"""What tinysid raises and warns. The command line shows each as one message."""
+
+import importlib
+import warnings
+from types import ModuleType
+
+
+class TinysidError(Exception):
+    """A mistake that the user can fix; the message says how."""
+
+
+class DataError(TinysidError, ValueError):
+    """A log or an array cannot be used."""
+
+
+class OptionError(TinysidError, ValueError):
+    """An option has a bad value, or does not go with another."""
+
+
+class ModelFileError(TinysidError, ValueError):
+    """A file is not a model that this release can open."""
+
+
+class DivergenceError(TinysidError, ArithmeticError):
+    """A simulation or a training run left the finite numbers."""
+
+
+class MissingToolError(TinysidError, ImportError):
+    """An optional package or program is not installed."""
+
+
+class TinysidWarning(UserWarning):
+    """Something about the data or the result that the user should know."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, TinysidWarning, stacklevel=3)
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional package, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise MissingToolError(
+            f"This needs the package {module}. In the tinysid folder, run: pip install '.[{extra}]'"
+        ) from error
