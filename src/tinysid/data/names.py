@@ -1,0 +1,59 @@
+"""Finding a column by the name that a user or a model gives for it."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+
+from tinysid.errors import DataError
+
+# `q[0]` and `x(2)` are elements of a vector, not a name and a unit.
+_WITH_UNIT = re.compile(r"(?s)(.*\S)\s*(?:\((?!\d+\))([^()]*)\)|\[(?!\d+\])([^\[\]]*)\])")
+
+
+def split_unit(heading: str) -> tuple[str, str | None]:
+    """`Flow (l/s)` as ("Flow", "l/s")."""
+    found = _WITH_UNIT.fullmatch(heading.strip())
+    return (found[1], (found[2] or found[3] or "").strip() or None) if found else (heading.strip(), None)
+
+
+def fold(name: str) -> str:
+    """A name without its case and padding."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split()).lstrip("'")
+
+
+def find_column(wanted: str, names: Sequence[str], source: str = "The log") -> int | None:
+    """The place of `wanted` in `names`: as spelled, else in another case or padding, else without the unit."""
+    bare, unit = split_unit(wanted)
+    rules: list[Callable[[str], bool]] = [
+        lambda name: name == wanted,
+        lambda name: name.strip() == wanted.strip(),
+        lambda name: fold(name) == fold(wanted),
+        # Two stated units that differ are not the same signal.
+        lambda name: None in (unit, split_unit(name)[1]) and split_unit(name)[0] == bare,
+        lambda name: None in (unit, split_unit(name)[1]) and fold(split_unit(name)[0]) == fold(bare),
+    ]
+    for rule in rules:
+        places = [place for place, name in enumerate(names) if rule(name)]
+        if len(places) > 1:
+            choices = " and ".join(f"{names[place]!r} (column {place + 1})" for place in places[:4])
+            raise DataError(f"{source}: {wanted!r} could be {choices}; give the exact name or the column's number")
+        if places:
+            return places[0]
+    return None
+
+
+def match_column(wanted: str, names: Sequence[str], source: str = "The log") -> int:
+    """As `find_column`, but a name that is not there is an error that suggests the nearest."""
+    place = find_column(wanted, names, source)
+    if place is not None:
+        return place
+    folded = {fold(split_unit(name)[0]): name for name in names} | {fold(name): name for name in names}
+    nearest = difflib.get_close_matches(fold(wanted), folded, n=1, cutoff=0.5)
+    hint = f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""
+    raise DataError(f"{source} has no column {wanted!r}.{hint} Its columns are {listing(names)}")
+
+
+def listing(names: Sequence[str], most: int = 12) -> str:
+    shown = ", ".join(repr(name[:40]) for name in names[:most])
+    return shown + (f" and {len(names) - most} more" if len(names) > most else "")

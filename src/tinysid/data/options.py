@@ -1,0 +1,41 @@
+"""What a user can say about a log, where the reader would otherwise detect it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tinysid.errors import OptionError
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """None means "detect it". docs/logs.md describes each."""
+
+    time: str | None = None
+    time_unit: str | None = None
+    time_format: str | None = None
+    day_first: bool | None = None
+    sample_time: float | None = None
+    resample: float | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    header_row: int | None = None
+    data_row: int | None = None
+    sheet: str | None = None
+    missing: Sequence[str | float] = ()
+    static: bool = False
+    classify: bool = False
+
+    def __post_init__(self) -> None:
+        if isinstance(self.missing, str | int | float):
+            object.__setattr__(self, "missing", (self.missing,))
+        for flag, seconds in (("--sample-time", self.sample_time), ("--resample", self.resample)):
+            if seconds is not None and not 0 < seconds < math.inf:
+                raise OptionError(f"{flag} must be a positive number of seconds, not {seconds}")
+        if self.decimal not in (None, ".", ","):
+            raise OptionError(f"--decimal must be '.' or ',', not {self.decimal!r}")
+        if (self.header_row or 0) < 0:
+            raise OptionError("--header-row counts lines from 1; 0 says that there is no header")
+        if self.data_row is not None and self.data_row <= (self.header_row or 0):
+            raise OptionError("--data-row counts lines from 1, and comes after --header-row")
