@@ -22,6 +22,7 @@ FLAGS = [
     _flag("day_first", bool | None, None, "How to read a date such as 01/02/2024.", "--day-first/--month-first"),
     _flag("sample_time", float | None, "SECONDS", "Take the rows as this far apart, whatever their stamps."),
     _flag("resample", float | None, "SECONDS", "Filter the log and resample it to this sample time."),
+    _flag("max_gap", float | None, "SECONDS", "Split the log only where stamps are further apart than this."),
     _flag("separator", str | None, "CHARACTER", "What stands between cells; also 'tab' or 'space'."),
     _flag("decimal", str | None, "CHARACTER", "The decimal mark, '.' or ','."),
     _flag("encoding", str | None, "NAME", "The text encoding, such as cp1252."),

@@ -1,25 +1,16 @@
 """Finding a column by the name that a user or a model gives for it."""
 
 import difflib
-import re
 import unicodedata
 from collections.abc import Callable, Sequence
 
+from tinysid.data.units import split_unit
 from tinysid.errors import DataError
-
-# `q[0]` and `x(2)` are elements of a vector, not a name and a unit.
-_WITH_UNIT = re.compile(r"(?s)(.*\S)\s*(?:\((?!\d+\))([^()]*)\)|\[(?!\d+\])([^\[\]]*)\])")
-
-
-def split_unit(heading: str) -> tuple[str, str | None]:
-    """`Flow (l/s)` as ("Flow", "l/s")."""
-    found = _WITH_UNIT.fullmatch(heading.strip())
-    return (found[1], (found[2] or found[3] or "").strip() or None) if found else (heading.strip(), None)
 
 
 def fold(name: str) -> str:
     """A name without its case and padding."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split()).lstrip("'")
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split()).lstrip("#% ")
 
 
 def find_column(wanted: str, names: Sequence[str], source: str = "The log") -> int | None:
@@ -43,7 +34,7 @@ def find_column(wanted: str, names: Sequence[str], source: str = "The log") -> i
     return None
 
 
-def match_column(wanted: str, names: Sequence[str], source: str = "The log") -> int:
+def match_column(wanted: str, names: Sequence[str], source: str = "The log", noun: str = "column") -> int:
     """As `find_column`, but a name that is not there is an error that suggests the nearest."""
     place = find_column(wanted, names, source)
     if place is not None:
@@ -51,7 +42,7 @@ def match_column(wanted: str, names: Sequence[str], source: str = "The log") -> 
     folded = {fold(split_unit(name)[0]): name for name in names} | {fold(name): name for name in names}
     nearest = difflib.get_close_matches(fold(wanted), folded, n=1, cutoff=0.5)
     hint = f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""
-    raise DataError(f"{source} has no column {wanted!r}.{hint} Its columns are {listing(names)}")
+    raise DataError(f"{source} has no {noun} {wanted!r}.{hint} Its {noun}s are {listing(names)}")
 
 
 def listing(names: Sequence[str], most: int = 12) -> str:

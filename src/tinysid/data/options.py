@@ -3,7 +3,9 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
+from tinysid.data.units import SECONDS
 from tinysid.errors import OptionError
 
 
@@ -17,6 +19,7 @@ class ReadOptions:
     day_first: bool | None = None
     sample_time: float | None = None
     resample: float | None = None
+    max_gap: float | None = None
     separator: str | None = None
     decimal: str | None = None
     encoding: str | None = None
@@ -30,12 +33,19 @@ class ReadOptions:
     def __post_init__(self) -> None:
         if isinstance(self.missing, str | int | float):
             object.__setattr__(self, "missing", (self.missing,))
-        for flag, seconds in (("--sample-time", self.sample_time), ("--resample", self.resample)):
+        spans = {"--sample-time": self.sample_time, "--resample": self.resample, "--max-gap": self.max_gap}
+        for flag, seconds in spans.items():
             if seconds is not None and not 0 < seconds < math.inf:
                 raise OptionError(f"{flag} must be a positive number of seconds, not {seconds}")
+        if self.time_unit is not None and self.time_unit not in SECONDS:
+            raise OptionError(f"--time-unit must be ns, us, ms, s, min, h or d, not {self.time_unit!r}")
         if self.decimal not in (None, ".", ","):
             raise OptionError(f"--decimal must be '.' or ',', not {self.decimal!r}")
         if (self.header_row or 0) < 0:
             raise OptionError("--header-row counts lines from 1; 0 says that there is no header")
         if self.data_row is not None and self.data_row <= (self.header_row or 0):
             raise OptionError("--data-row counts lines from 1, and comes after --header-row")
+
+    @cached_property
+    def markers(self) -> frozenset[str]:
+        return frozenset(str(marker).strip().casefold() for marker in self.missing)

@@ -28,8 +28,13 @@ def format_cell(value: Any) -> str:
 
 
 def format_row(values: Iterable[Any]) -> str:
-    """One line, without its end. A lone empty cell is quoted, since readers pass over blank lines."""
-    return ",".join(map(format_cell, values)) or '""'
+    """One line, without its end."""
+    return _join(tuple(map(format_cell, values)))
+
+
+def _join(cells: tuple[str, ...]) -> str:
+    """A row with no value starts with a quoted empty cell, since readers pass over blank lines."""
+    return ",".join(cells) if any(cells) else '""' + ",".join(cells)
 
 
 def unguard(text: str) -> str:
@@ -46,7 +51,7 @@ def write_csv(path: PathLike, columns: Mapping[str, Any]) -> None:
         file.write(format_row(columns) + "\n")
         for start in range(0, len(arrays[0]), BLOCK_ROWS):
             cells = [_format_column(array[start : start + BLOCK_ROWS]) for array in arrays]
-            file.write("\n".join([",".join(row) or '""' for row in zip(*cells, strict=True)]) + "\n")
+            file.write("\n".join(map(_join, zip(*cells, strict=True))) + "\n")
 
 
 def _format_column(array: np.ndarray) -> Iterable[str]:

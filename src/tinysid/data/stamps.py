@@ -1,0 +1,161 @@
+"""Dates and times of day, written as text, as seconds."""
+
+import re
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import numpy as np
+
+from tinysid.arrays import Floats
+from tinysid.data.options import ReadOptions
+from tinysid.errors import DataError
+
+DAY = 86400.0
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
+_DATE = (
+    r"\d{4}[-/.年]\d\d?[-/.月]\d\d?日?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)|\d{4}[-/]\d\d|\d{8}(?=[T _-]\d\d:)"
+    rf"|\d\d?[-/ .]*{_MONTH}[-/ ,]*(?:\d{{4}}|\d\d)|{_MONTH}[-/ ]\d\d?,?[-/ ]\d{{4}}|\d{{4}}[-/ ]{_MONTH}[-/ ]\d\d?"
+)
+_STAMP = re.compile(
+    rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<date>{_DATE})?(?(date)(?:[T ,_:-]+|$))"
+    r"(?:(?:(?P<days>\d+)(?: days?,? |\.(?=\d\d:\d\d:)))?(?P<first>\d+):(?P<second>[0-5]?\d)(?::(?P<third>[0-6]?\d))?"
+    r"(?:[.,:](?P<fraction>\d+))?\s*(?:(?P<half>[ap])\.?m\.?)?"
+    r"\s*(?P<zone>Z|[A-Z]{3,4})?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?",
+    re.IGNORECASE,
+)
+_RESPELLINGS = (
+    (re.compile(r"^(?:\w{3} )?([A-Za-z]{3}) +(\d\d?) (\d\d:\d\d:\d\d\S*) (\d{4})$"), r"\2 \1 \4 \3"),  # C's ctime
+    (re.compile(r"^(\d{4})-?(\d\d)-?(\d\d)[T _-](\d\d)[-._]?(\d\d)[-._]?(\d\d)(\.\d+)?Z?$"), r"\1-\2-\3 \4:\5:\6\7"),
+)
+
+
+def _match(text: str) -> re.Match[str] | None:
+    if not 3 < len(text) < 60:
+        return None
+    if not (found := _STAMP.fullmatch(text)):
+        for pattern, spelling in _RESPELLINGS:
+            text = pattern.sub(spelling, text)
+        found = _STAMP.fullmatch(text)
+    return found if found and (found["date"] or found["first"]) else None
+
+
+def is_stamp(text: str) -> bool:
+    return _match(text) is not None
+
+
+def stamp_parts(text: str) -> tuple[bool, bool]:
+    """Whether the text has a date, and whether it has a time of day."""
+    found = _match(text)
+    return (bool(found["date"]), bool(found["first"])) if found else (False, False)
+
+
+def to_seconds(texts: Sequence[str], options: ReadOptions, where: str, warn: Callable[[str], None]) -> Floats:
+    """Seconds from some origin; NaN where a text is not a stamp."""
+    if options.time_format:
+        return _unwrap(_by_format(texts, options.time_format), DAY)
+    if (seconds := _by_iso(texts)) is not None:
+        return seconds
+    found = [_match(text.strip()) for text in texts]
+    dates = list(dict.fromkeys(match["date"] for match in found if match and match["date"]))
+    if dates:
+        days = _read_dates(dates, options.day_first, where, warn)
+        origin = next(iter(days.values()), 0)
+        return np.array([(days.get(m["date"], np.nan) - origin) * DAY + _clock(m) if m else np.nan for m in found])
+    # `12:30.5` is minutes and seconds; a bare `12:30` is hours and minutes unless the user says otherwise.
+    short = [match for match in found if match and not match["third"] and not match["half"]]
+    in_minutes = any(match["fraction"] for match in short) or options.time_unit == "s"
+    if short and not in_minutes and options.time_unit is None:
+        warn(f"stamps such as {short[0][0]} were read as hours:minutes; for minutes:seconds, add --time-unit s")
+    seconds = np.array([_clock(match, in_minutes) if match else np.nan for match in found])
+    return _unwrap(seconds, 3600.0 if in_minutes and short else DAY)
+
+
+def _by_iso(texts: Sequence[str]) -> Floats | None:
+    """The quick way, for plain ISO stamps."""
+    if not re.match(r"\d{4}-\d\d-\d\d", texts[0]):
+        return None
+    with suppress(ValueError, OverflowError), warnings.catch_warnings(action="ignore"):  # of zones, which it applies
+        moments = np.array(texts, dtype="datetime64[us]" if len(texts[0]) < 27 else "datetime64[ns]")
+        return (moments - moments[0]) / np.timedelta64(1, "s")
+    return None
+
+
+def _by_format(texts: Sequence[str], spelling: str) -> Floats:
+    seconds = np.full(len(texts), np.nan)
+    origin = None
+    for row, text in enumerate(texts):
+        with suppress(ValueError, re.error):
+            moment = datetime.strptime(text.strip(), spelling)
+            moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+            origin = origin or moment
+            seconds[row] = (moment - origin).total_seconds()
+    return seconds
+
+
+def _clock(match: re.Match[str], in_minutes: bool = False) -> float:
+    if not match["first"]:
+        return 0.0
+    first, second = int(match["first"]), int(match["second"])
+    fraction = float("0." + match["fraction"]) if match["fraction"] else 0.0
+    if in_minutes and not match["third"]:
+        return 60 * first + second + fraction
+    if match["half"]:
+        first = first % 12 + 12 * (match["half"] in "pP")
+    offset = (
+        int(match["sign"] + "1") * (3600 * int(match["hours"]) + 60 * int(match["minutes"] or 0))
+        if match["sign"]
+        else 0
+    )
+    return int(match["days"] or 0) * DAY + 3600 * first + 60 * second + int(match["third"] or 0) + fraction - offset
+
+
+def _unwrap(seconds: Floats, period: float) -> Floats:
+    """Carry a clock with no date over midnight."""
+    known = ~np.isnan(seconds)
+    steps = np.diff(seconds[known], prepend=seconds[known][:1])
+    if known.any() and np.ptp(seconds[known]) < period:
+        direction = 1 if np.median(steps) >= 0 else -1
+        seconds[known] += period * direction * np.cumsum(direction * steps < -period / 2)
+    return seconds
+
+
+def _read_dates(dates: list[str], day_first: bool | None, where: str, warn: Callable[[str], None]) -> dict[str, int]:
+    """Each date's day number, in the one order of day and month that fits them all."""
+    by_day, by_month = _day_numbers(dates, "dmy"), _day_numbers(dates, "mdy")
+    if day_first is not None:
+        chosen, other = (by_day, by_month) if day_first else (by_month, by_day)
+        if len(other) > len(chosen):
+            wrong = next(date for date in other if date not in chosen)
+            raise DataError(f"{where}: {wrong} is no date with the {'day' if day_first else 'month'} first")
+        return chosen
+    chosen, by_year = max(by_day, by_month, key=len), _day_numbers(dates, "ymd")
+    if len(by_year) > len(chosen):
+        return by_year
+    if len(by_year) == len(chosen) > 1 and np.ptp(list(by_year.values())) < min(
+        np.ptp(list(days.values())) for days in (by_day, by_month) if len(days) == len(chosen)
+    ):
+        raise DataError(f"{where}: {dates[0]} may have its year first or last; give --time-format, such as %y-%m-%d")
+    if len(by_day) == len(by_month) and by_day != by_month:
+        doubtful = next(date for date in dates if by_day.get(date) != by_month.get(date))
+        doubt = f"{doubtful} may have the day or the month first"
+        if len(dates) > 1:
+            raise DataError(f"{where}: {doubt}. Add --day-first or --month-first")
+        warn(f"{doubt}; the log lies within that one day, so its steps are the same either way")
+    return chosen
+
+
+def _day_numbers(dates: list[str], order: str) -> dict[str, int]:
+    days = {}
+    for date in dates:
+        numbers = [date[:4], date[4:6], date[6:]] if date.isdigit() else re.findall(r"\d+", date)
+        fields = dict(zip("ymd" if len(numbers[0]) == 4 else order, map(int, [*numbers, "1"]), strict=False))
+        if name := re.search(_MONTH, date, re.IGNORECASE):
+            day, year = map(int, numbers[::-1] if len(numbers[0]) == 4 else numbers)
+            fields = {"y": year, "m": _MONTHS.index(name[0][:3].lower()) + 1, "d": day}
+        year = fields["y"] if fields["y"] > 99 else (fields["y"] + 31) % 100 + 1969
+        with suppress(ValueError):
+            days[date] = datetime(year, fields["m"], fields["d"]).toordinal()
+    return days
