@@ -61,6 +61,15 @@ class Record:
         record.u, record.y = u, y
         return record
 
+    def classes(self) -> tuple[Floats, tuple[str, ...]]:
+        """The first output as classes: each row's place in a list of labels, and that list. Numbers are labels too."""
+        column = self.y[:, 0]
+        if self.labels is not None:
+            return column, self.labels
+        values = np.unique(column[~np.isnan(column)])
+        codes = np.where(np.isnan(column), np.nan, np.searchsorted(values, column))
+        return codes, tuple(f"{value:.15g}" for value in values)
+
     def __repr__(self) -> str:
         return f"Record({len(self)} rows, inputs={self.inputs}, outputs={self.outputs}, sample_time={self.sample_time})"
 

@@ -1,0 +1,1 @@
+"""State correction and recursive weight updates, on bare networks."""

@@ -1,0 +1,1 @@
+"""From records to a model: candidates, their race, and the choice."""

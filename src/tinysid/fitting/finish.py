@@ -1,0 +1,92 @@
+"""From the chosen candidate to a model that needs its training log no more."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tinysid.arrays import Floats
+from tinysid.errors import DivergenceError
+from tinysid.fitting.adaptation import choose_adaptation
+from tinysid.fitting.candidate import Candidate
+from tinysid.fitting.filter_tuning import start_and_noise
+from tinysid.fitting.intervals import calibrate
+from tinysid.fitting.prepare import Prepared
+from tinysid.model.model import Model
+from tinysid.model.parts import Signal, Summary
+from tinysid.training.least_squares import least_squares
+from tinysid.training.objective import Objective
+from tinysid.training.result import early_stop
+from tinysid.training.samples import Scaling
+
+REFIT_STEPS = 10
+LONGEST_HISTORY = 2000
+
+
+def finish(prepared: Prepared, candidate: Candidate) -> Model:
+    trained, objective = candidate.trained, candidate.objective
+    residuals = _held_residuals(candidate)
+    held_error = trained.held_error if candidate.held_error is None else candidate.held_error
+    baseline = _baseline_error(objective)
+    if objective.held is not None and not candidate.final:
+        objective = objective.changed(held=None)
+        trained = replace(least_squares(trained, objective, REFIT_STEPS), stop=trained.stop, history=trained.history)
+    if not np.isfinite(trained.error):
+        raise DivergenceError("Training found no model that stays finite on this log")
+
+    warnings = [*prepared.warnings, *candidate.warnings]
+    if held_error > 0.9 * baseline:
+        warnings.append(
+            f"The model is no better than the trivial baseline: its held-back error is {held_error:.3g}, against "
+            f"{baseline:.3g} for a constant. The inputs may not explain the outputs."
+        )
+    history = trained.history[:: len(trained.history) // LONGEST_HISTORY + 1]
+    summary = Summary(
+        description=candidate.description,
+        stop=early_stop() or trained.stop,
+        reasons=candidate.reasons,
+        warnings=tuple(warnings),
+        training_error=trained.error,
+        held_error=_finite(held_error),
+        linear_error=_finite(candidate.linear_error),
+        baseline_error=_finite(baseline),
+        history=tuple(error for error in history if np.isfinite(error)),
+        path=candidate.path,
+        rows=len(objective.samples),
+        fingerprints=prepared.fingerprints,
+    )
+    samples = objective.samples
+    inputs = _scaled(prepared.inputs, samples.input_scaling)
+    outputs = prepared.outputs if samples.labels else _scaled(prepared.outputs, samples.output_scaling)
+    start, noise = start_and_noise(trained, objective)
+    model = Model(trained.network, inputs, outputs, start, noise, prepared.sample_time, samples.labels, summary=summary)
+    return replace(
+        model, adaptation=choose_adaptation(model, trained, objective), intervals=calibrate(model, samples, residuals)
+    )
+
+
+def _held_residuals(candidate: Candidate) -> Floats:
+    """Measured less modelled on held-back rows; on the training rows if there are none."""
+    if candidate.held_residuals is not None:
+        return candidate.held_residuals
+    trained, objective = candidate.trained, candidate.objective
+    cells = objective.held_cells if objective.held_cells.any() else objective.trained_cells
+    residuals = np.full(objective.samples.y.shape, np.nan)
+    residuals[objective.rows] = np.where(cells, objective.y - objective.run(trained.network, trained.starts), np.nan)
+    return residuals
+
+
+def _baseline_error(objective: Objective) -> float:
+    """The error of always answering with the training mean."""
+    mean = (objective.y * objective.trained_cells).sum(axis=0) / np.maximum(objective.trained_cells.sum(axis=0), 1)
+    guess = np.log(mean + 1e-9) if objective.samples.labels else mean
+    cells = objective.held_cells if objective.held_cells.any() else objective.trained_cells
+    return objective.error(np.broadcast_to(guess, objective.y.shape), cells)
+
+
+def _scaled(signals: tuple[Signal, ...], scaling: Scaling) -> tuple[Signal, ...]:
+    pairs = zip(signals, scaling.offset.tolist(), scaling.scale.tolist(), strict=True)
+    return tuple(signal.model_copy(update={"offset": offset, "scale": scale}) for signal, offset, scale in pairs)
+
+
+def _finite(value: float | None) -> float | None:
+    return value if value is not None and np.isfinite(value) else None

@@ -1,0 +1,54 @@
+"""`fit`: prepare the records, search one family or all, prune, and finish."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tinysid.data.record import Record
+from tinysid.errors import OptionError, warn
+from tinysid.fitting.candidate import Candidate
+from tinysid.fitting.dynamic import fit_dynamic
+from tinysid.fitting.finish import finish
+from tinysid.fitting.functional_link import fit_functional_link
+from tinysid.fitting.options import Options
+from tinysid.fitting.prepare import prepare
+from tinysid.fitting.thinning import thin
+from tinysid.fitting.werbos import fit_werbos
+from tinysid.model.model import Model
+from tinysid.parallel import workers
+from tinysid.training.samples import Samples
+from tinysid.watch import time_limit
+
+
+def fit(records: Record | Sequence[Record], **options: Any) -> Model:
+    """Fit a model to one record or many. The options are those of `tinysid fit`, with underscores for dashes."""
+    chosen = Options.of(options)
+    prepared = prepare(records, chosen)
+    with workers(chosen.jobs, chosen.cluster), time_limit(chosen.time_limit):
+        model = finish(prepared, thin(search(prepared.samples, chosen), chosen))
+    for message in model.summary.warnings:
+        warn(message)
+    return model
+
+
+def search(samples: Samples, options: Options) -> Candidate:
+    """The best unpruned candidate of the family that the options ask for or imply."""
+    functional = options.given("enhance", "degree", "lags", "activation", "force")
+    functional += ["--trainer delta"] * (options.trainer == "delta")
+    family = options.family
+    if family == "auto" and not samples.static:
+        family = "fln" if functional else "werbos" if options.trainer == "backprop" else family
+    if samples.static and family in ("recurrent", "werbos"):
+        raise OptionError(f"--family {family} is for logs in time; a table takes --family fln or linear")
+    if functional and family not in ("auto", "fln") and not samples.static:
+        raise OptionError(f"{functional[0]} goes with --family fln, not {family}")
+    if options.trainer == "backprop" and family != "werbos":
+        raise OptionError("--trainer backprop goes with --family werbos")
+    if options.states is not None and (samples.static or family in ("fln", "werbos")):
+        raise OptionError("--states goes with --family recurrent or linear, on a log in time")
+    if options.hidden and family == "linear":
+        raise OptionError("--family linear has no hidden units; use --family recurrent")
+    if (steps := options.given("step_size", "step_rule")) and options.trainer == "auto" and "classic" not in options.prune:
+        raise OptionError(f"{steps[0]} goes with --trainer delta or backprop")
+    if samples.static or family == "fln":
+        return fit_functional_link(samples, options)
+    return fit_werbos(samples, options) if family == "werbos" else fit_dynamic(samples, options)

@@ -1,0 +1,1 @@
+"""A network with its signals and scaling: simulation, the model file and equations."""

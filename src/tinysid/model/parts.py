@@ -1,0 +1,65 @@
+"""What a model holds besides its network. Each part is saved in the model file as it stands here."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat
+
+MOST_START_STEPS = 100_000
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+class Signal(Part):
+    """An input or an output. The network sees (value − offset) / scale; `low` and `high` are its training range."""
+
+    name: str
+    unit: str | None = None
+    offset: float = 0.0
+    scale: PositiveFloat = 1.0
+    low: float = 0.0
+    high: float = 0.0
+
+
+class Start(Part):
+    """With no measurements: take this dynamic state, and run this many steps at the first input."""
+
+    state: tuple[float, ...]
+    steps: Annotated[int, Field(ge=0, le=MOST_START_STEPS)]
+
+
+class Noise(Part):
+    """Variances in scaled units: of each unit's net input, of each measured output, and of the state at the start."""
+
+    process: tuple[NonNegativeFloat, ...]
+    measurement: tuple[PositiveFloat, ...]
+    prior: tuple[tuple[float, ...], ...]
+
+
+class PathPoint(Part):
+    """One model on the pruning path."""
+
+    links: int
+    error: float
+
+
+class Summary(Part):
+    """How the model came about.
+
+    Errors are each output's free-run RMSE over its training deviation, averaged; for a classifier, the log loss.
+    `held_error` is on rows held back from training, as are those of a linear model and of the trivial baseline.
+    """
+
+    description: str = ""
+    stop: str = ""
+    reasons: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    training_error: float | None = None
+    held_error: float | None = None
+    linear_error: float | None = None
+    baseline_error: float | None = None
+    history: tuple[float, ...] = ()
+    path: tuple[PathPoint, ...] = ()
+    rows: int = 0
+    fingerprints: tuple[str, ...] = ()

@@ -1,0 +1,54 @@
+"""Matching what a caller passes to a model's signals."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tinysid.arrays import Floats
+from tinysid.data.record import Record, as_columns, column_names
+from tinysid.errors import DataError
+from tinysid.model.parts import Signal
+from tinysid.training.samples import Scaling
+
+
+def scaling_of(signals: Sequence[Signal]) -> Scaling:
+    return Scaling(np.array([signal.offset for signal in signals]), np.array([signal.scale for signal in signals]))
+
+
+def matched(values: Any, signals: Sequence[Signal], role: str) -> Floats:
+    """`values` with one column for each signal: a frame's columns by name, an array's by position."""
+    names = [signal.name for signal in signals]
+    if hasattr(values, "columns") and (given := column_names(values)) is not None:
+        values = values.iloc[:, _places(names, given, role)]
+    array = as_columns(values, role)
+    if array.shape[1] != len(names):
+        raise DataError(
+            f"{role} has shape {np.shape(values)}, but the model needs (rows, {len(names)}), for: {', '.join(names)}"
+        )
+    return array
+
+
+def matched_record(record: Record, inputs: Sequence[Signal], outputs: Sequence[Signal]) -> tuple[Floats, Floats]:
+    """A record's u and y in a model's order: by name, unless the record was made from bare arrays."""
+
+    def pick(values: Floats, given: Sequence[str], signals: Sequence[Signal], role: str) -> Floats:
+        names = [signal.name for signal in signals]
+        unnamed = list(given) in ([role], [f"{role}{index + 1}" for index in range(len(given))])
+        if unnamed and not set(names) <= set(given):
+            return matched(values, signals, role)
+        return np.ascontiguousarray(values[:, _places(names, given, role)])
+
+    return pick(record.u, record.inputs, inputs, "u"), pick(record.y, record.outputs, outputs, "y")
+
+
+def fingerprint(record: Record) -> str:
+    """Tells whether a record is one that a model was trained on. Rounded, so that a trip through a file keeps it."""
+    return hashlib.sha256(np.nan_to_num(record.y).astype("<f4").tobytes()).hexdigest()[:16]
+
+
+def _places(names: Sequence[str], given: Sequence[str], role: str) -> list[int]:
+    if missing := [name for name in names if name not in given]:
+        raise DataError(f"{role} has no column {missing[0]!r}, which the model needs. It has: {', '.join(given)}")
+    return [list(given).index(name) for name in names]

@@ -1,0 +1,1 @@
+"""The ordered network, its builders and its compiled kernels."""

@@ -1,0 +1,145 @@
+"""The ordered network: the one form that every model takes."""
+
+import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from tinysid.arrays import Bools, Floats, Ints
+from tinysid.network.graph import spread
+from tinysid.network.kinds import Kind
+from tinysid.network.plan import Plan
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Units, and links `(source, target, delay, weight)` between them. Never changed in place.
+
+    The inputs are the first units, and the constant 1 follows them. Links are sorted by target. A link with delay 0
+    comes from an earlier unit. The state is every delayed value: see `Plan.slots`.
+    """
+
+    names: tuple[str, ...]
+    kinds: Ints
+    low: Floats
+    high: Floats
+    source: Ints
+    target: Ints
+    delay: Ints
+    weight: Floats
+    frozen: Bools
+    outputs: Ints
+
+    @property
+    def input_count(self) -> int:
+        """The number of inputs, which is also the index of the constant unit."""
+        return int(np.argmax(self.kinds == Kind.CONSTANT))
+
+    @property
+    def link_count(self) -> int:
+        return len(self.source)
+
+    @cached_property
+    def trainable(self) -> Ints:
+        """The links that training may move. Gradients and Jacobians have one column for each, in this order."""
+        return np.flatnonzero(~self.frozen)
+
+    @cached_property
+    def plan(self) -> Plan:
+        return Plan(self)
+
+    def check(self) -> "Network":
+        """Raise ValueError unless the kernels, which check no index, can run this network."""
+        units, constant = len(self.kinds), self.input_count
+        indices = np.concatenate([self.source, self.target, self.outputs])
+        if len(set(self.names)) != units:
+            raise ValueError("units must have different names")
+        if np.flatnonzero(self.kinds <= Kind.CONSTANT).tolist() != list(range(constant + 1)) or not (
+            np.count_nonzero(self.kinds == Kind.CONSTANT) == 1 and np.all(self.kinds[:constant] == Kind.INPUT)
+        ):
+            raise ValueError("the units must start with the inputs and then one constant")
+        if np.any((indices < 0) | (indices >= units)):
+            raise ValueError(f"a link or an output names a unit outside 0 to {units - 1}")
+        if np.any(self.target <= constant) or np.any(self.outputs <= constant):
+            raise ValueError("an input or the constant is the target of a link, or is an output")
+        if np.any(np.diff(self.target) < 0):
+            raise ValueError("links must be sorted by target")
+        if np.any((self.delay < 0) | ((self.delay == 0) & (self.source >= self.target))):
+            raise ValueError("a link must have a positive delay, or come from an earlier unit")
+        if np.any((self.source == constant) & (self.delay > 0)):
+            raise ValueError("a link from the constant has no delay")
+        if np.any((self.kinds[self.target] >= Kind.PRODUCT) & (~self.frozen | (self.weight != 1))):
+            raise ValueError("a link into a product or a median is frozen, with weight 1")
+        if np.any((self.kinds >= Kind.PRODUCT) & (np.bincount(self.target, minlength=units) == 0)):
+            raise ValueError("a product or a median needs a link")
+        if np.any(self.low > self.high):
+            raise ValueError("a unit's lower bound is above its upper bound")
+        return self
+
+    def with_weights(self, weight: Floats) -> "Network":
+        """The same structure with a new weight for every link. Cheap: the plan is shared."""
+        twin = copy.copy(self)
+        twin.__dict__["weight"] = weight
+        return twin
+
+    def with_trainable(self, values: Floats) -> "Network":
+        """The same structure with a new weight for each trainable link."""
+        weight = self.weight.copy()
+        weight[self.trainable] = values
+        return self.with_weights(weight)
+
+    def link_names(self) -> list[str]:
+        """Names such as `u[k-2] -> x1` and `1 -> y`."""
+        links = zip(self.source, self.target, self.delay, strict=True)
+        return [f"{self.value_name(source, delay)} -> {self.names[target]}" for source, target, delay in links]
+
+    def value_name(self, unit: int, delay: int) -> str:
+        if self.kinds[unit] == Kind.CONSTANT:
+            return "1"
+        return f"{self.names[unit]}[k-{delay}]" if delay else f"{self.names[unit]}[k]"
+
+    def live_links(self, keep: Bools) -> Bools:
+        """Those of the kept links that carry something other than zero to an output."""
+        keep = keep.copy()
+        units = len(self.kinds)
+        can_be_zero = (self.kinds > Kind.CONSTANT) & (self.kinds != Kind.LOGISTIC) & (self.low <= 0) & (self.high >= 0)
+        into = self.kinds[self.target]
+        while True:
+            zero = can_be_zero & (np.bincount(self.target[keep], minlength=units) == 0)
+            zero[self.target[keep & zero[self.source] & (into == Kind.PRODUCT) & can_be_zero[self.target]]] = True
+            dead = keep & ((zero[self.source] & (into < Kind.PRODUCT)) | zero[self.target])
+            if not dead.any():
+                return keep & spread(self.outputs, self.target[keep], self.source[keep], units)[self.target]
+            keep &= ~dead
+
+    def keeping(self, keep: Bools) -> "Network":
+        """The network with only the live links among those kept, and only the units that they join.
+
+        Inputs and outputs stay, so that the signals do not change. `carry_states` moves states over to the result.
+        """
+        keep = self.live_links(keep)
+        stays = self.kinds <= Kind.CONSTANT
+        stays[np.concatenate([self.outputs, self.source[keep], self.target[keep]])] = True
+        unfed = np.bincount(self.target[keep], minlength=len(stays)) == 0
+        index = np.cumsum(stays) - 1
+        return replace(
+            self,
+            names=tuple(name for name, stay in zip(self.names, stays, strict=True) if stay),
+            kinds=np.where(unfed & (self.kinds >= Kind.PRODUCT), Kind.LINEAR, self.kinds)[stays],
+            low=self.low[stays],
+            high=self.high[stays],
+            source=index[self.source[keep]],
+            target=index[self.target[keep]],
+            delay=self.delay[keep],
+            weight=self.weight[keep],
+            frozen=self.frozen[keep],
+            outputs=index[self.outputs],
+        )
+
+
+def carry_states(old: Network, new: Network, states: Floats) -> Floats:
+    """Rows of `old`'s dynamic state as rows of `new`'s, matched by unit name and lag; new slots are zero."""
+    place = {(old.names[unit], lag): slot for slot, (unit, lag) in enumerate(old.plan.dynamic_slots)}
+    order = [place.get((new.names[unit], lag), -1) for unit, lag in new.plan.dynamic_slots]
+    return np.column_stack([states, np.zeros(len(states))]).take(order, axis=1) if order else states[:, :0]

@@ -1,0 +1,113 @@
+"""Free runs and both kinds of derivative, for any network. Signals here are already scaled."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tinysid.arrays import Floats, Ints
+from tinysid.network import kernels
+from tinysid.network.kinds import Kind
+from tinysid.network.network import Network
+from tinysid.network.plan import Plan
+
+JACOBIAN_CELLS = 200_000  # a chunk of the Jacobian: large enough for BLAS, small enough for the processor's cache
+
+
+def run_segments(network: Network, u: Floats, segments: Ints, states: Floats, watch: Ints | None = None) -> Floats:
+    """Run rows (first, stop) of `u`, each from its row of `states`, which is updated in place.
+
+    Returns the outputs, or the values of the units in `watch`, end to end.
+    """
+    plan = network.plan
+    watch_at = plan.output_at if watch is None else plan.at[watch].astype(np.uint64)
+    out = np.empty((int((segments[:, 1] - segments[:, 0]).sum()), len(watch_at)))
+    kernels.run_segments(*plan.arguments(network.weight), states, u, segments, watch_at, out)
+    return out
+
+
+def free_run(network: Network, u: Floats, state: Floats | None = None, watch: Ints | None = None) -> Floats:
+    """`run_segments` for one run. `state` is updated in place, and is zero if not given."""
+    state = np.zeros(len(network.plan.slots)) if state is None else state
+    return run_segments(network, u, np.array([[0, len(u)]]), state[None], watch)
+
+
+def full_states(network: Network, dynamic: Floats, u: Floats, rows: Ints, origins: Ints) -> Floats:
+    """The states before `rows`: the dynamic part as given, then past inputs, none from before a row's origin."""
+    unit, lag = network.plan.slots[network.plan.dynamic :].T
+    if not len(unit):
+        return dynamic.copy()
+    past = u[np.maximum(rows[:, None] - lag, origins[:, None]), unit]
+    return np.hstack([dynamic, past.clip(network.low[unit], network.high[unit])])
+
+
+def settle(network: Network, dynamic: Floats, first_input: Floats, steps: int) -> Floats:
+    """The start rule: fill the input delays with the first input, and run at it with the integrators held."""
+    at_start = np.zeros(1, dtype=np.int64)
+    state = full_states(network, dynamic[None], first_input[None], at_start, at_start)[0]
+    held = network.kinds[network.plan.slots[:, 0]] == Kind.INTEGRATOR
+    before, u = state[held], np.tile(first_input, (1 if held.any() else steps, 1))
+    for _ in range(steps if held.any() else 1):
+        free_run(network, u, state)
+        state[held] = before
+    return state
+
+
+class Tape:
+    """One whole run kept in memory, so that ordered derivatives can be taken back through it."""
+
+    def __init__(self, network: Network, rows: int) -> None:
+        self.plan, self.rows = Plan(network, block=rows), rows
+        self.buffer = np.zeros(self.plan.buffer_size)
+
+    def forward(self, weight: Floats, u: Floats, state: Floats) -> Floats:
+        """The outputs for these weights. `state` is updated in place."""
+        plan, self.weight = self.plan, weight
+        kernels.advance(plan.units, plan.links, plan.slot_at, weight, self.buffer, state, u, kernels.ZERO, np.uint64(len(u)))
+        return np.column_stack([self.buffer[at : at + self.rows] for at in plan.at[plan.network.outputs]])
+
+    def backward(self, by_output: Floats, by_final_state: Floats | None = None) -> tuple[Floats, Floats, Floats]:
+        """From ∂E/∂y at each row, the ordered derivatives of E by every weight, the first state and the inputs."""
+        plan, feedback, by_weight = self.plan, np.zeros(len(self.buffer)), np.zeros(len(self.weight))
+        for at, column in zip(plan.at[plan.network.outputs], by_output.T, strict=True):
+            feedback[at : at + self.rows] += column
+        if by_final_state is not None:
+            feedback[plan.slot_at + np.uint64(self.rows)] += by_final_state
+        kernels.sweep_back(plan.units, plan.links, self.weight, self.buffer, feedback, self.rows)
+        kernels.weight_gradient(plan.units, plan.links, self.buffer, feedback, self.rows, by_weight)
+        inputs_at = plan.units["sum_at"][: plan.network.input_count].astype(np.int64)
+        return by_weight, feedback[plan.slot_at], feedback[inputs_at + np.arange(self.rows)[:, None]]
+
+
+class Sensitivities:
+    """Forward derivatives of the outputs by the trainable weights and then by the first dynamic state.
+
+    Rows come in chunks, so that memory does not grow with the log. They have at least one spare column at the end.
+    """
+
+    def __init__(self, network: Network) -> None:
+        plan, tables = network.plan, network.plan.derivatives
+        self.slots, self.weights, self.outputs = tables.slots, len(network.trainable), len(network.outputs)
+        self.width = (self.weights + plan.dynamic) // 4 * 4 + 4
+        depth = 1 << int(self.slots["lag"].max(initial=1)).bit_length()
+        self.ring = np.empty((depth, len(tables.targets), self.width))
+        self.chunk = max(JACOBIAN_CELLS // (self.width * self.outputs), 256)
+        self.jacobian = np.empty((self.chunk * self.outputs, self.width))
+        self.arguments = (
+            *plan.arguments(network.weight),
+            *tables.arguments(),
+            *(tables.reads, tables.read_edges, tables.spans, tables.column_at, tables.output_targets),
+            *(self.ring, np.empty(self.weights)),
+        )
+
+    def chunks(self, u: Floats, state: Floats, gain: Floats, carry: Floats) -> Iterator[Floats]:
+        """Rows gain · S(t) − carry · S(t − 1), by time and then output, leaving out those whose gain is zero.
+
+        Each chunk is overwritten by the next. `state` is updated in place.
+        """
+        self.ring[:] = 0
+        columns = self.weights + np.arange(len(self.slots))
+        self.ring[-self.slots["lag"].astype(np.int64), self.slots["target"], columns] = 1
+        for first in range(0, len(u), self.chunk):
+            rows = slice(first, first + self.chunk)
+            count = kernels.sensitivities(*self.arguments, state, first, u[rows], gain[rows], carry[rows], self.jacobian)
+            yield self.jacobian[:count]

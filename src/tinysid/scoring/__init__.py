@@ -1,0 +1,1 @@
+"""Held-back splits, metrics and stability checks."""

@@ -1,0 +1,1 @@
+"""Moving the weights of a network of fixed structure."""

@@ -1,0 +1,65 @@
+"""What a solver returns."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from tinysid.arrays import Floats
+from tinysid.network.network import Network
+from tinysid.training.objective import Objective
+from tinysid.watch import watch
+
+
+class Stop(StrEnum):
+    """Why training stopped."""
+
+    SOLVED = "solved directly"
+    TOLERANCE = "reached the tolerance"
+    CONVERGED = "converged"
+    HELD_BACK = "the held-back error stopped falling"
+    STEP_LIMIT = "reached the step limit"
+    EPOCH_LIMIT = "reached the epoch limit"
+    STALLED = "stalled"
+    OSCILLATING = "oscillating"
+    DIVERGED = "diverged"
+    TIME_LIMIT = "reached the time limit"
+    INTERRUPTED = "interrupted"
+
+
+def early_stop() -> Stop | None:
+    """The reason, if the user or the clock has asked work to wind down."""
+    if not watch().stopped():
+        return None
+    return Stop.INTERRUPTED if watch().interrupted else Stop.TIME_LIMIT
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """A network, with the starting state of each of an objective's segments and its errors on that objective.
+
+    `decay` is the strength of the penalty on its weights, and `damping` lets least squares carry on where it was.
+    """
+
+    network: Network
+    starts: Floats
+    error: float = np.inf
+    held_error: float = np.nan
+    cost: float = np.inf
+    stop: Stop = Stop.SOLVED
+    history: tuple[float, ...] = ()
+    decay: float = 1.0
+    damping: float = 1e-3
+
+    @staticmethod
+    def of(network: Network, objective: Objective, starts: Floats | None = None, decay: float = 1.0) -> "Trained":
+        """Score a network as it is, from these starts or from zero."""
+        starts = np.zeros((len(objective.segments), network.plan.dynamic)) if starts is None else starts
+        run = objective.evaluate(network, starts)
+        error, held_error = (objective.error(run.outputs, c) for c in (objective.trained_cells, objective.held_cells))
+        return Trained(network, starts, error, held_error, run.cost, decay=decay)
+
+    @property
+    def score(self) -> float:
+        """The held-back error, or the training error if no rows are held back."""
+        return self.error if np.isnan(self.held_error) else self.held_error
