@@ -3,6 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating]  # always float64
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]

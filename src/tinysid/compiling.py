@@ -5,6 +5,8 @@ from typing import Any
 
 import numba
 
+uint64: Any = numba.uint64  # a cast inside kernels; Numba's own annotation does not say so
+
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
     # Reference counting is off (`_nrt`): it costs more than a small net's arithmetic. Kernels therefore allocate

@@ -9,10 +9,9 @@ The new state and P are the leading parts of z and Z. A step with no correction 
 """
 
 import numpy as np
-from numba import uint64
 
 from tinysid.arrays import Floats
-from tinysid.compiling import inline, kernel
+from tinysid.compiling import inline, kernel, uint64
 from tinysid.network.kernels import ONE, ZERO, advance, clip, linearize
 from tinysid.network.network import Network
 from tinysid.network.plan import BLOCK, Table
@@ -128,7 +127,9 @@ def track(
     """
     plan, tables = network.plan, network.plan.derivatives
     unit, lag = plan.slots[: plan.dynamic].T
-    target = np.append(np.where(lag == 1, tables.slots["target"].astype(np.int64), -1), tables.output_targets.astype(np.int64))
+    target = np.append(
+        np.where(lag == 1, tables.slots["target"].astype(np.int64), -1), tables.output_targets.astype(np.int64)
+    )
     rows, size = np.column_stack([target, np.arange(len(target)) - 1]), len(target)
     bounds = np.column_stack([network.low[unit], network.high[unit]])
     scratch = np.empty((size, plan.dynamic)), np.empty((size, size)), np.empty((3, max(size, len(state))))

@@ -21,10 +21,14 @@ def start_and_noise(trained: Trained, objective: Objective) -> tuple[Start, Nois
     carried, column = np.unique(units, return_inverse=True)
     values = objective.run(network, trained.starts, np.append(network.outputs, carried))
     squares = np.square(objective.y - values[:, :outputs]).sum(axis=0, where=objective.trained_cells)
-    variance = np.ones(outputs) if objective.samples.labels else squares / np.maximum(objective.trained_cells.sum(axis=0), 1) + QUIETEST
+    variance = (
+        np.ones(outputs)
+        if objective.samples.labels
+        else squares / np.maximum(objective.trained_cells.sum(axis=0), 1) + QUIETEST
+    )
     process = np.zeros(len(network.kinds))
     if not len(units):
-        return Start(state=(), steps=0), Noise(process=process.tolist(), measurement=variance.tolist(), prior=())
+        return Start(state=[], steps=0), Noise(process=process.tolist(), measurement=variance.tolist(), prior=[])
 
     rows = np.arange(0, len(values), len(values) // 5000 + 1)
     states = values[np.maximum(rows[:, None] - lags + 1, 0), outputs + column]
@@ -42,7 +46,7 @@ def start_and_noise(trained: Trained, objective: Objective) -> tuple[Start, Nois
 def _noise_levels(
     trained: Trained, objective: Objective, shape: Floats, variance: Floats, prior: Floats
 ) -> tuple[Floats, Floats]:
-    """The ratio of process to measurement noise that predicts best one step ahead, sized to the errors that it leaves."""
+    """The ratio of process to measurement noise that predicts best one step ahead, sized to its errors."""
     network, samples = trained.network, objective.samples
     segment = int(np.argmax(np.diff(objective.edges)))
     first, stop = objective.segments[segment]

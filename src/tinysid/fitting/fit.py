@@ -47,7 +47,11 @@ def search(samples: Samples, options: Options) -> Candidate:
         raise OptionError("--states goes with --family recurrent or linear, on a log in time")
     if options.hidden and family == "linear":
         raise OptionError("--family linear has no hidden units; use --family recurrent")
-    if (steps := options.given("step_size", "step_rule")) and options.trainer == "auto" and "classic" not in options.prune:
+    if (
+        (steps := options.given("step_size", "step_rule"))
+        and options.trainer == "auto"
+        and "classic" not in options.prune
+    ):
         raise OptionError(f"{steps[0]} goes with --trainer delta or backprop")
     if samples.static or family == "fln":
         return fit_functional_link(samples, options)

@@ -102,5 +102,6 @@ def _check(name: str, value: Any) -> None:
         if not isinstance(value, Integral) or not low <= int(value) <= high:
             raise OptionError(f"{flag(name)} must be a whole number from {low} to {high:,}, not {value!r}")
     elif name in ("step_size", "tolerance", "time_limit"):
-        if not isinstance(value, Real) or not (0 < float(value) < float("inf") or (name == "tolerance" and value == 0)):
+        positive = isinstance(value, Real) and 0 < float(value) < float("inf")
+        if not positive and (name, value) != ("tolerance", 0):
             raise OptionError(f"{flag(name)} must be a positive number, not {value!r}")

@@ -32,7 +32,8 @@ class Prepared:
 
 def prepare(records: Record | Sequence[Record], options: Options) -> Prepared:
     given = _alike(records)
-    first, warnings = given[0], []
+    first = given[0]
+    warnings: list[str] = []
     classify = options.classify or first.labels is not None
     static = options.static or classify
     if len(first.inputs) + len(first.outputs) > MOST_SIGNALS or not first.outputs:
@@ -69,7 +70,9 @@ def prepare(records: Record | Sequence[Record], options: Options) -> Prepared:
         u, output_scaling.apply(y), bounds, first.inputs, names, input_scaling, output_scaling, usable, static, labels
     )
     sample_time = next((record.sample_time for record in given if record.sample_time), None)
-    return Prepared(samples, inputs, outputs, None if static else sample_time, tuple(map(fingerprint, given)), tuple(warnings))
+    return Prepared(
+        samples, inputs, outputs, None if static else sample_time, tuple(map(fingerprint, given)), tuple(warnings)
+    )
 
 
 def _alike(records: Record | Sequence[Record]) -> list[Record]:
@@ -142,7 +145,8 @@ def _signals(values: Floats, names: Sequence[str], units: dict[str, str]) -> tup
 
 
 def _usable_inputs(u: Floats, names: Sequence[str], warnings: list[str]) -> Ints:
-    correlation, usable = u.T @ u / len(u), []
+    correlation = u.T @ u / len(u)
+    usable: list[int] = []
     for index, name in enumerate(names):
         # In a table of a few rows, unrelated columns agree by chance.
         twins = [other for other in usable if abs(correlation[index, other]) > 1 - 1e-12 and len(u) > 2]

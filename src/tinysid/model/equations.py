@@ -57,7 +57,9 @@ def equations(model: "Model", digits: int) -> list[str]:
         else:
             outer = kind not in FUNCTIONS
             weights = network.weight[links] / scale[network.source[links]] * (scale[unit] if outer else 1)
-            terms = [(w, value(*pair)) for w, pair in zip(weights, values, strict=True) if pair[0] != network.input_count]
+            terms = [
+                (w, value(*pair)) for w, pair in zip(weights, values, strict=True) if pair[0] != network.input_count
+            ]
             constant = weights @ ((network.source[links] == network.input_count) - offset[network.source[links]])
             text = total(terms, constant + outer * offset[unit])
             if not outer:

@@ -95,14 +95,20 @@ PARTS = ("sample_time", "inputs", "outputs", "labels", "start", "noise", "adapta
 
 def to_document(network: Network, parts: dict[str, Any]) -> dict[str, Any]:
     """The file's content, from a network and the other fields of a model."""
-    bounds = np.where(np.isfinite([network.low, network.high]), [network.low, network.high], None).T
+    bounds = [[None if np.isinf(bound) else bound for bound in pair] for pair in np.c_[network.low, network.high]]
     units = [
         Unit(name=name, kind=Kind(kind).name.lower(), low=low, high=high)  # type: ignore[arg-type]
         for name, kind, (low, high) in zip(network.names, network.kinds, bounds, strict=True)
     ]
     columns = {name: getattr(network, name).tolist() for name in Link.model_fields}
     links = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    content = {"format": FORMAT, "version": VERSION, "units": units, "links": links, "output_units": network.outputs.tolist()}
+    content = {
+        "format": FORMAT,
+        "version": VERSION,
+        "units": units,
+        "links": links,
+        "output_units": network.outputs.tolist(),
+    }
     return ModelFile.model_validate(content | parts).model_dump(mode="json")
 
 

@@ -67,8 +67,8 @@ class Model:
             network,
             tuple(Signal(name=name, low=-1, high=1) for name in network.names[: network.input_count]),
             tuple(Signal(name=network.names[unit], low=-1, high=1) for unit in network.outputs),
-            Start(state=(0.0,) * size, steps=0),
-            Noise(process=process.tolist(), measurement=(1e-2,) * outputs, prior=np.eye(size).tolist()),
+            Start(state=[0.0] * size, steps=0),
+            Noise(process=process.tolist(), measurement=[1e-2] * outputs, prior=np.eye(size).tolist()),
         )
 
     @property
@@ -161,7 +161,9 @@ class Model:
             raise OptionError("This model is not a classifier; fit one with classify=True")
         return np.array(self.labels, dtype=object)[self.simulate(u).argmax(axis=1)]
 
-    def score(self, records: Record | Sequence[Record], warmup: int | None = None, horizon: int | None = None) -> "Score":
+    def score(
+        self, records: Record | Sequence[Record], warmup: int | None = None, horizon: int | None = None
+    ) -> "Score":
         """The error after each record's warm-up: in free run, or `horizon` steps ahead."""
         from tinysid.model.score import score
 
@@ -192,7 +194,7 @@ class Model:
         file.write_json(path, self.document())
 
     def __repr__(self) -> str:
-        return f"Model({self.summary.description or 'network'}, {self.links} links, {self.input_names} -> {self.output_names})"
+        return f"Model({self.input_names} -> {self.output_names}, {self.links} links, {self.summary.description!r})"
 
     def _settled(self, first_input: Floats) -> State:
         values = settle(self.network, np.array(self.start.state), first_input, self.start.steps)
@@ -240,7 +242,9 @@ class Model:
     def _unscaled(self, outputs: Floats) -> Floats:
         if outputs.size and not np.abs(outputs).max() < DIVERGED:
             row = int(np.argmin((np.abs(outputs) < DIVERGED).all(axis=1)))
-            raise DivergenceError(f"The model diverged at row {row}, counting from 0. Is the input within its training range?")
+            raise DivergenceError(
+                f"The model diverged at row {row}, counting from 0. Is the input within its training range?"
+            )
         return softmax(outputs) if self.labels else self.output_scaling.undo(outputs)
 
 

@@ -25,16 +25,16 @@ class Signal(Part):
 class Start(Part):
     """With no measurements: take this dynamic state, and run this many steps at the first input."""
 
-    state: tuple[float, ...]
+    state: list[float]
     steps: Annotated[int, Field(ge=0, le=MOST_START_STEPS)]
 
 
 class Noise(Part):
     """Variances in scaled units: of each unit's net input, of each measured output, and of the state at the start."""
 
-    process: tuple[NonNegativeFloat, ...]
-    measurement: tuple[PositiveFloat, ...]
-    prior: tuple[tuple[float, ...], ...]
+    process: list[NonNegativeFloat]
+    measurement: list[PositiveFloat]
+    prior: list[list[float]]
 
 
 class PathPoint(Part):

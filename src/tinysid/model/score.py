@@ -51,7 +51,12 @@ def default_warmup(model: "Model", records: Sequence[Record]) -> int:
 
 def compared(model: "Model", record: Record, warmup: int, horizon: int | None = None) -> tuple[Floats, Floats]:
     """A record's measured outputs and the model's, row for row, warm-up included."""
-    if record.sample_time and model.sample_time and not model.static and abs(record.sample_time / model.sample_time - 1) > 0.02:
+    if (
+        record.sample_time
+        and model.sample_time
+        and not model.static
+        and abs(record.sample_time / model.sample_time - 1) > 0.02
+    ):
         raise DataError(
             f"The record's sample time is {record.sample_time:g} s and the model's {model.sample_time:g} s; resample it"
         )

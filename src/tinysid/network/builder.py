@@ -68,4 +68,6 @@ class Builder:
         target, source, delay = np.array(links[:3], dtype=np.int64, order="C")
         low, high = np.array(self.bounds).T.copy()
         kinds, units = np.array(self.kinds, dtype=np.int64), np.array(outputs, dtype=np.int64)
-        return Network(tuple(self.names), kinds, low, high, source, target, delay, links[3].copy(), links[4] != 0, units).check()
+        return Network(
+            tuple(self.names), kinds, low, high, source, target, delay, links[3].copy(), links[4] != 0, units
+        ).check()

@@ -7,10 +7,9 @@ an unsigned integer into a float.
 import math
 
 import numpy as np
-from numba import uint64
 
 from tinysid.arrays import Floats
-from tinysid.compiling import inline, kernel
+from tinysid.compiling import inline, kernel, uint64
 from tinysid.network.kinds import Kind
 from tinysid.network.plan import BLOCK, EARLY, LATE, LOOP, Table
 

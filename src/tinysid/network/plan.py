@@ -36,7 +36,7 @@ class Plan:
     Units before and after the feedback loops (EARLY, LATE) are evaluated a block at a time, which vectorises;
     those in a LOOP go sample by sample.
 
-    `slots` lists the state as (unit, lag). The first `dynamic` slots belong to computed units; the rest are past inputs.
+    `slots` lists the state as (unit, lag). The first `dynamic` slots belong to computed units; then come past inputs.
     """
 
     def __init__(self, network: "Network", block: int = BLOCK) -> None:
@@ -65,9 +65,7 @@ class Plan:
         edges = np.searchsorted(target, np.arange(count + 1))
         # A loop unit's leading links from outside the loop are summed a block at a time.
         looped = np.append(np.flatnonzero(phase[source] == LOOP), len(source))
-        split = np.where(
-            phase == LOOP, np.minimum(looped[np.searchsorted(looped, edges[:-1])], edges[1:]), edges[1:]
-        )
+        split = np.where(phase == LOOP, np.minimum(looped[np.searchsorted(looped, edges[:-1])], edges[1:]), edges[1:])
         units = _table(
             index=np.arange(count),
             kind=network.kinds,

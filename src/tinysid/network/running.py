@@ -62,7 +62,9 @@ class Tape:
     def forward(self, weight: Floats, u: Floats, state: Floats) -> Floats:
         """The outputs for these weights. `state` is updated in place."""
         plan, self.weight = self.plan, weight
-        kernels.advance(plan.units, plan.links, plan.slot_at, weight, self.buffer, state, u, kernels.ZERO, np.uint64(len(u)))
+        kernels.advance(
+            plan.units, plan.links, plan.slot_at, weight, self.buffer, state, u, kernels.ZERO, np.uint64(len(u))
+        )
         return np.column_stack([self.buffer[at : at + self.rows] for at in plan.at[plan.network.outputs]])
 
     def backward(self, by_output: Floats, by_final_state: Floats | None = None) -> tuple[Floats, Floats, Floats]:
@@ -109,5 +111,7 @@ class Sensitivities:
         self.ring[-self.slots["lag"].astype(np.int64), self.slots["target"], columns] = 1
         for first in range(0, len(u), self.chunk):
             rows = slice(first, first + self.chunk)
-            count = kernels.sensitivities(*self.arguments, state, first, u[rows], gain[rows], carry[rows], self.jacobian)
+            count = kernels.sensitivities(
+                *self.arguments, state, first, u[rows], gain[rows], carry[rows], self.jacobian
+            )
             yield self.jacobian[:count]

@@ -21,7 +21,9 @@ def pole_start(objective: Objective, states: int, taps: tuple[Tap, ...], pole: f
     return StateSpace(matrix, states, taps)
 
 
-def subspace_start(objective: Objective, states: int, taps: tuple[Tap, ...], horizon: int, stride: int = 1) -> StateSpace | None:
+def subspace_start(
+    objective: Objective, states: int, taps: tuple[Tap, ...], horizon: int, stride: int = 1
+) -> StateSpace | None:
     """States are the blend of past samples that best foretells the outputs to come (N4SID).
 
     Past and future each span `horizon` samples, `stride` rows apart. None if the records are too short for that.

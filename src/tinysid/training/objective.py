@@ -144,7 +144,9 @@ class Objective:
         done = 0
         for segment, (first, stop) in enumerate(self.segments):
             own = slice(self.edges[segment], self.edges[segment + 1])
-            for chunk in sensitivities.chunks(self.samples.u[first:stop], states[segment], self.gain[own], self.carry[own]):
+            for chunk in sensitivities.chunks(
+                self.samples.u[first:stop], states[segment], self.gain[own], self.carry[own]
+            ):
                 cells = slice(done, done + len(chunk))
                 if self.samples.labels:
                     self._through_softmax(chunk, evaluation.outputs.ravel()[self._cells][cells])
