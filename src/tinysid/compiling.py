@@ -5,17 +5,20 @@ from typing import Any
 
 import numba
 
-uint64: Any = numba.uint64  # a cast inside kernels; Numba's own annotation does not say so
+# Numba's own annotations leave out most options, and the use of a type as a cast inside a kernel.
+njit: Any = numba.njit
+uint64: Any = numba.uint64
 
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
     # Reference counting is off (`_nrt`): it costs more than a small net's arithmetic. Kernels therefore allocate
     # nothing, and their callers pass scratch arrays. Only `contract` is allowed, since full fastmath drops NaN checks.
     options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "_nrt": False} | options
+    options["no_cfunc_wrapper"] = True
     try:
-        return numba.njit(cache=True, no_cfunc_wrapper=True, **options)(function)
+        return njit(cache=True, **options)(function)
     except RuntimeError:  # no cache folder is writable
-        return numba.njit(no_cfunc_wrapper=True, **options)(function)
+        return njit(**options)(function)
 
 
 def kernel(function: Callable[..., Any]) -> Any:

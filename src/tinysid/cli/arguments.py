@@ -57,7 +57,8 @@ def with_fit_options(*names: str) -> Callable[[Callable[..., None]], Callable[..
     def parameter(name: str) -> inspect.Parameter:
         kind, text = FIT_OPTIONS[name]
         metavar = "|".join(CHOICES[name]) if name in CHOICES else {int: "N", float: "X", Path: "FILE"}.get(kind, "TEXT")
-        annotation = Annotated[kind | None, typer.Option(flag(name), metavar=metavar, help=text, show_default=False)]
+        option = typer.Option(flag(name), metavar=metavar, help=text, show_default=False)
+        annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
         return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:

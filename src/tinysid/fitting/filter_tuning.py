@@ -26,7 +26,7 @@ def start_and_noise(trained: Trained, objective: Objective) -> tuple[Start, Nois
         if objective.samples.labels
         else squares / np.maximum(objective.trained_cells.sum(axis=0), 1) + QUIETEST
     )
-    process = np.zeros(len(network.kinds))
+    process: Floats = np.zeros(len(network.kinds))
     if not len(units):
         return Start(state=[], steps=0), Noise(process=process.tolist(), measurement=variance.tolist(), prior=[])
 

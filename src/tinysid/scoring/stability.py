@@ -1,0 +1,85 @@
+"""Whether a network can diverge, and whether it behaves like a plant away from its training inputs."""
+
+import numpy as np
+
+from tinysid.arrays import Floats, Ints
+from tinysid.network.kinds import SQUASHING, Kind
+from tinysid.network.network import Network
+from tinysid.network.running import free_run
+from tinysid.training.objective import Objective
+from tinysid.training.result import Trained
+
+LONGEST_TRIAL = 4000
+
+
+def is_bounded(network: Network) -> bool:
+    """Whether bounded inputs must give bounded values, apart from explicit integrators.
+
+    So it is if every feedback loop either passes through a bounded unit, or is linear and stable.
+    """
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    count = len(network.kinds)
+    bounded = np.isin(network.kinds, SQUASHING) | (np.isfinite(network.low) & np.isfinite(network.high))
+    own_sum = (network.source == network.target) & (network.kinds[network.target] == Kind.INTEGRATOR)
+    free = np.flatnonzero(~bounded[network.target])
+    graph = coo_array((np.ones(len(free)), (network.source[free], network.target[free])), shape=(count, count))
+    group = connected_components(graph, connection="strong")[1]
+    looped = free[group[network.source[free]] == group[network.target[free]]]
+    for label in np.unique(group[network.target[looped[~own_sum[looped]]]]):
+        units = np.flatnonzero(group == label)
+        linear = np.all(network.kinds[units] <= Kind.INTEGRATOR)
+        if not linear or _radius(network, units, looped[group[network.target[looped]] == label]) >= 1:
+            return False
+    return True
+
+
+def _radius(network: Network, units: Ints, links: Ints) -> float:
+    """The largest pole of linear units that are joined by these links."""
+    size, depth = len(units), int(network.delay[links].max())
+    by_delay = np.zeros((size, depth + 1, size))
+    target, source = np.searchsorted(units, network.target[links]), np.searchsorted(units, network.source[links])
+    np.add.at(by_delay, (target, network.delay[links], source), network.weight[links])
+    companion = np.eye(size * depth, k=-size)
+    companion[:size] = np.linalg.solve(np.eye(size) - by_delay[:, 0], by_delay[:, 1:].reshape(size, -1))
+    return float(np.abs(np.linalg.eigvals(companion)).max())
+
+
+def is_sound(trained: Trained, objective: Objective) -> bool:
+    return not faults(trained, objective)
+
+
+@np.errstate(all="ignore")
+def faults(trained: Trained, objective: Objective) -> list[str]:
+    """What the network does wrong on reversed, amplified and constant inputs, and from another start."""
+    network = trained.network
+    if not network.plan.dynamic:
+        return []
+    segment = int(np.argmax(np.diff(objective.edges)))
+    first, stop = objective.segments[segment]
+    u = objective.samples.u[first : min(stop, first + LONGEST_TRIAL)]
+    u = np.resize(u, (max(len(u), 1000), u.shape[1]))
+    start = objective.states(network, trained.starts)[segment]
+    middle, integrates = u.mean(axis=0), Kind.INTEGRATOR in network.kinds
+    y = objective.y[objective.trained_cells]
+    centre, reach = np.nanmean(objective.samples.y, axis=0), np.ptp(y) + 1
+
+    def run(inputs: Floats, state: Floats = start) -> Floats:
+        outputs = free_run(network, np.ascontiguousarray(inputs), state.copy())
+        return np.diff(outputs, axis=0) if integrates else outputs - centre
+
+    found = []
+    if not all(np.abs(run(inputs)).max() < 3 * reach for inputs in (u[::-1], middle + 1.25 * (u - middle))):
+        found.append("runs away on other inputs")
+    other = start.copy()
+    other[: network.plan.dynamic] += 0.5 * (-1) ** np.arange(network.plan.dynamic)
+    apart = np.abs(run(u) - run(u, other)).max(axis=1)
+    if not apart[-len(u) // 10 :].mean() < max(0.02, 0.5 * apart[: len(u) // 10].max()):
+        found.append("does not forget its start")
+    if network.input_count:
+        for level in np.quantile(u, [0.1, 0.5, 0.9], axis=0):
+            *_, earlier, later = np.array_split(run(np.tile(level, (len(u), 1))), 3)
+            if not np.ptp(later, axis=0).max() < max(0.1, 0.8 * np.ptp(earlier, axis=0).max()):
+                return [*found, "oscillates at a steady input"]
+    return found
