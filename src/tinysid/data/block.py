@@ -101,17 +101,17 @@ class Block:
         if not width:
             return "bare" if len(row) >= shape.width and (len(row) > 1 or row == [""]) else "blank"
         kinds = shape.kinds(row)
-        if tuple(map(as_text, row[:width])) in self.headers or (
-            as_text(row[0]) in self.keys and not self._is_beside(row)
-        ):
+        if tuple(map(as_text, row[:width])) in self.headers:
+            return "repeated header"
+        if not any(kind in VALUES for kind in kinds) and self._starts_table(place):
+            return "table"
+        if as_text(row[0]) in self.keys and not self._is_beside(row):
             return "repeated header"
         if shape.is_comment(row):
             return "comment"
         if all(kind in (Kind.TEXT, Kind.EMPTY) for kind in kinds) and Kind.TEXT in kinds:
-            if self._starts_table(place):
-                return "table"
-            if width < shape.width or len(set(row[:width])) > 1:
-                return "text"
+            # The same unknown word in every cell is a row of markers; anything else is a message.
+            return "text" if width < shape.width or len(set(row[:width])) > 1 else "data"
         if spaced and kinds[0] is Kind.TEXT and len(row) != shape.width:
             return "text"
         surplus = [cell for cell in row[self.width : width] if kind_of(cell) in VALUES]
@@ -146,7 +146,7 @@ class Block:
         columns = [
             Column(place + 1, name, column, unit or None)
             for place, (column, name, unit) in enumerate(zip_longest(cells, layout.names, layout.units, fillvalue=""))
-            if place < len(cells) and (name or place in self.shape.values or any(map(as_text, column)))
+            if place < len(cells) and (name or place in self.shape.values or any(map(as_text, set(column))))
         ]
         if side := [column for column in columns if self._holds_settings(column, cells)]:
             columns = [column for column in columns if column not in side]

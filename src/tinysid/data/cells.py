@@ -14,7 +14,7 @@ from tinysid.arrays import Floats
 from tinysid.data.stamps import is_stamp
 from tinysid.data.units import is_unit
 
-Cell = str | float  # a workbook's numbers arrive as numbers
+Cell = str | float  # a workbook's numbers arrive as numbers; a large file's stamps, as bytes
 Row = list[Cell]
 
 MARKERS = (
@@ -72,13 +72,15 @@ VALUES = (Kind.NUMBER, Kind.STAMP)
 def as_text(cell: Cell) -> str:
     if isinstance(cell, str):
         return cell.strip()
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace").strip()
     return "" if math.isnan(cell) else repr(float(cell)).removesuffix(".0")
 
 
 def kind_of(cell: Cell, markers: frozenset[str] = frozenset()) -> Kind:
-    if not isinstance(cell, str):
+    if isinstance(cell, float):
         return Kind.NUMBER
-    text = cell.strip()
+    text = as_text(cell)
     if not text:
         return Kind.EMPTY
     digits = _split_suffix(text)[0].translate(_TYPOGRAPHY)

@@ -171,14 +171,17 @@ def _read_clock(table: Table, columns: list[Column]) -> Clock:
                     f"{columns[0].name!r} states no unit and was read as {clock.reading}; --time-unit sets it"
                 )
             return clock
-    clock.seconds = to_seconds(texts or stamp_texts(table, columns), options, where, clock.warnings.append)
+    clock.seconds = to_seconds(
+        np.array(texts, dtype=object) if texts else stamp_texts(table, columns), options, where, clock.warnings.append
+    )
     return clock
 
 
-def stamp_texts(table: Table, columns: list[Column]) -> list[str]:
+def stamp_texts(table: Table, columns: list[Column]) -> np.ndarray:
     if len(columns) == 1:
         return table.texts(columns[0])
-    return [f"{date} {clock}" if date and clock else "" for date, clock in zip(*map(table.texts, columns), strict=True)]
+    pairs = zip(*(map(as_text, column.cells) for column in columns), strict=True)
+    return np.array([f"{date} {clock}" if date and clock else "" for date, clock in pairs], dtype=object)
 
 
 def _packed_dates(values: Floats) -> list[str] | None:

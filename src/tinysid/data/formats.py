@@ -2,10 +2,7 @@
 
 import io
 import re
-import warnings
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,35 +12,43 @@ import numpy as np
 from tinysid.data.block import Block
 from tinysid.data.cells import VALUES, Cell, Kind, kind_of
 from tinysid.data.layout import HEAD_ROWS, find_layout
+from tinysid.data.matlab import read_matlab
 from tinysid.data.names import fold, listing, match_column
 from tinysid.data.options import ReadOptions
-from tinysid.data.table import MAX_COLUMNS, Column, Table, check_width, spread
-from tinysid.data.text import read_text
-from tinysid.errors import DataError, TinysidError, import_extra
+from tinysid.data.table import Column, Table, check_width, opening, spread
+from tinysid.data.text import read_large_text, read_text
+from tinysid.errors import DataError, import_extra
 from tinysid.files import PathLike
 
 MAX_FILE_BYTES = 2_000_000_000
+LARGE_BYTES = 1_000_000  # from here on, pandas' parser repays the time that importing it takes
 _PACKED = (b"\x1f\x8b", b"BZh9", b"\xfd7zXZ", b"7z\xbc\xaf", b"\x28\xb5\x2f\xfd")
 
 
-def open_table(path: PathLike, options: ReadOptions) -> Table:
+def open_table(path: PathLike, options: ReadOptions, wanted: Sequence[str] = ()) -> Table:
+    """`wanted` names columns, which settles the choice in a file that holds vectors of several lengths."""
     source, size = str(path), Path(path).stat().st_size
-    raw = b""
-    if size <= MAX_FILE_BYTES:
-        with Path(path).open("rb") as file:
-            raw = file.read(size or MAX_FILE_BYTES + 1)  # a pipe has no size
-    if max(size, len(raw)) > MAX_FILE_BYTES:
-        raise DataError(f"{source} is larger than the limit of {MAX_FILE_BYTES / 1e9:g} GB; split it into several logs")
-    return _widen(_read_any(raw, source, options))
+    too_large = f"{source} is larger than the limit of {MAX_FILE_BYTES / 1e9:g} GB; split it into several logs"
+    if size > MAX_FILE_BYTES:
+        raise DataError(too_large)
+    with Path(path).open("rb") as file:
+        if size >= LARGE_BYTES:
+            if table := read_large_text(file.read(2**16), source, options):
+                return _widen(table)
+            file.seek(0)
+        raw = file.read(size or MAX_FILE_BYTES + 1)  # a pipe has no size
+    if len(raw) > MAX_FILE_BYTES:
+        raise DataError(too_large)
+    return _widen(_read_any(raw, source, options, wanted))
 
 
-def _read_any(raw: bytes, source: str, options: ReadOptions) -> Table:
+def _read_any(raw: bytes, source: str, options: ReadOptions, wanted: Sequence[str]) -> Table:
     if raw.startswith(_PACKED):
         raise DataError(f"{source} is compressed; unpack it first")
     if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return _read_workbook(raw, source, options)
     if raw.startswith(b"MATLAB") and (b"MAT-file" in raw[:20] or b"\0" in raw[:200]):
-        return _read_matlab(source, options)
+        return read_matlab(source, options, wanted)
     if raw.startswith(b"PAR1") and b"\0" in raw[:1000]:
         return _read_parquet(raw, source, options)
     return read_text(raw, source, options)
@@ -75,27 +80,14 @@ def _widen(table: Table) -> Table:
     return replace(table, columns=[column for column in table.columns if column not in tags + values] + wide)
 
 
-@contextmanager
-def _opening(source: str, kind: str) -> Iterator[None]:
-    """Each library has its own errors for a damaged file, and they are many."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    except TinysidError:
-        raise
-    except Exception as error:
-        reason = " ".join(str(error).split())[:100]
-        raise DataError(f"{source} cannot be read as {kind} ({reason}). It may be truncated; save it again") from error
-
-
 def _read_workbook(raw: bytes, source: str, options: ReadOptions) -> Table:
     from python_calamine import CalamineWorkbook
 
-    with _opening(source, "a workbook"):
+    with opening(source, "a workbook"):
         book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
         names = book.sheet_names
         if options.sheet is not None:
-            names = [_choose(options.sheet, names, source, "sheet")]
+            names = [_choose_sheet(options.sheet, names, source)]
         sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
     sizes = {name: len(rows) * _values_a_row(rows) for name, rows in sheets.items()}
     name = max(sizes, key=lambda name: sizes[name] * (1 + (name == names[0])))  # the first, unless far smaller
@@ -109,10 +101,10 @@ def _read_workbook(raw: bytes, source: str, options: ReadOptions) -> Table:
     return table
 
 
-def _choose(wanted: str, names: list[str], source: str, noun: str) -> str:
+def _choose_sheet(wanted: str, names: list[str], source: str) -> str:
     if wanted not in names and wanted.isdecimal() and 0 < int(wanted) <= len(names):
         return names[int(wanted) - 1]
-    return names[match_column(wanted, names, source, noun)]
+    return names[match_column(wanted, names, source, "sheet")]
 
 
 def _values_a_row(rows: list[list[Any]]) -> float:
@@ -128,74 +120,9 @@ def _workbook_cell(cell: Any) -> Cell:
     return float(cell) if isinstance(cell, int) else str(cell)
 
 
-def _read_matlab(source: str, options: ReadOptions) -> Table:
-    from pymatreader import read_mat
-
-    with _opening(source, "a MATLAB file"):
-        variables = dict(_flatten(read_mat(source)))
-    settings = {
-        name: repr(float(value.item())) for name, value in variables.items() if _is_real(value) and value.size == 1
-    }
-    arrays = {name: value for name, value in variables.items() if value.size > 1 and value.ndim <= 2}
-    arrays = {
-        name: value
-        for name, value in arrays.items()
-        if _is_real(value) or (value.dtype.kind == "U" and value.ndim == 1)
-    }
-    chosen = arrays
-    if options.sheet is not None:
-        groups = list(dict.fromkeys([*(name.split(".")[0] for name in arrays), *arrays]))
-        group = _choose(options.sheet, groups, source, "variable")
-        chosen = {name: value for name, value in arrays.items() if name == group or name.startswith(group + ".")}
-    sizes: Counter[int] = Counter()
-    for value in filter(_is_real, chosen.values()):
-        sizes[max(value.shape)] += value.size
-    if not sizes:
-        raise DataError(f"{source} holds no vectors of real numbers. Save a table or an object as a struct of arrays")
-    length = sizes.most_common(1)[0][0]
-    used = {name: value for name, value in (chosen if len(chosen) > 1 else arrays).items() if length in value.shape}
-    # A field goes by its own name where that is unique: `u`, not `run.u`.
-    uses = Counter(name.split(".")[-1] for name in used)
-    columns: list[Column] = []
-    for path, value in used.items():
-        name = path.split(".")[-1] if uses[path.split(".")[-1]] == 1 else path
-        matrix = (value if len(value) == length else value.T).reshape(length, -1)
-        check_width(source, len(columns) + matrix.shape[1])
-        for place, cells in enumerate(matrix.T, 1):
-            heading = name if matrix.shape[1] == 1 else f"{name}({place})"
-            columns.append(
-                Column(len(columns) + 1, heading, cells.astype(np.float64) if _is_real(cells) else cells.tolist())
-            )
-    settings = {name.split(".")[-1]: value for name, value in settings.items()}
-    table = Table(source, options, columns, range(1, length + 1), {"format": "MATLAB"}, settings)
-    others = [name for name, value in variables.items() if name not in used and value.size > 1]
-    if others and options.sheet is None:
-        table.warnings.append(
-            f"left out, as not {length} real numbers long: {listing(others)}; --sheet chooses a variable"
-        )
-    return table
-
-
-def _is_real(array: np.ndarray) -> bool:
-    return array.dtype.kind in "biuf"
-
-
-def _flatten(value: Any, path: str = "") -> Iterator[tuple[str, np.ndarray]]:
-    """Every array in nested structs and cells, with its path."""
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            if not key.startswith(("__", "#")):
-                yield from _flatten(inner, f"{path}.{key}" if path else key)
-    elif isinstance(value, list | tuple) and any(isinstance(item, dict | list | np.ndarray) for item in value):
-        for place, inner in enumerate(value[:MAX_COLUMNS], 1):
-            yield from _flatten(inner, f"{path}{{{place}}}")
-    else:
-        yield path, np.squeeze(np.asarray(value))
-
-
 def _read_parquet(raw: bytes, source: str, options: ReadOptions) -> Table:
     parquet = import_extra("pyarrow.parquet", "parquet")
-    with _opening(source, "a Parquet file"):
+    with opening(source, "a Parquet file"):
         stored = parquet.ParquetFile(io.BytesIO(raw))
         check_width(source, len(stored.schema_arrow))
         frame = stored.read().to_pandas(ignore_metadata=True)

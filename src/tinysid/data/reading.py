@@ -28,8 +28,19 @@ MAX_SAMPLES = 50_000_000  # after resampling
 @dataclass
 class Log:
     records: list[Record]
-    time: tuple[str, np.ndarray] | None  # the time column's name, and its value in each row read
+    stamps: tuple[str, np.ndarray] | None
     places: Floats | None = None  # each row's place among the records' samples, end to end; None if they are the rows
+
+    @property
+    def time(self) -> tuple[str, np.ndarray] | None:
+        """The time column's name, and its value in each row read: text, whole numbers or fractions."""
+        if self.stamps is None:
+            return None
+        name, values = self.stamps
+        if values.dtype.kind == "S":
+            return name, np.char.decode(values, errors="replace")
+        whole = values.dtype.kind == "f" and not (values % 1).any() and np.abs(values).max() < 2.0**63
+        return name, values.astype(np.int64) if whole else values
 
     def to_rows(self, arrays: Sequence[np.ndarray]) -> np.ndarray:
         """One row for each data row of the file, from one array for each record."""
@@ -99,7 +110,7 @@ def read_log(
     inputs, outputs = _as_names(inputs), _as_names(outputs)
     if not outputs or (options.classify and len(outputs) > 1):
         raise OptionError("A classifier has one output" if outputs else "Name at least one output column")
-    table = open_table(path, options)
+    table = open_table(path, options, inputs + outputs)
     columns = [table.find(name, outputs_optional and name in outputs) for name in inputs + outputs]
     signals = [column for column in columns if column]
     if twice := [column for column in signals if signals.count(column) > 1]:
@@ -164,20 +175,20 @@ def _as_record(
     table: Table, columns: list[Column | None], inputs: list[str], outputs: list[str], outputs_optional: bool
 ) -> Record:
     """All the rows as they stand in the file."""
-    names, classify = inputs + outputs, table.options.classify
-    values = np.full((len(names), len(table)), np.nan)
+    u, y = np.empty((len(table), len(inputs))), np.empty((len(table), len(outputs)))
     labels = None
-    for place, column in enumerate(columns):
-        if column and classify and place == len(inputs):
+    for place, (column, target) in enumerate(zip(columns, [*u.T, *y.T], strict=True)):
+        is_output = place >= len(inputs)
+        if column and table.options.classify and is_output:
             labels = table.labels(column)
-            empty = not any(labels)
-        elif column:
-            values[place] = table.numbers(column)
-            empty = bool(np.isnan(np.fmax.reduce(values[place])))
-        if column and empty and not (outputs_optional and place >= len(inputs)):
+            target[:] = 0 if any(labels) else np.nan
+        else:
+            target[:] = table.numbers(column) if column else np.nan
+        if column and np.isnan(target[0]) and np.isnan(target).all() and not (outputs_optional and is_output):
             raise DataError(f"{table.source}: the column {column.name!r} has no values")
-    units = {name: column.unit for name, column in zip(names, columns, strict=True) if column and column.unit}
-    record = Record(values[: len(inputs)].T, values[len(inputs) :].T, inputs=inputs, outputs=outputs, units=units)
+    named = zip(inputs + outputs, columns, strict=True)
+    units = {name: column.unit for name, column in named if column and column.unit}
+    record = Record(u[:0], y[:0], inputs=inputs, outputs=outputs, units=units).with_values(u, y)  # without a copy
     if labels and any(labels):
         # Not left to Record, which would take labels such as "01" for numbers.
         record.labels = tuple(sorted(set(filter(None, labels))))
@@ -211,10 +222,8 @@ def _time_column(table: Table, clock: Clock | None) -> tuple[str, np.ndarray] | 
     if clock is None:
         return None
     if len(clock.columns) > 1 or table.kind(clock.columns[0]) is not Kind.NUMBER:
-        return clock.name, np.asarray(stamp_texts(table, clock.columns), dtype=object)
-    values = table.parse(clock.columns[0]).values
-    whole = not (values[:100] % 1).any() and not (values % 1).any() and np.abs(values).max() < 2.0**63
-    return clock.name, values.astype(np.int64) if whole else values
+        return clock.name, stamp_texts(table, clock.columns)
+    return clock.name, table.parse(clock.columns[0]).values
 
 
 def _cut(whole: Record, timing: Timing, asked: bool) -> tuple[list[Record], Floats | None]:

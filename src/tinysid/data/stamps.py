@@ -52,12 +52,13 @@ def stamp_parts(text: str) -> tuple[bool, bool]:
     return (bool(found["date"]), bool(found["first"])) if found else (False, False)
 
 
-def to_seconds(texts: Sequence[str], options: ReadOptions, where: str, warn: Callable[[str], None]) -> Floats:
+def to_seconds(stamps: np.ndarray, options: ReadOptions, where: str, warn: Callable[[str], None]) -> Floats:
     """Seconds from some origin; NaN where a text is not a stamp."""
+    if not options.time_format and (seconds := _by_iso(stamps)) is not None:
+        return seconds
+    texts = [text.decode(errors="replace") if isinstance(text, bytes) else text for text in stamps.tolist()]
     if options.time_format:
         return _unwrap(_by_format(texts, options.time_format), DAY)
-    if (seconds := _by_iso(texts)) is not None:
-        return seconds
     found = [_match(text.strip()) for text in texts]
     dates = list(dict.fromkeys(match["date"] for match in found if match and match["date"]))
     if dates:
@@ -73,13 +74,13 @@ def to_seconds(texts: Sequence[str], options: ReadOptions, where: str, warn: Cal
     return _unwrap(seconds, 3600.0 if in_minutes and short else DAY)
 
 
-def _by_iso(texts: Sequence[str]) -> Floats | None:
+def _by_iso(texts: np.ndarray) -> Floats | None:
     """The quick way, for plain ISO stamps."""
-    if not re.match(r"\d{4}-\d\d-\d\d", texts[0]):
-        return None
-    with suppress(ValueError, OverflowError), warnings.catch_warnings(action="ignore"):  # of zones, which it applies
-        moments = np.array(texts, dtype="datetime64[us]" if len(texts[0]) < 27 else "datetime64[ns]")
-        return (moments - moments[0]) / np.timedelta64(1, "s")
+    first = str(texts[:1].astype(str)[0])
+    if re.match(r"\d{4}-\d\d-\d\d", first):
+        with suppress(ValueError, OverflowError), warnings.catch_warnings(action="ignore"):  # of zones; it applies them
+            moments = texts.astype("datetime64[ns]" if re.search(r"\.\d{7}", first) else "datetime64[us]")
+            return (moments - moments[0]) / np.timedelta64(1, "s")
     return None
 
 

@@ -1,8 +1,10 @@
 """A file's block of data: its columns, and an account of everything else in the file."""
 
 import re
+import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,7 +16,7 @@ from tinysid.data.names import find_column, match_column
 from tinysid.data.options import ReadOptions
 from tinysid.data.units import split_unit
 from tinysid.data.writing import unguard
-from tinysid.errors import DataError
+from tinysid.errors import DataError, TinysidError
 
 MAX_COLUMNS = 10_000
 _SENTINELS = (-999.0, -999.25, -999.9, -999.99, -9999.0, -99999.0, -7999.0, 9999.0, 99999.0, -32768.0, 9.9e37, 9.91e37)
@@ -34,6 +36,19 @@ def check_width(source: str, count: int) -> None:
         raise DataError(
             f"{source} has {count:,} columns, and the limit is {MAX_COLUMNS:,}. Time must run down the rows"
         )
+
+
+@contextmanager
+def opening(source: str, kind: str) -> Iterator[None]:
+    """Each library has its own errors for a damaged file, and they are many."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except TinysidError:
+        raise
+    except Exception as error:
+        reason = " ".join(str(error).split())[:100]
+        raise DataError(f"{source} cannot be read as {kind} ({reason}). It may be truncated; save it again") from error
 
 
 @dataclass(eq=False)
@@ -146,12 +161,10 @@ class Table:
                     f"if that stands for a missing value, add --missing={extreme:g}"
                 )
 
-    def texts(self, column: Column) -> Any:
-        return (
-            column.cells
-            if isinstance(column.cells, np.ndarray) and not column.is_array
-            else [*map(as_text, column.cells)]
-        )
+    def texts(self, column: Column) -> np.ndarray:
+        if isinstance(column.cells, np.ndarray) and not column.is_array:
+            return column.cells
+        return np.array([*map(as_text, column.cells)], dtype=object)
 
     def labels(self, column: Column) -> list[str | None]:
         """The column as class labels. `None` and `Bad` are fair labels, so few markers count as missing here."""

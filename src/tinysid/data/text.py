@@ -1,55 +1,69 @@
 """Delimited text: its encoding, separator and decimal mark, and its rows."""
 
+import codecs
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from tinysid.data.block import Block
-from tinysid.data.cells import MARKERS, VALUES, Kind, Row, kind_of, vote_decimal
+from tinysid.data.bulk import read_bulk
+from tinysid.data.cells import VALUES, Kind, Row, kind_of, vote_decimal
 from tinysid.data.layout import HEAD_ROWS, Layout, find_layout
 from tinysid.data.options import ReadOptions
 from tinysid.data.table import Table, check_width, spread
 from tinysid.errors import DataError, OptionError
 
 MAX_LINE_BYTES = 1_000_000
-LARGE_BYTES = 1_000_000  # from here on, pandas' parser repays the time that importing it takes
+_SAMPLE = 2**14
 SEPARATORS = "\t;|, "  # the likelier first, where two fit: commas and spaces also stand inside cells
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+# A log has too few letters to tell encodings apart by themselves, so the usual ones get a head start.
+_ENCODINGS = {"utf_8": 1.0, "cp1252": 0.08} | dict.fromkeys(["utf_16", "utf_16_le", "utf_16_be", "utf_32"], 0.0)
+_ENCODINGS |= dict.fromkeys(["cp1251", "cp932", "gb18030", "latin_1"], 0.0)
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " ", "comma": ",", "semicolon": ";"}
 _WORD = re.compile(r'"([^"]*)"|([^ \t]+)')
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 
 
-def read_text(raw: bytes, source: str, options: ReadOptions) -> Table:
-    raw, encoding = _to_utf8(raw, source, options.encoding)
-    whole = len(raw) < LARGE_BYTES
-    head = _head(raw, source)
-    texts = [line.decode().rstrip("\r\n") for line in head]
+def read_large_text(start: bytes, source: str, options: ReadOptions) -> Table | None:
+    """A file of regular rows, given its first bytes; None if it needs `read_text`."""
+    with suppress(DataError):
+        if b"\0" not in start and start.count(b"\r", 0, -1) == start.count(b"\r\n") and not options.classify:
+            raw, encoding = _to_utf8(start[: start.rfind(b"\n") + 1], source, options.encoding)
+            block, detected = _read_head(raw, encoding, source, options, most=500)
+            return read_bulk(block, detected) if len(block.rows) > block.layout.start + 10 else None
+    return None
+
+
+def _read_head(raw: bytes, encoding: str, source: str, options: ReadOptions, most: int) -> tuple[Block, dict[str, Any]]:
+    texts = [line.decode() for line in _head(raw, source, most)]
     separator = _find_separator(texts, options)
-    check_width(
-        source, max(line.count(separator) for line in texts) + 1 if separator != " " else len(texts[-1].split())
-    )
+    check_width(source, len(texts[-1].split(separator.strip(" ") or None)))
     rows, lines = _split(texts, separator, source, complete=False)
     if separator == " ":
         _join_spaced_names(rows, texts)
-    layout = find_layout(rows, lines, options, source, separator == " ")
+    # Numbers in quotes above numbers without are names.
+    named = options.header_row is None and re.match(r'"\d+"', texts[0]) and re.match(r'[^"]|""', "".join(texts[1:2]))
+    layout = find_layout(rows, lines, replace(options, header_row=1) if named else options, source, separator == " ")
     decimal = options.decimal or _find_decimal(rows[layout.start :], layout, separator, source)
     detected = {"format": "text", "encoding": encoding, "separator": separator, "decimal": decimal}
-    if not whole and not options.classify:
-        block = Block(source, options, layout, rows, lines)
-        first = lines[layout.start]
-        if columns := _read_regular(raw, sum(map(len, head[: first - 1])), block, separator, decimal):
-            return block.build(columns, range(first, first + len(columns[0])), detected)
+    return Block(source, options, layout, rows, lines), detected
+
+
+def read_text(raw: bytes, source: str, options: ReadOptions) -> Table:
+    raw, encoding = _to_utf8(raw, source, options.encoding)
+    head, detected = _read_head(raw, encoding, source, options, HEAD_ROWS)
+    layout, separator = head.layout, detected["separator"]
     every = raw.splitlines()
     _check_lines(every, source)
     texts = [line.decode() for line in every]
     body, lines = _split(texts, separator, source)
-    rows = rows[: layout.start] + body[layout.start :]
+    rows = head.rows[: layout.start] + body[layout.start :]
     # A quoted empty cell marks a row whose values are all missing, even at the end of the file.
     keep = next((row + 1 for row in reversed(range(len(rows))) if texts[lines[row] - 1].strip(f"{separator} ")), 0)
     keep *= not any(rows[keep - 1]) and texts[lines[keep - 1] - 1].count('"') == 2
@@ -57,22 +71,24 @@ def read_text(raw: bytes, source: str, options: ReadOptions) -> Table:
     return block.read(detected, spaced=separator == " ", cut=not raw.endswith((b"\n", b"\r")), keep=keep)
 
 
-def _to_utf8(raw: bytes, source: str, encoding: str | None) -> tuple[bytes, str]:
-    if encoding is None and raw.isascii() and b"\0" not in raw[:4]:
-        encoding = "ascii"
-    elif encoding is None:
-        from charset_normalizer import from_bytes
+def _find_encoding(raw: bytes) -> str:
+    from charset_normalizer import from_bytes
 
-        # A log has too few letters to tell one code page from another, so only the Western one is on offer.
-        best = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False).best()
-        encoding = best.encoding.replace("_", "-") if best else "utf-8"
+    sample = raw[:_SAMPLE] if np.frombuffer(raw, np.uint8)[_SAMPLE:].max(initial=0) < 128 else raw
+    matches = from_bytes(sample, cp_isolation=list(_ENCODINGS), threshold=10, preemptive_behaviour=False)
+    doubts = {name: m.chaos - _ENCODINGS.get(name, 0) for m in matches for name in m.could_be_from_charset}
+    return min(doubts, key=doubts.__getitem__, default="latin_1").replace("_", "-")
+
+
+def _to_utf8(raw: bytes, source: str, given: str | None) -> tuple[bytes, str]:
     try:
-        raw = raw if encoding == "ascii" and raw.isascii() else raw.decode(encoding).lstrip("\ufeff").encode()
+        encoding = given or _find_encoding(raw)
+        raw = raw if encoding == "utf-8" and not given else raw.decode(encoding).encode()
     except LookupError:
-        raise OptionError(f"--encoding {encoding} is not known; try utf-8, cp1252, cp1251, gbk or shift_jis") from None
+        raise OptionError(f"--encoding {encoding} is not known; try utf-8, cp1250, cp1252, gbk or shift_jis") from None
     except UnicodeError:
-        raise DataError(f"{source} is not {encoding} text; give its --encoding") from None
-    raw = raw.rstrip(b"\0\x1a")  # a power cut leaves zeros at the end, and DOS a Ctrl-Z
+        raise DataError(f"{source} is truncated, or not {encoding} text; give its --encoding") from None
+    raw = raw.removeprefix(codecs.BOM_UTF8).rstrip(b"\0\x1a")  # a power cut leaves zeros at the end, and DOS a Ctrl-Z
     if len(_CONTROL.findall(raw[:4096])) > len(raw[:4096]) / 50:
         raise DataError(f"{source} is a binary file of an unknown kind. Save it as CSV, a workbook, MATLAB or Parquet")
     if not raw or raw.isspace():
@@ -80,14 +96,14 @@ def _to_utf8(raw: bytes, source: str, encoding: str | None) -> tuple[bytes, str]
     return raw, encoding
 
 
-def _head(raw: bytes, source: str) -> list[bytes]:
-    """The first whole lines, with their ends."""
-    for size in (2**18, 3 * MAX_LINE_BYTES):
-        head = raw[:size].splitlines(keepends=True)
-        if len(head) > 1000:
+def _head(raw: bytes, source: str, most: int) -> list[bytes]:
+    """The first whole lines."""
+    for size in (100 * most, 3 * MAX_LINE_BYTES):
+        head = raw[:size].splitlines()
+        if len(head) > most / 2:
             break
     _check_lines(head, source)
-    return (head if len(raw) <= size else head[:-1])[:HEAD_ROWS]
+    return (head if len(raw) <= size else head[:-1])[:most]
 
 
 def _check_lines(lines: list[bytes], source: str) -> None:
@@ -175,49 +191,3 @@ def _find_decimal(rows: list[Row], layout: Layout, separator: str, source: str) 
             f"{source}: the comma in {doubtful} may mark decimals or thousands. Add --decimal , or --decimal ."
         )
     return "," if doubtful else "."  # semicolons are what a decimal comma brings with it
-
-
-def _read_regular(raw: bytes, offset: int, block: Block, separator: str, decimal: str) -> list[Any] | None:
-    """The columns of a large file in which every line is a whole row of data; None if any line needs a closer look."""
-    import pandas as pd
-
-    shape, first = block.shape, block.rows[block.layout.start]
-    width = len(first)
-    if width < max(shape.width, len(block.layout.names) - 1):
-        return None
-    numeric = [place for place in shape.values if kind_of(first[place]) is not Kind.STAMP]
-    markers = sorted({"", "nan", "NAN", "null", *MARKERS, *map(str, block.options.missing)} - {"Inf", "-Inf"})
-    stream = io.BytesIO(raw)
-    stream.seek(offset)
-    try:
-        frame = pd.read_csv(
-            stream,
-            sep=r"\s+" if separator == " " else separator,
-            decimal=decimal,
-            header=None,
-            dtype={place: np.float64 if place in numeric else object for place in range(width)},
-            keep_default_na=False,
-            na_values=dict.fromkeys(numeric, markers),
-            skip_blank_lines=False,
-            skipinitialspace=True,
-        )
-    except ValueError:
-        return None
-    columns = [frame[place].to_numpy() for place in frame]
-    rows = len(frame)
-    lead, last = (columns[place] for place in (shape.values[0], shape.values[-1]))
-    absent = np.isnan(lead) if lead.dtype == np.float64 else lead == ""
-    blank = raw[-100:].count(b"\n", len(raw[-100:].rstrip())) - 1
-    rows -= max(0, blank)
-    if len(columns) != width or absent[:rows].any():
-        return None
-    # pandas fills up short rows, so count the cells if the last column has holes.
-    if (np.isnan(last) if last.dtype == np.float64 else last == "")[:rows].any() and (
-        separator == " " or raw.count(separator.encode(), offset) != rows * (width - 1)
-    ):
-        return None
-    if lead.dtype == object and not all(text[0].isdigit() for text in lead[:rows]):
-        return None
-    first_line = block.lines[block.layout.start]
-    block.found["blank"].extend(range(first_line + rows, first_line + len(frame)))
-    return [column[:rows] for column in columns]

@@ -48,7 +48,8 @@ def write_csv(path: PathLike, columns: Mapping[str, Any]) -> None:
     if len({array.shape for array in arrays}) != 1 or arrays[0].ndim != 1:
         raise DataError("A table needs one or more columns of the same length")
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        file.write(format_row(columns) + "\n")
+        # Quotes tell a channel named 1 from a value.
+        file.write(",".join(f'"{name}"' if name.isdecimal() else format_cell(name) for name in columns) + "\n")
         for start in range(0, len(arrays[0]), BLOCK_ROWS):
             cells = [_format_column(array[start : start + BLOCK_ROWS]) for array in arrays]
             file.write("\n".join(map(_join, zip(*cells, strict=True))) + "\n")
