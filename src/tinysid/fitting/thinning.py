@@ -1,8 +1,148 @@
 """Pruning a candidate as the options ask."""
 
+from dataclasses import replace
+
+import numpy as np
+
+from tinysid.errors import OptionError
 from tinysid.fitting.candidate import Candidate
+from tinysid.fitting.finish import _baseline_error
+from tinysid.fitting.link_rules import protected_links, without_forbidden
 from tinysid.fitting.options import Options
+from tinysid.fitting.werbos import schedule_of
+from tinysid.model.parts import PathPoint
+from tinysid.pruning.automatic import auto_path, settled
+from tinysid.pruning.methods import METHODS, budget_for
+from tinysid.pruning.path import Path, flaws, is_close
+from tinysid.pruning.problem import Problem, Subnet
+from tinysid.pruning.settings import Settings
+from tinysid.pruning.surgeon import surgeon
+from tinysid.pruning.windows import narrowed, widened
+from tinysid.scoring.splits import held_back
+from tinysid.training.least_squares import least_squares
+from tinysid.training.result import Trained
+from tinysid.watch import watch
+
+FEWEST_ROWS_TO_HOLD = 40
+MOST_PRUNABLE = 6000
 
 
 def thin(candidate: Candidate, options: Options) -> Candidate:
-    return candidate
+    check_pruning(options)
+    candidate = without_forbidden(candidate, options)
+    most, links = options.max_links, candidate.trained.network.link_count
+    within = most is None or links <= most
+    done = candidate.final or options.trainer != "auto"
+    if not np.isfinite(candidate.trained.error) or (
+        within and (options.prune == "none" or (options.prune == "auto" and done))
+    ):
+        return candidate
+    if options.prune == "none":
+        raise OptionError(
+            f"With --prune none the smallest --max-links that works is {links}. Raise it, or leave out --prune none."
+        )
+    pruning = Pruning(candidate, options)
+    return pruning.candidate_of(pruning.choice())
+
+
+def check_pruning(options: Options) -> None:
+    if (genetic := options.given("population", "generations", "checkpoint")) and not options.prune.startswith("ga"):
+        raise OptionError(f"{genetic[0]} goes with --prune ga or ga-classic")
+
+
+def settings_of(options: Options, budget: float) -> Settings:
+    return Settings(
+        budget,
+        options.max_links,
+        options.seed,
+        options.population or Settings.population,
+        options.generations,
+        options.checkpoint,
+        schedule_of(options, Settings.schedule),
+        polish=options.trainer == "auto",
+    )
+
+
+def problem_of(candidate: Candidate, options: Options) -> Problem:
+    """The candidate, with some rows held back to judge its subnets by."""
+    trained, objective = candidate.trained, candidate.objective
+    if (prunable := len(trained.network.trainable)) > MOST_PRUNABLE:
+        raise OptionError(
+            f"The network has {prunable:,} trainable links, and pruning takes at most {MOST_PRUNABLE:,}. "
+            "Ask for a smaller network, or use --prune none."
+        )
+    if objective.held is None and len(objective.rows) >= FEWEST_ROWS_TO_HOLD:
+        objective = objective.changed(held=held_back(objective.samples))
+        trained = Trained.of(trained.network, objective, trained.starts, trained.decay)
+        trained = least_squares(trained, objective, 10) if options.trainer == "auto" else trained
+    return Problem(trained, objective, protected_links(trained.network, options))
+
+
+class Pruning:
+    """One run of a pruner on a candidate, from whose path any subnet can be taken."""
+
+    def __init__(self, candidate: Candidate, options: Options) -> None:
+        self.candidate, self.options = candidate, options
+        self.problem = problem_of(candidate, options)
+        narrow = narrowed(self.problem)
+        watch().stage("Pruning", 1)
+        if options.prune == "auto":
+            self.path = auto_path(narrow, options.work, options.max_links)
+        else:
+            self.path = METHODS[options.prune](narrow, settings_of(options, budget_for(narrow, options.work)))
+
+    def choice(self) -> Subnet:
+        """The smallest subnet within the limit that is not measurably worse than the best such."""
+        most = self.options.max_links
+        chosen = settled(self.path, self.problem, most)
+        if most is None or (chosen and self._works(chosen)):
+            return chosen or self.problem.whole
+        # This path does not depend on the limit, so the size that a refusal names is sure to work.
+        narrow = self.path.problem
+        standard = surgeon(narrow.fresh(), Settings(budget_for(narrow, self.options.work) / 4))
+        working = [subnet for subnet in standard if self._works(subnet)]
+        fitting = [subnet for subnet in (*working, *self.path) if subnet.links <= most and self._works(subnet)]
+        if not fitting:
+            raise OptionError(
+                f"--max-links {most} is too small for a model of these data"
+                f"{' with the protected links' * bool(self.problem.protected.any())}. "
+                f"The smallest that works is {working[0].links}."
+            )
+        self.path = Path(narrow, [*fitting, *(subnet for subnet in self.path if subnet.links > most)])
+        chosen = settled(self.path, self.problem, most)
+        return chosen or self.widened(min(fitting, key=lambda subnet: subnet.merit))
+
+    def widened(self, subnet: Subnet) -> Subnet:
+        return subnet if self.path.problem.objective is self.problem.objective else widened(subnet, self.problem)
+
+    def candidate_of(self, subnet: Subnet) -> Candidate:
+        """The candidate with a subnet of `problem` in place of its network."""
+        candidate, whole, objective = self.candidate, self.problem.whole, self.problem.objective
+        front = {one.links: one.trained.score for one in (*self.path.front(), whole, subnet)}
+        path = tuple(PathPoint(links=links, error=error) for links, error in sorted(front.items()))
+        if subnet.links == candidate.trained.network.link_count:
+            return replace(candidate, path=path)
+        method = "" if self.options.prune == "auto" else f" by {self.options.prune}"
+        reason = f"Pruned{method} from {whole.links} links to {subnet.links}"
+        if not is_close(subnet.trained.score, whole.trained.score, 0.05):
+            reason += f", which raised the error from {whole.trained.score:.3g} to {subnet.trained.score:.3g}"
+        new_flaws = sorted(flaws(subnet.trained, objective) - flaws(whole.trained, objective))
+        advice = [f"With {subnet.links} links the model {flaw}; allow it more" for flaw in new_flaws]
+        return replace(
+            candidate,
+            trained=replace(subnet.trained, stop=candidate.trained.stop, history=candidate.trained.history),
+            objective=objective,
+            description=f"{candidate.description}, pruned",
+            reasons=(*candidate.reasons, reason),
+            warnings=(*candidate.warnings, *advice),
+            final=self.options.trainer != "auto",
+            held_error=None,
+            held_residuals=None,
+            path=path,
+        )
+
+    def _works(self, subnet: Subnet) -> bool:
+        """Whether it is better than a constant, or as good as the whole network."""
+        narrow = self.path.problem
+        beats_constant = subnet.trained.score < 0.9 * _baseline_error(narrow.objective)
+        return beats_constant or is_close(subnet.merit, narrow.whole.merit, 0.1)

@@ -1,0 +1,61 @@
+"""The links that a user protects or forbids by name."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tinysid.arrays import Bools
+from tinysid.errors import OptionError
+from tinysid.fitting.candidate import Candidate
+from tinysid.fitting.options import Options
+from tinysid.network.graph import spread
+from tinysid.network.kinds import Kind
+from tinysid.network.network import Network
+from tinysid.pruning.names import named_links
+from tinysid.pruning.problem import Problem
+
+REFIT_STEPS = 40
+
+
+def protected_links(network: Network, options: Options) -> Bools:
+    """The links named by --protect, and those that carry a term named by --force."""
+    protected = np.zeros(network.link_count, dtype=bool)
+    for pattern in options.protect:
+        if not (named := named_links(network, pattern)).any():
+            raise OptionError(f"--protect {pattern!r} matches no link. {_examples(network)}")
+        protected |= named
+    for term in options.force:
+        protected |= named_links(network, term) & ~network.frozen
+    return protected
+
+
+def without_forbidden(candidate: Candidate, options: Options) -> Candidate:
+    """The candidate refitted without the links named by --forbid."""
+    network, warnings = candidate.trained.network, list(candidate.warnings)
+    forbidden = np.zeros(network.link_count, dtype=bool)
+    for pattern in options.forbid:
+        named = named_links(network, pattern)
+        if "->" in pattern and not named.any():
+            warnings.append(f"--forbid {pattern!r} matches no link. {_examples(network)}")
+        forbidden |= named if "->" in pattern else named & ~network.frozen
+    if (both := forbidden & protected_links(network, options)).any():
+        raise OptionError(f"The link {network.link_names()[np.argmax(both)]!r} is both protected and forbidden")
+    if not forbidden.any():
+        return replace(candidate, warnings=tuple(warnings))
+
+    # A product cannot lose one factor, so it goes whole.
+    factors = network.kinds[network.target] == Kind.PRODUCT
+    lost = network.target[forbidden & factors]
+    forbidden |= spread(lost, network.source[factors], network.target[factors], len(network.kinds))[network.source]
+    problem = Problem(candidate.trained, candidate.objective, protected_links(network, options))
+    if not problem.allows(network.live_links(~forbidden)):
+        raise OptionError("--forbid leaves an output with no link, or cuts off a protected link; forbid fewer")
+    starts = problem.cut(problem.whole, ~forbidden), problem.squeeze(problem.whole, ~forbidden, 10)
+    trained = problem.refit(min(starts, key=lambda subnet: subnet.trained.cost), REFIT_STEPS).trained
+    trained = replace(trained, stop=candidate.trained.stop, history=candidate.trained.history)
+    return replace(candidate, trained=trained, warnings=tuple(warnings), held_error=None, held_residuals=None)
+
+
+def _examples(network: Network) -> str:
+    names = [name for name, frozen in zip(network.link_names(), network.frozen, strict=True) if not frozen]
+    return "This network's links have names such as " + ", ".join(map(repr, names[:: len(names) // 4 + 1]))

@@ -1,0 +1,46 @@
+"""The default: the smallest model that is not measurably worse, found cheaply."""
+
+from dataclasses import replace
+
+from tinysid.arrays import Bools
+from tinysid.pruning.path import TOLERANCE, Path, is_close
+from tinysid.pruning.problem import Problem, Subnet
+from tinysid.pruning.settings import Settings
+from tinysid.pruning.surgeon import surgeon
+from tinysid.pruning.windows import narrowed, widened
+from tinysid.training.objective import Objective
+from tinysid.training.result import Trained
+
+RETREATS = 3
+
+
+def auto_path(problem: Problem, work: float, most: int | None = None) -> Path:
+    budget = work * min(1.2 + 200 * problem.step_work(problem.network), 20)
+    return surgeon(problem, Settings(budget, most), complete=False)
+
+
+def settled(path: Path, problem: Problem, most: int | None) -> Subnet | None:
+    """The path's choice, made good on the whole of `problem` if the path was found on windows of it."""
+    chosen, whole = path.choose(most), problem.whole
+    if path.problem.objective is problem.objective or chosen is None:
+        return chosen
+    wide = Path(problem)
+    for _ in range(RETREATS):
+        if chosen.links == whole.links:
+            break
+        wide.offer(subnet := widened(chosen, problem))
+        if is_close(subnet.merit, whole.merit, 1.5 * TOLERANCE) and not wide.new_flaws(subnet):
+            return subnet
+        limit = min(most or whole.links, whole.links)
+        larger = [one for one in path if chosen.links < one.links <= limit]
+        if not larger:
+            break
+        chosen = larger[len(larger) // 3]
+    return wide.choose(most)
+
+
+def auto_prune(trained: Trained, objective: Objective, work: float = 1.0, protected: Bools | None = None) -> Trained:
+    """The smallest part of a network that is not measurably worse; the network itself if there is none."""
+    problem = Problem(trained, objective, protected)
+    chosen = settled(auto_path(narrowed(problem), work), problem, None)
+    return replace(chosen.trained, stop=trained.stop, history=trained.history) if chosen else trained

@@ -1,0 +1,98 @@
+"""The quadratic model of the cost around a subnet, which prices a cut without simulating it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tinysid.arrays import Bools, Floats
+from tinysid.pruning.problem import Problem, Subnet
+from tinysid.training.least_squares import Decay
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """The links that are left, the trainable weights that make up for the rest, and the rise in cost foretold."""
+
+    kept: Bools
+    weights: Floats
+    rise: float
+
+
+class Curvature:
+    """The cost changes by δᵀHδ − 2gᵀδ, with the starts solved for.
+
+    `damping` keeps the moves that make up for a cut within the range where that model holds.
+    """
+
+    def __init__(self, problem: Problem, subnet: Subnet, damping: float = 1e-9) -> None:
+        self.problem, self.subnet, self.columns = problem, subnet, subnet.columns
+        network, starts, objective = subnet.network, subnet.trained.starts, problem.objective
+        self.weights = network.weight[network.trainable]
+        normal = objective.normal(network, starts, objective.evaluate(network, starts))
+        normal = Decay(network, subnet.trained.decay).pull_back(self.weights, normal)
+        problem.spent += problem.step_work(network)
+        with np.errstate(all="ignore"):
+            try:
+                hessian, self.gradient, eliminated = normal.reduced(1e-10 * np.diagonal(normal.xx, axis1=1, axis2=2))
+                self.start_moves = -eliminated[..., :-1]
+                self.hessian = hessian + np.diag(damping * np.diag(normal.ww) + 1e-9)
+                self.inverse = np.linalg.inv(self.hessian)
+                usable = bool(np.isfinite(self.inverse).all() and np.all(np.diag(self.inverse) > 0))
+            except np.linalg.LinAlgError:
+                usable = False
+        if not usable:  # the sensitivities overflowed: all that is left to go by is a weight's size
+            self.hessian = self.inverse = np.eye(len(self.weights))
+            self.gradient, self.start_moves = np.zeros(len(self.weights)), np.zeros((*starts.shape, len(self.weights)))
+
+    def cuts(self, first: int | None = None) -> Iterator[Cut]:
+        """Ever deeper cuts. Each removes the link q with the least w_q² / [H⁻¹]_qq for each link that goes with it,
+        and moves the rest by −w_q H⁻¹[:, q] / [H⁻¹]_qq. `first` is the column to begin with.
+        """
+        problem, columns = self.problem, self.columns
+        weights, kept, rise = self.weights, self.subnet.kept, 0.0
+        diagonal, factors = np.diag(self.inverse).copy(), np.empty((len(columns), len(columns)))
+        open_, done = problem.removable[columns], 0
+        while (open_ := open_ & kept[columns]).any():
+            prices = np.where(open_, weights**2 / diagonal / self._freed(kept), np.inf)
+            column = int(np.argmin(prices)) if first is None else first
+            first, open_[column], trial = None, False, kept.copy()
+            trial[columns[column]] = False
+            trial = problem.network.live_links(trial)
+            problem.spent += 1.5e-4 + 1e-7 * len(kept)
+            if not problem.allows(trial):
+                continue
+            # H⁻¹ is downdated one column at a time, as in a Cholesky factorization.
+            move = self.inverse[column] - factors[:done, column] @ factors[:done]
+            pivot = max(move[column], 1e-12 * self.inverse[column, column])
+            rise, weights = rise + weights[column] ** 2 / pivot, weights - weights[column] / pivot * move
+            factors[done] = move / np.sqrt(pivot)
+            diagonal = np.maximum(diagonal - factors[done] ** 2, 1e-12 * np.diag(self.inverse))
+            kept, done = trial, done + 1
+            yield Cut(kept, weights, rise)
+
+    def cheapest(self, count: int) -> list[Cut]:
+        """The likeliest few single cuts."""
+        prices = self.weights**2 / np.diag(self.inverse) / self._freed(self.subnet.kept)
+        cuts: dict[bytes, Cut] = {}
+        for column in np.argsort(prices):
+            if len(cuts) < count and self.problem.removable[self.columns[column]]:
+                cuts |= {cut.kept.tobytes(): cut for cut, _ in zip(self.cuts(first=int(column)), [0], strict=False)}
+        return list(cuts.values())
+
+    def apply(self, cut: Cut) -> Subnet:
+        """The subnet that a cut leaves, with the moves that make up for it."""
+        weight = self.subnet.weight
+        weight[self.columns] = cut.weights
+        starts = self.subnet.trained.starts + self.start_moves @ (cut.weights - self.weights)
+        return self.problem.cut(self.subnet, cut.kept, weight, starts)
+
+    def _freed(self, kept: Bools) -> Floats:
+        """About how many links go with each: a unit's last reader takes the links into it along, and the reverse."""
+        network, units = self.problem.network, len(self.problem.network.kinds)
+        between = kept & (network.source != network.target)
+        into = np.bincount(network.target[between], minlength=units)
+        out = np.bincount(network.source[between], minlength=units)
+        out[network.outputs] += len(kept)
+        source = network.source[self.columns]
+        return 1.0 + (out[source] == 1) * between[self.columns] * into[source]

@@ -1,0 +1,122 @@
+"""What every pruner works on: a trained network, its subnets, and the work that they cost."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tinysid.arrays import Bools, Floats, Ints
+from tinysid.network.network import Network, carry_states
+from tinysid.training.least_squares import Decay, Penalty, minimise
+from tinysid.training.objective import Objective
+from tinysid.training.result import Trained
+
+
+@dataclass(frozen=True, eq=False)
+class Subnet:
+    """Some of the whole network's links, marked in `kept`, as a trained network of their own.
+
+    Pruners minimise `merit`: the mean of the held-back error and of the training error, the latter raised by what
+    its weights can be expected to have overfitted. Either alone is a poor guide on a short log.
+    """
+
+    kept: Bools
+    trained: Trained
+    merit: float
+
+    @property
+    def network(self) -> Network:
+        return self.trained.network
+
+    @property
+    def links(self) -> int:
+        return self.network.link_count
+
+    @property
+    def columns(self) -> Ints:
+        """The place in the whole network of each trainable link."""
+        return np.flatnonzero(self.kept)[self.network.trainable]
+
+    @property
+    def weight(self) -> Floats:
+        """A weight for each link of the whole network: zero where it is cut."""
+        weight = np.zeros(len(self.kept))
+        weight[self.kept] = self.network.weight
+        return weight
+
+
+class Problem:
+    """A trained network to be pruned on an objective, with the links that must stay.
+
+    `spent` counts work by a formula, in units of about a second of one core, so that a budget repeats exactly.
+    """
+
+    def __init__(self, trained: Trained, objective: Objective, protected: Bools | None = None) -> None:
+        self.network, self.objective, self.spent = trained.network, objective, 0.0
+        everything = np.ones(self.network.link_count, dtype=bool)
+        self.protected = ~everything if protected is None else protected & self.network.live_links(everything)
+        self.removable = ~self.network.frozen & ~self.protected
+        self.whole = self.subnet(everything, trained)
+
+    def fresh(self) -> "Problem":
+        """The same problem with no work spent, for a task that counts its own."""
+        twin = object.__new__(Problem)
+        vars(twin).update(vars(self), spent=0.0)
+        return twin
+
+    def subnet(self, kept: Bools, trained: Trained) -> Subnet:
+        free, count = len(trained.network.trainable), self.objective.count
+        expected = trained.error * (1 + 2 * free / max(count - free, count / 4)) ** 0.5
+        merit = expected if np.isnan(trained.held_error) else (expected + trained.held_error) / 2
+        return Subnet(kept, trained, merit if np.isfinite(merit) else np.inf)
+
+    def allows(self, live: Bools) -> bool:
+        """Whether these live links hold every protected link, and leave no output without a link."""
+        fed = np.bincount(self.network.target[live], minlength=len(self.network.kinds))[self.network.outputs]
+        return bool(live[self.protected].all() and (fed.all() or (self.objective.samples.labels and fed.any())))
+
+    def cut(self, base: Subnet, keep: Bools, weight: Floats | None = None, starts: Floats | None = None) -> Subnet:
+        """The live links among those in `keep`, scored as they stand. Weights and starts default to those of `base`."""
+        kept = self.network.live_links(keep)
+        network = self.network.with_weights(base.weight if weight is None else weight).keeping(kept)
+        starts = carry_states(base.network, network, base.trained.starts if starts is None else starts)
+        self.spent += 6e-4 + self.run_work(network)
+        return self.subnet(kept, replace(Trained.of(network, self.objective, starts, base.trained.decay), damping=1e-5))
+
+    def refit(self, subnet: Subnet, steps: int, tolerance: float = 3e-4) -> Subnet:
+        network = subnet.network
+        penalty, weights = Decay(network, subnet.trained.decay), network.weight[network.trainable]
+        return self.subnet(subnet.kept, self.minimise(subnet.trained, penalty, weights, steps, tolerance)[0])
+
+    def squeeze(self, base: Subnet, keep: Bools, steps: int) -> Subnet:
+        """`cut`, made gently: a rising penalty drives the other links to zero while the rest are trained.
+
+        One jump fails where the way is curved, as it is when a cut amounts to a change of state basis.
+        """
+        trained, network, lost = base.trained, base.network, base.kept & ~self.network.live_links(keep)
+        still_read = np.isin(self.network.target, self.network.target[base.kept & ~lost])
+        doomed = (lost & still_read)[base.columns]
+        penalty, weights = Decay(network, trained.decay), network.weight[network.trainable]
+        for strength in (0.5, 2.0):
+            penalty.precision[doomed] += strength * self.objective.count / (weights[doomed] @ weights[doomed] + 1e-20)
+            trained, weights = self.minimise(trained, penalty, weights, steps, 0.01)
+        return self.cut(self.subnet(base.kept, trained), keep & base.kept)
+
+    def minimise(
+        self, start: Trained, penalty: Penalty, parameters: Floats, steps: int, tolerance: float
+    ) -> tuple[Trained, Floats]:
+        """Least squares, with its work counted."""
+        start = replace(start, history=())
+        trained, parameters = minimise(start, self.objective, penalty, parameters, steps, tolerance=tolerance)
+        self.spent += self.step_work(start.network) * max(len(trained.history) - 0.5, 1)
+        return trained, parameters
+
+    def run_work(self, network: Network) -> float:
+        return 1e-4 + 1e-9 * len(self.objective.rows) * (20 + network.link_count + 4 * len(network.kinds))
+
+    def step_work(self, network: Network) -> float:
+        """The work of one step of least squares."""
+        plan, objective = network.plan, self.objective
+        width, carried = len(network.trainable) + plan.dynamic, len(plan.derivatives.reads) + 4
+        by_row = 3e-11 * len(network.outputs) * width**2 + 2e-10 * carried * (width + 20) + 4e-9 * width
+        fixed = 3e-4 + 4e-5 * len(objective.segments) + 3e-11 * width**3
+        return fixed + 2.5 * self.run_work(network) + len(objective.rows) * by_row

@@ -1,0 +1,44 @@
+"""Pruning on windows of a long log, since a few thousand rows tell which links matter."""
+
+import numpy as np
+
+from tinysid.network.network import carry_states
+from tinysid.network.running import free_run
+from tinysid.pruning.problem import Problem, Subnet
+from tinysid.training.result import Trained
+
+ROWS, WINDOWS, TABLE_WINDOWS = 14_000, 7, 101
+WIDENING_STEPS = 8
+
+
+def narrowed(problem: Problem) -> Problem:
+    """The same problem on windows spread along the log; itself if the log is short."""
+    objective, trained = problem.objective, problem.whole.trained
+    rows = max(ROWS, 40 * len(problem.network.trainable))
+    if len(objective.rows) < 1.5 * rows:
+        return problem
+    count = TABLE_WINDOWS if objective.samples.static else WINDOWS
+    network, states = trained.network, objective.states(trained.network, trained.starts)
+    segments, starts = [], []
+    for at in np.linspace(0, len(objective.rows) - rows // count, count).astype(np.int64):
+        edges = objective.edges.clip(at, at + rows // count)
+        for segment in np.flatnonzero(np.diff(edges)):
+            origin = objective.segments[segment, 0]
+            first, stop = origin + edges[segment : segment + 2] - objective.edges[segment]
+            state = states[segment].copy()
+            if network.plan.dynamic:
+                free_run(network, objective.samples.u[origin:first], state)
+            segments.append((first, stop))
+            starts.append(state[: network.plan.dynamic])
+    windows = objective.changed(segments=np.array(segments))
+    if 4 * windows.count < rows:  # the measurements are too sparse for windows
+        return problem
+    return Problem(Trained.of(network, windows, np.array(starts), trained.decay), windows, problem.protected)
+
+
+def widened(subnet: Subnet, problem: Problem) -> Subnet:
+    """A subnet that was found on windows of `problem`, refitted on all of it."""
+    whole = problem.whole.trained
+    starts = carry_states(whole.network, subnet.network, whole.starts)
+    trained = Trained.of(subnet.network, problem.objective, starts, whole.decay)
+    return problem.refit(problem.subnet(subnet.kept, trained), WIDENING_STEPS)
