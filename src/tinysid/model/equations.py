@@ -45,7 +45,11 @@ def equations(model: "Model", digits: int) -> list[str]:
         bounded = np.isfinite([network.low[unit], network.high[unit]]).any()
         if kind <= Kind.CONSTANT:
             text = value(unit, 0)
-        elif kind == Kind.PRODUCT and unit not in signals and all(s < unit and not offset[s] for s, _ in values):
+        elif (
+            kind == Kind.PRODUCT
+            and unit not in signals
+            and all((s < unit or s in signals) and not offset[s] for s, _ in values)
+        ):
             scale[unit] = np.prod(scale[network.source[links]])
             text = "*".join(value(*pair) for pair in values)
             if not bounded and not np.any((network.source == unit) & (network.delay > 0)):

@@ -80,16 +80,21 @@ class Tape:
         return by_weight, feedback[plan.slot_at], feedback[inputs_at + np.arange(self.rows)[:, None]]
 
 
+def jacobian_width(network: Network) -> int:
+    """A column for each trainable weight and dynamic slot, and at least one spare, in whole vectors."""
+    return (len(network.trainable) + network.plan.dynamic) // 4 * 4 + 4
+
+
 class Sensitivities:
     """Forward derivatives of the outputs by the trainable weights and then by the first dynamic state.
 
-    Rows come in chunks, so that memory does not grow with the log. They have at least one spare column at the end.
+    Rows come in chunks, so that memory does not grow with the log.
     """
 
     def __init__(self, network: Network) -> None:
         plan, tables = network.plan, network.plan.derivatives
         self.slots, self.weights, self.outputs = tables.slots, len(network.trainable), len(network.outputs)
-        self.width = (self.weights + plan.dynamic) // 4 * 4 + 4
+        self.width = jacobian_width(network)
         depth = 1 << int(self.slots["lag"].max(initial=1)).bit_length()
         self.ring = np.empty((depth, len(tables.targets), self.width))
         self.chunk = max(JACOBIAN_CELLS // (self.width * self.outputs), 256)
@@ -101,17 +106,19 @@ class Sensitivities:
             *(self.ring, np.empty(self.weights)),
         )
 
-    def chunks(self, u: Floats, state: Floats, gain: Floats, carry: Floats) -> Iterator[Floats]:
+    def chunks(
+        self, u: Floats, state: Floats, gain: Floats, carry: Floats, store: Floats | None = None
+    ) -> Iterator[Floats]:
         """Rows gain · S(t) − carry · S(t − 1), by time and then output, leaving out those whose gain is zero.
 
-        Each chunk is overwritten by the next. `state` is updated in place.
+        Each chunk is overwritten by the next, unless they go end to end into a `store`. `state` is updated in place.
         """
         self.ring[:] = 0
         columns = self.weights + np.arange(len(self.slots))
         self.ring[-self.slots["lag"].astype(np.int64), self.slots["target"], columns] = 1
+        out = self.jacobian if store is None else store
         for first in range(0, len(u), self.chunk):
             rows = slice(first, first + self.chunk)
-            count = kernels.sensitivities(
-                *self.arguments, state, first, u[rows], gain[rows], carry[rows], self.jacobian
-            )
-            yield self.jacobian[:count]
+            count = kernels.sensitivities(*self.arguments, state, first, u[rows], gain[rows], carry[rows], out)
+            yield out[:count]
+            out = out if store is None else out[count:]

@@ -1,17 +1,22 @@
 """Levenberg-Marquardt on the free-run error."""
 
-from dataclasses import replace
+import math
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
+from scipy.linalg.lapack import dpotrs
 
-from tinysid.arrays import Floats
+from tinysid.arrays import Bools, Floats
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
-from tinysid.training.objective import EXACT, Normal, Objective
-from tinysid.training.result import Stop, Trained, early_stop
+from tinysid.network.running import jacobian_width
+from tinysid.training.objective import EXACT, Evaluation, Normal, Objective
+from tinysid.training.result import FIRST_DAMPING, Stop, Trained, early_stop
 
 MOST_DAMPING = 1e8
+BENDS = 3
+MOST_STORED = 20_000_000  # cells of the Jacobian; past this, steps are not bent and memory stays flat
 
 
 class Penalty(Protocol):
@@ -27,12 +32,16 @@ class Penalty(Protocol):
 
 
 class Decay:
-    """Σ precision · w². Links between linear units are nearly free, so that decay pulls towards the linear model."""
+    """Σ precision · w². In a dynamic net, links between linear units cost less: decay pulls towards the linear model."""
 
     def __init__(self, network: Network, strength: float) -> None:
         bends = network.kinds > Kind.INTEGRATOR
         nonlinear = (bends[network.source] | bends[network.target])[network.trainable]
-        self.precision = np.where(nonlinear, strength, min(strength, 0.1))
+        pace = _pace(network, bends)[network.target[network.trainable]]
+        self.precision = strength * np.where(nonlinear, pace**-2, 0.1)
+        if not network.delay.any():  # ridge, as a table's direct solution has it
+            intercept = (network.source == network.input_count) & np.isin(network.target, network.outputs)
+            self.precision = np.where(intercept[network.trainable], min(strength, 0.1), strength)
 
     def weights(self, parameters: Floats) -> Floats:
         return parameters
@@ -42,6 +51,16 @@ class Decay:
 
     def pull_back(self, parameters: Floats, normal: Normal) -> Normal:
         return replace(normal, ww=normal.ww + np.diag(self.precision), w=normal.w - self.precision * parameters)
+
+
+def _pace(network: Network, bends: Bools) -> Floats:
+    """Roughly how far each inner state moves in a step. A slow state adds up what it is fed, so small weights count."""
+    own = (network.source == network.target) & (network.delay == 1)
+    linear = ~bends[network.source] & (network.source != network.input_count)
+    pace = np.sqrt(np.bincount(network.target, linear * (network.weight - own) ** 2, len(bends)))
+    state = (np.bincount(network.target[own], minlength=len(bends)) > 0) & ~bends
+    state[network.outputs] = False
+    return np.where(state, pace.clip(0.01, 1), 1.0)
 
 
 def least_squares(
@@ -57,6 +76,15 @@ def least_squares(
     return minimise(start, objective, penalty, weights, steps, tolerance=tolerance, patience=patience)[0]
 
 
+@dataclass(frozen=True, eq=False)
+class _Point:
+    parameters: Floats
+    network: Network
+    starts: Floats
+    run: Evaluation
+    cost: float
+
+
 def minimise(
     start: Trained,
     objective: Objective,
@@ -68,62 +96,113 @@ def minimise(
     patience: int | None = None,
 ) -> tuple[Trained, Floats]:
     """`least_squares` for any parameters and penalty. Also returns the parameters."""
-    network, starts, damping = start.network.with_trainable(penalty.weights(parameters)), start.starts, start.damping
-    run = objective.evaluate(network, starts)
-    cost = run.cost + penalty.cost(parameters)
-    best, best_error = (network, starts, parameters, run, cost), np.inf
-    history, slow_steps, worse_steps = [], 0, 0
+    solver = _Solver(start, objective, penalty)
+    best = point = solver.at(parameters, start.starts)
+    best_error, history, slow_steps, worse_steps = np.inf, [], 0, 0
     while True:
-        history.append(float(np.sqrt(run.variance)) if not objective.samples.labels else run.cost / objective.count)
+        run = point.run
+        history.append(run.cost / objective.count if objective.samples.labels else float(np.sqrt(run.variance)))
         held_error = objective.error(run.outputs, objective.held_cells) if patience else np.nan
         worse_steps += 1
         if not held_error >= best_error:
-            best, best_error, worse_steps = (network, starts, parameters, run, cost), held_error, 0
+            best, best_error, worse_steps = point, held_error, 0
         reasons = {
-            Stop.DIVERGED: not np.isfinite(cost),
-            Stop.CONVERGED: slow_steps >= 3 or run.variance < 2 * EXACT or not parameters.size + starts.size,
+            Stop.DIVERGED: not np.isfinite(point.cost),
+            Stop.CONVERGED: slow_steps >= 3 or run.variance < 2 * EXACT or not parameters.size + start.starts.size,
             Stop.HELD_BACK: worse_steps == patience,
             Stop.STEP_LIMIT: len(history) > steps,
         }
         if stop := next((reason for reason, holds in reasons.items() if holds), None) or early_stop():
             break
-
-        normal, growth = penalty.pull_back(parameters, objective.normal(network, starts, run)), 2.0
-        while damping < MOST_DAMPING:
-            step, start_step, promised = _damped_step(normal, damping)
-            trial = network.with_trainable(penalty.weights(parameters + step))
-            trial_run = objective.evaluate(trial, starts + start_step)
-            gained = cost - trial_run.cost - penalty.cost(parameters + step)
-            if gained > 0:
-                break
-            damping, growth = damping * growth, growth * 2
-        else:
-            stop, damping = Stop.CONVERGED, start.damping
+        if not (better := solver.step(point)):
+            stop, solver.damping = Stop.CONVERGED, FIRST_DAMPING
             break
-        # Nielsen's rule: trust the model more when it foretold the gain well.
-        damping = max(damping * max(1 / 4, 1 - (2 * min(gained / max(promised, 1e-300), 1) - 1) ** 3), 1e-15)
-        slow_steps = slow_steps + 1 if gained < tolerance * objective.count else 0
-        network, starts, parameters, run, cost = trial, starts + start_step, parameters + step, trial_run, cost - gained
+        slow_steps = slow_steps + 1 if point.cost - better.cost < tolerance * objective.count else 0
+        point = better
 
-    network, starts, parameters, run, cost = best
-    error, held_error = (objective.error(run.outputs, c) for c in (objective.trained_cells, objective.held_cells))
-    history = [*start.history, *history[bool(start.history) :]]
-    return Trained(network, starts, error, held_error, cost, stop, tuple(history), start.decay, damping), parameters
+    errors = [objective.error(best.run.outputs, cells) for cells in (objective.trained_cells, objective.held_cells)]
+    whole = (*start.history, *history[bool(start.history) :])
+    trained = Trained(
+        best.network, best.starts, errors[0], errors[1], best.cost, stop, whole, start.decay, solver.damping
+    )
+    return trained, best.parameters
 
 
-@np.errstate(all="ignore")
-def _damped_step(normal: Normal, damping: float) -> tuple[Floats, Floats, float]:
-    """The step for the parameters and for the starts, and the fall in cost that it promises."""
-    curvature, start_curvature = np.diag(normal.ww), np.diagonal(normal.xx, axis1=1, axis2=2)
-    # Marquardt's scaling alone lets a weight that does nothing yet, as in a fresh unit, fly off.
-    floor = np.sqrt(curvature).mean() ** 2 if curvature.size else 0.0
-    scale, start_scale = damping * (curvature + floor) / 2, damping * start_curvature
-    try:
-        hessian, gradient, eliminated = normal.reduced(start_scale)
-        hessian.flat[:: len(hessian) + 1] += scale
-        step = np.linalg.solve(hessian, gradient)
-    except np.linalg.LinAlgError:
-        return np.full_like(normal.w, np.nan), np.full_like(normal.x, np.nan), 0.0
-    start_step = eliminated[..., -1] - eliminated[..., :-1] @ step
-    promised = step @ (normal.w + scale * step) + np.vdot(start_step, normal.x + start_scale * start_step)
-    return step, start_step, float(promised)
+class _Solver:
+    def __init__(self, start: Trained, objective: Objective, penalty: Penalty) -> None:
+        self.network, self.objective, self.penalty, self.damping = start.network, objective, penalty, start.damping
+        shape = objective.count, jacobian_width(start.network)
+        self.jacobian = np.empty(shape) if math.prod(shape) <= MOST_STORED and not objective.samples.labels else None
+
+    def at(self, parameters: Floats, starts: Floats) -> _Point:
+        network = self.network.with_trainable(self.penalty.weights(parameters))
+        run = self.objective.evaluate(network, starts)
+        return _Point(parameters, network, starts, run, run.cost + self.penalty.cost(parameters))
+
+    @np.errstate(all="ignore")
+    def step(self, point: _Point) -> _Point | None:
+        """A point of lower cost, or None if no damping finds one."""
+        plain = self.objective.normal(point.network, point.starts, point.run, self.jacobian)
+        normal, growth = self.penalty.pull_back(point.parameters, plain), 2.0
+        while self.damping < MOST_DAMPING:
+            try:
+                trial, promised = self._follow(point, plain, normal)
+            except np.linalg.LinAlgError:
+                trial, promised = point, 0.0
+            if trial.cost < point.cost:
+                # Nielsen's rule: trust the model more when it foretold the gain well.
+                quality = min(self._gain(point, trial) / max(promised, 1e-300), 1)
+                self.damping = max(self.damping * max(1 / 4, 1 - (2 * quality - 1) ** 3), 1e-15)
+                return trial
+            self.damping, growth = self.damping * growth, growth * 2
+        return None
+
+    def _follow(self, point: _Point, plain: Normal, normal: Normal) -> tuple[_Point, float]:
+        """The damped step, and the fall in cost that it promises.
+
+        If it falls short, the residual that it leaves goes through the same equations again. That bends the step
+        along a curved valley, as geodesic acceleration does, for a tenth of the cost of a new Jacobian.
+        """
+        damped = _Damped(normal, self.damping)
+        step = damped.solve(normal.w, normal.x)
+        promised = float(step[0] @ normal.w + np.vdot(step[1], normal.x)) + damped.size(step)
+        trial = self.at(point.parameters + step[0], point.starts + step[1])
+        for _ in range(BENDS):
+            if self.jacobian is None or not -np.inf < self._gain(point, trial) < 0.9 * promised:
+                break
+            aimed = self.objective.aimed_at(plain, self.jacobian, trial.run.residual / point.run.variance, trial.starts)
+            aimed = self.penalty.pull_back(trial.parameters, aimed)
+            bend = damped.solve(aimed.w - damped.scale * step[0], aimed.x - damped.start_scale * step[1])
+            if not damped.size(bend) < damped.size(step) / 2:
+                break
+            bent = self.at(trial.parameters + bend[0], trial.starts + bend[1])
+            if not bent.cost < trial.cost:
+                break
+            trial, step = bent, (step[0] + bend[0], step[1] + bend[1])
+        return trial, promised
+
+    def _gain(self, point: _Point, trial: _Point) -> float:
+        """The fall in cost, on the scale of the Gauss-Newton model, which knows nothing of the logarithm."""
+        return float(-np.expm1((trial.cost - point.cost) / self.objective.count) * self.objective.count)
+
+
+class _Damped:
+    """The damped equations, factored once."""
+
+    def __init__(self, normal: Normal, damping: float) -> None:
+        curvature = np.diag(normal.ww)
+        # Marquardt's scaling alone lets a weight that does nothing yet, as in a fresh unit, fly off.
+        self.scale = damping * (curvature + (np.sort(curvature)[len(curvature) // 2] if len(curvature) else 0))
+        self.start_scale = damping * np.diagonal(normal.xx, axis1=1, axis2=2)
+        self.inverse = np.linalg.inv(normal.xx + self.start_scale[..., None] * np.eye(normal.x.shape[1]))
+        self.coupling = (self.inverse @ normal.xw).reshape(normal.x.size, len(curvature))
+        hessian = normal.ww - normal.xw.reshape(self.coupling.shape).T @ self.coupling
+        hessian.flat[:: len(hessian) + 1] += self.scale
+        self.factor = np.linalg.cholesky(hessian).T
+
+    def solve(self, by_weight: Floats, by_start: Floats) -> tuple[Floats, Floats]:
+        step = dpotrs(self.factor, by_weight - by_start.ravel() @ self.coupling)[0] if len(by_weight) else by_weight
+        return step, (self.inverse @ by_start[..., None])[..., 0] - (self.coupling @ step).reshape(by_start.shape)
+
+    def size(self, step: tuple[Floats, Floats]) -> float:
+        return float(step[0] @ (self.scale * step[0]) + np.vdot(step[1], self.start_scale * step[1]))

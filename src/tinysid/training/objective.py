@@ -1,6 +1,7 @@
 """The free-run error that every solver minimises, and its Gauss-Newton equations."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -88,6 +89,7 @@ class Objective:
         follows[self.edges[:-1]] = False
         self.gain = self.trained_cells * np.where(follows, 1.0, np.sqrt(1 - np.square(whitening))) * importance
         self.carry = (self.trained_cells & follows) * np.multiply(whitening, importance)
+        self._cell_edges = np.append(0, np.cumsum(self.trained_cells.sum(axis=1)))[self.edges].tolist()
         self._whitens = bool(np.any(whitening))
         self._cells = slice(None) if self.trained_cells.all() else np.flatnonzero(self.trained_cells)
 
@@ -135,8 +137,11 @@ class Objective:
         return float(error) if np.isfinite(error) else np.inf
 
     @np.errstate(all="ignore")
-    def normal(self, network: Network, starts: Floats, evaluation: Evaluation) -> Normal:
-        """The Gauss-Newton equations of `evaluation.cost`, for the trainable weights and the starts."""
+    def normal(self, network: Network, starts: Floats, evaluation: Evaluation, store: Floats | None = None) -> Normal:
+        """The Gauss-Newton equations of `evaluation.cost`, for the trainable weights and the starts.
+
+        A `store` is filled with the Jacobian, for `aimed_at`.
+        """
         sensitivities, states = Sensitivities(network), self.states(network, starts)
         weights, size = sensitivities.weights, sensitivities.weights + starts.shape[1]
         total = np.zeros((sensitivities.width, sensitivities.width))
@@ -144,9 +149,8 @@ class Objective:
         done = 0
         for segment, (first, stop) in enumerate(self.segments):
             own = slice(self.edges[segment], self.edges[segment + 1])
-            for chunk in sensitivities.chunks(
-                self.samples.u[first:stop], states[segment], self.gain[own], self.carry[own]
-            ):
+            u, rest = self.samples.u[first:stop], None if store is None else store[done:]
+            for chunk in sensitivities.chunks(u, states[segment], self.gain[own], self.carry[own], rest):
                 cells = slice(done, done + len(chunk))
                 if self.samples.labels:
                     self._through_softmax(chunk, evaluation.outputs.ravel()[self._cells][cells])
@@ -164,6 +168,14 @@ class Objective:
             xx=by_start[..., weights:size] + np.eye(starts.shape[1]),
             x=by_start[..., -1] - starts,
         )
+
+    def aimed_at(self, normal: Normal, jacobian: Floats, residual: Floats, starts: Floats) -> Normal:
+        """The same equations for another residual, which has been divided by their variance."""
+        edges = self._cell_edges
+        pulls = np.array([residual[first:stop] @ jacobian[first:stop] for first, stop in pairwise(edges)])
+        weights = len(normal.w)
+        by_start = pulls[:, weights : weights + starts.shape[1]] - starts
+        return Normal(normal.ww, pulls[:, :weights].sum(axis=0), normal.xw, normal.xx, by_start)
 
     def _through_softmax(self, chunk: Floats, logits: Floats) -> None:
         """Row k becomes √p_k (J_k − Σ p_j J_j), whose square is the Hessian of the log loss."""

@@ -10,6 +10,8 @@ from tinysid.network.network import Network
 from tinysid.training.objective import Objective
 from tinysid.watch import watch
 
+FIRST_DAMPING = 1e-3
+
 
 class Stop(StrEnum):
     """Why training stopped."""
@@ -49,7 +51,7 @@ class Trained:
     stop: Stop = Stop.SOLVED
     history: tuple[float, ...] = ()
     decay: float = 1.0
-    damping: float = 1e-3
+    damping: float = FIRST_DAMPING
 
     @staticmethod
     def of(network: Network, objective: Objective, starts: Floats | None = None, decay: float = 1.0) -> "Trained":
