@@ -26,4 +26,5 @@ class Candidate:
     held_error: float | None = None
     held_residuals: Floats | None = None
     linear_error: float | None = None
+    linear: "Candidate | None" = None  # the best linear rival, which the model keeps for its report
     path: tuple[PathPoint, ...] = ()

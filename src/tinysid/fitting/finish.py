@@ -8,6 +8,7 @@ from tinysid.arrays import Floats
 from tinysid.errors import DivergenceError
 from tinysid.fitting.adaptation import choose_adaptation
 from tinysid.fitting.candidate import Candidate
+from tinysid.fitting.evidence import gather
 from tinysid.fitting.filter_tuning import start_and_noise
 from tinysid.fitting.intervals import calibrate
 from tinysid.fitting.prepare import Prepared
@@ -60,7 +61,10 @@ def finish(prepared: Prepared, candidate: Candidate) -> Model:
     start, noise = start_and_noise(trained, objective)
     model = Model(trained.network, inputs, outputs, start, noise, prepared.sample_time, samples.labels, summary=summary)
     return replace(
-        model, adaptation=choose_adaptation(model, trained, objective), intervals=calibrate(model, samples, residuals)
+        model,
+        adaptation=choose_adaptation(model, trained, objective),
+        intervals=calibrate(model, samples, residuals),
+        evidence=gather(model, trained, objective, candidate.linear),
     )
 
 

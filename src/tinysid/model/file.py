@@ -10,6 +10,7 @@ from pydantic import Field, PositiveFloat, ValidationError
 from tinysid.errors import ModelFileError
 from tinysid.files import PathLike, write_text
 from tinysid.model.adaptation import Adaptation
+from tinysid.model.evidence import Evidence
 from tinysid.model.intervals import Intervals
 from tinysid.model.parts import Noise, Part, Signal, Start, Summary
 from tinysid.network.kinds import Kind
@@ -56,6 +57,7 @@ class ModelFile(Part):
     adaptation: Adaptation | None
     intervals: Intervals | None
     summary: Summary
+    evidence: Evidence = Field(default_factory=Evidence)
 
     def network(self) -> Network:
         """The network, once every size and index has been checked against it."""
@@ -84,13 +86,13 @@ class ModelFile(Part):
         }
         if wrong := [name for name, fits in sizes.items() if not fits]:
             raise ValueError(f"the size of {wrong[0]} does not fit the network")
-        for part in (self.adaptation, self.intervals):
+        for part in (self.adaptation, self.intervals, self.evidence):
             if part is not None:
                 part.check(network)
         return network
 
 
-PARTS = ("sample_time", "inputs", "outputs", "labels", "start", "noise", "adaptation", "intervals", "summary")
+PARTS = [name for name in ModelFile.model_fields if name not in ("format", "version", "units", "output_units", "links")]
 
 
 def to_document(network: Network, parts: dict[str, Any]) -> dict[str, Any]:

@@ -15,7 +15,8 @@ from tinysid.files import PathLike
 from tinysid.filtering.correction import track
 from tinysid.model import file
 from tinysid.model.adaptation import Adaptation
-from tinysid.model.intervals import Intervals
+from tinysid.model.evidence import Evidence
+from tinysid.model.intervals import Intervals, half_widths
 from tinysid.model.parts import Noise, Signal, Start, Summary
 from tinysid.model.signals import matched, scaling_of
 from tinysid.network.network import Network
@@ -57,6 +58,7 @@ class Model:
     adaptation: Adaptation | None = None
     intervals: Intervals | None = None
     summary: Summary = field(default_factory=Summary)
+    evidence: Evidence = field(default_factory=Evidence)
 
     @staticmethod
     def of(network: Network) -> "Model":
@@ -148,6 +150,11 @@ class Model:
         outputs[: horizon - 1] = free_run(self.network, inputs[: horizon - 1], state.values)
         return self._unscaled(outputs)
 
+    def interval(self, u: Any, y_init: Any = None, level: float = 0.9) -> tuple[Floats, Floats]:
+        """The lower and upper edges of a band about `simulate`, meant to hold this share of the measurements."""
+        widths, outputs = half_widths(self, level), self.simulate(u, y_init)
+        return outputs - widths, outputs + widths
+
     def correct(self, state: State, y: Any) -> State:
         """The state once it has taken in the outputs measured at its last step. NaN is a missing value."""
         if state.last_step is None:
@@ -195,6 +202,11 @@ class Model:
 
     def __repr__(self) -> str:
         return f"Model({self.input_names} -> {self.output_names}, {self.links} links, {self.summary.description!r})"
+
+    def _repr_html_(self) -> str:
+        from tinysid.report.writing import model_view  # the one import that points up: a notebook asks the model
+
+        return model_view(self)
 
     def _settled(self, first_input: Floats) -> State:
         values = settle(self.network, np.array(self.start.state), first_input, self.start.steps)
