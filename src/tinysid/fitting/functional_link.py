@@ -1,13 +1,24 @@
-"""The functional-link family."""
+"""The functional-link family: tables and NARX models, solved directly or trained by the delta rule."""
 
+from tinysid.errors import OptionError
 from tinysid.fitting.candidate import Candidate
+from tinysid.fitting.delta_rule import fit_delta
 from tinysid.fitting.narx import search_narx
 from tinysid.fitting.options import Options
+from tinysid.fitting.static import fit_static
 from tinysid.scoring.splits import held_back
 from tinysid.training.samples import Samples
 
 
 def fit_functional_link(samples: Samples, options: Options) -> Candidate:
-    if samples.static:
-        raise NotImplementedError
-    return search_narx(samples, held_back(samples), options)
+    if samples.static and (dynamic := options.given("lags", "horizon")):
+        raise OptionError(f"{dynamic[0]} is for logs in time, not for a table")
+    if options.family == "linear" and (bent := options.given("enhance", "degree") + ["--trainer delta"] * (options.trainer == "delta")):
+        raise OptionError(f"{bent[0]} goes with --family fln, not linear")
+    if options.hidden and options.enhance and "random" not in options.enhance:
+        raise OptionError("--hidden counts random enhancements; add --enhance random")
+    if options.trainer == "delta":
+        return fit_delta(samples, options)
+    if options.activation == "logistic" and not samples.labels:
+        raise OptionError("--activation logistic goes with --trainer delta; for probabilities, use --classify")
+    return fit_static(samples, options) if samples.static else search_narx(samples, held_back(samples), options)

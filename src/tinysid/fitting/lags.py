@@ -54,7 +54,10 @@ def lagged_values(
     count = len(samples.inputs)
     lags = {int(s): range(int(dead_times[s]), int(dead_times[s]) + depth + 1) for s in samples.usable}
     lags |= {count + output: range(1, depth + 1) for output in range(len(samples.outputs))}
-    return tuple((signal, lag) for signal, own in lags.items() for lag in given.get(signal, own))
+    values = tuple((signal, lag) for signal, own in lags.items() for lag in given.get(signal, own))
+    if not values:
+        raise OptionError("--lags leaves the model nothing to read; give an output a lag of 1 or more")
+    return values
 
 
 def bridged(y: Floats) -> Floats:

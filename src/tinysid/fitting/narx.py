@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from tinysid.arrays import Bools, Floats, Ints
-from tinysid.errors import DataError, OptionError
+from tinysid.errors import DataError
 from tinysid.fitting.candidate import Candidate
 from tinysid.fitting.lags import bridged, find_dead_times, given_lags, lagged_values, regression
 from tinysid.fitting.options import Options
-from tinysid.fitting.terms import Wishes, bounds_of, check_pool, ranges_of
+from tinysid.fitting.terms import Wishes, bounds_of, check_pool, offset_of, ranges_of
 from tinysid.network.enhancements import POLYNOMIAL, Term, Value, count_terms, expand, functional_link, random_terms
 from tinysid.network.network import Network
 from tinysid.parallel import spread
@@ -142,11 +142,9 @@ def _structures(search: Search, dead_times: Sequence[int] | None) -> list[Struct
         found = find_dead_times(samples, search.held)
         grid += [(depth, found) for depth in (2, 3, 5) if max(found, default=0) > 1]
     choices = [tuple(sorted({*lagged_values(samples, *own, given), *search.wishes.values})) for own in grid]
-    if not choices[0]:
-        raise OptionError("--lags leaves the model nothing to read; give an output a lag of 1 or more")
     degrees = [options.degree] if options.degree else DEGREES[: 1 if tuple(search.enhance) == ("random",) else None]
     # Named terms mean the log's own units, and small offsets cost nothing to keep.
-    centred = not search.wishes and _offset(samples) > 0.5
+    centred = not search.wishes and offset_of(samples) > 0.5
     structures = [Structure(values, degree, centred) for values in dict.fromkeys(choices) for degree in degrees]
 
     first = structures[0]
@@ -165,12 +163,6 @@ def _structures(search: Search, dead_times: Sequence[int] | None) -> list[Struct
         if count_terms(len(structure.values), search.enhance, structure.degree) <= most
         and np.sum(past >= structure.reach) >= max(0.6 * np.sum(past >= first.reach), 5)
     ]
-
-
-def _offset(samples: Samples) -> float:
-    """The largest mean of a signal, in its own deviations."""
-    u, y = samples.input_scaling, samples.output_scaling
-    return float(np.abs(np.append((u.offset / u.scale)[samples.usable], y.offset / y.scale)).max())
 
 
 def _windows(samples: Samples, held: Bools, rows: float, reach: int) -> Ints:
@@ -229,7 +221,7 @@ def _improve(search: Search, trial: Trial) -> Trial:
     counts = {min(max(round(trial.count * factor), 1), longest) for factor in (0.6, 1.5, 2.5)} - {trial.count}
     rivals = [_trial(structure, trial.selections, count, trial.objective) for count in sorted(counts)]
     # Uncentred terms read better; but with a large offset they cancel, which single precision would not survive.
-    if structure.centred and _offset(search.centred) ** structure.degree < 500:
+    if structure.centred and offset_of(search.centred) ** structure.degree < 500:
         rivals.insert(0, _select(search, replace(structure, centred=False)))
     best = min([*(_refined(rival, 8) for rival in rivals), trial], key=lambda one: one.merit)
     return min(best, _refined(best, 25), key=lambda one: one.merit)

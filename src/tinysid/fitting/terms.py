@@ -25,6 +25,12 @@ def ranges_of(samples: Samples) -> Floats:
     return np.vstack([np.column_stack([np.nanmin(side, 0), np.nanmax(side, 0)]) for side in (samples.u, samples.y)])
 
 
+def offset_of(samples: Samples) -> float:
+    """The largest mean of a signal, in its own deviations."""
+    u, y = samples.input_scaling, samples.output_scaling
+    return float(np.abs(np.append((u.offset / u.scale)[samples.usable], y.offset / y.scale)).max())
+
+
 def bounds_of(ranges: Floats, readouts: Sequence[dict[Term, float]]) -> Floats:
     """Where signals are clipped. A linear model extrapolates soundly, so its bounds only keep it finite."""
     linear = all(term.kind == "product" and len(term.values) < 2 for readout in readouts for term in readout)

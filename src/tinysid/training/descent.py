@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from tinysid.training.result import Stop, early_stop
 from tinysid.watch import watch
 
 ErrorAndGradient = Callable[[Floats], tuple[float, Floats]]
+GROWTH, SHRINKAGE = 1.1, 0.5  # of the bold driver's step
+WINDOW = 100  # epochs without progress that end a run
 
 
 @dataclass(frozen=True)
@@ -31,25 +34,78 @@ class Descent:
     stop: Stop
 
 
+class Point(NamedTuple):
+    parameters: Floats
+    error: float
+    gradient: Floats
+
+    def moved(self, function: ErrorAndGradient, step: float) -> "Point":
+        parameters = self.parameters - step * self.gradient
+        return Point(parameters, *function(parameters))
+
+
+def _fixed(function: ErrorAndGradient, point: Point, step: float) -> tuple[Point, float]:
+    return point.moved(function, step), step
+
+
+def _bold(function: ErrorAndGradient, point: Point, step: float) -> tuple[Point, float]:
+    """Grow the step after a success; undo a failure, and halve it."""
+    trial = point.moved(function, step)
+    return (trial, step * GROWTH) if trial.error < point.error else (point, step * SHRINKAGE)
+
+
+def _line(function: ErrorAndGradient, point: Point, step: float) -> tuple[Point, float]:
+    """Try the last step, then the bottom of the parabola through it; go on shortening until the error falls."""
+    slope, best, best_step = float(np.vdot(point.gradient, point.gradient)), point, step
+    for attempt in range(20):
+        trial = point.moved(function, step)
+        if trial.error < best.error:
+            best, best_step = trial, step
+        if attempt and best is not point:
+            break
+        bend = trial.error - point.error + slope * step
+        step *= float(np.clip(slope * step / (2 * bend), 0.1, 4)) if bend > 0 else 4 if bend <= 0 else 0.1
+    return best, step if best is point else best_step
+
+
+RULES = {"fixed": _fixed, "bold": _bold, "line": _line}
+
+
 @np.errstate(all="ignore")
 def descend(function: ErrorAndGradient, parameters: Floats, schedule: Schedule) -> Descent:
-    """parameters −= step · gradient, once an epoch."""
-    error, gradient = function(parameters)
-    history, best, best_error = [error], parameters, error
+    """parameters −= step · gradient, once an epoch. Under a variable step the error never rises."""
+    best = point = Point(parameters, *function(parameters))
+    history, step, reversals = [float(point.error)], schedule.step_size, 0
     watch().stage("Training", schedule.epochs)
-    while not (stop := _reason_to_stop(history, schedule) or early_stop()):
-        parameters = parameters - schedule.step_size * gradient
-        error, gradient = function(parameters)
-        history.append(error)
-        if error < best_error:
-            best, best_error = parameters, error
+    while not (stop := _reason_to_stop(history, reversals, schedule) or early_stop()):
+        before = point
+        point, step = RULES[schedule.step_rule](function, point, step)
+        history.append(float(point.error))
+        reversals = reversals + 1 if np.vdot(point.gradient, before.gradient) < 0 else 0
+        best = point if point.error < best.error else best
         watch().advance()
-    return Descent(best, tuple(history), stop)
+    return Descent(best.parameters, tuple(history), stop)
 
 
-def _reason_to_stop(history: list[float], schedule: Schedule) -> Stop | None:
-    if not history[-1] < 1e6 * (history[0] + 1):
+def _reason_to_stop(history: list[float], reversals: int, schedule: Schedule) -> Stop | None:
+    """`reversals` counts the latest epochs in a row at which the gradient turned back."""
+    epochs, error = len(history) - 1, history[-1]
+    if not error < 1e6 * (history[0] + 1):
         return Stop.DIVERGED
-    if history[-1] <= schedule.tolerance:
+    if error <= schedule.tolerance:
         return Stop.TOLERANCE
-    return Stop.EPOCH_LIMIT if len(history) > schedule.epochs else None
+    last = epochs >= schedule.epochs
+    if epochs < 20 or not (last or epochs % WINDOW == 0):
+        return Stop.EPOCH_LIMIT if last else None
+
+    window = min(WINDOW, epochs)
+    recent, earlier = np.array(history[-window:]), min(history[:-window])
+    gain = 1 - recent.min() / earlier
+    # Overshoot shows as rises, as a cycle between two points of equal error, or as a landing on a higher plateau.
+    rises = np.mean(np.diff(recent) > 1e-9 * error)
+    overshoots = rises > 0.1 or error > 1.01 * earlier or reversals >= window - 1
+    if schedule.step_rule == "fixed" and overshoots and (gain < 1e-3 or (last and rises > 0.1)):
+        return Stop.OSCILLATING
+    if window == WINDOW and (gain < 1e-5 or (last and error > 0.99 * history[0])):
+        return Stop.STALLED
+    return Stop.EPOCH_LIMIT if last else None

@@ -16,7 +16,7 @@ DEPENDENT = 1e-11  # the share of a column's squared length below which what is 
 class Pool:
     """Candidate terms on the rows of a table, without their matrix.
 
-    Each monomial is a left half times a right half, and there are far fewer halves than monomials. So the inner products
+    Each monomial is a left half times a right half, and halves are far fewer than monomials. So the inner products
     of every candidate with a vector v are entries of one small matrix product, leftᵀ (v ∘ right).
     """
 

@@ -1,0 +1,89 @@
+"""Training a table's random enhancements too, by least squares, alone or as a committee over the folds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from tinysid.fitting.table import Fit, Table, solve_readouts
+from tinysid.network.enhancements import Value, expand, random_terms
+from tinysid.network.families import committee
+from tinysid.network.network import Network
+from tinysid.network.running import free_run
+from tinysid.parallel import spread
+from tinysid.training.least_squares import least_squares
+from tinysid.training.objective import Objective, softmax
+from tinysid.training.result import Trained, early_stop
+
+STEPS, PATIENCE = 60, 10
+STEP_COST = 4e8  # multiplications in one step, at normal effort
+Task = tuple[Sequence[Value], int, int]  # the inputs, the number of units, and the fold that is held back
+
+
+def trained_units(table: Table, values: Sequence[Value], rival: Fit) -> list[Fit]:
+    """A net trained on all but the last fold; and a committee with one for each fold, if that could beat `rival`."""
+    options, last = table.options, len(table.folds) - 1
+    tasks = [(values, count, last) for count in _counts(table, len(values))]
+    fits = spread(_train, table, tasks, "Training enhancements")
+    if not fits:
+        return []
+    best, (_, count, _) = min(zip(fits, tasks, strict=True), key=lambda pair: pair[0].merit)
+    # One fold may be easier than the rest, so compare on the same rows.
+    same_rows = np.where(table.folds[last][:, None], rival.predictions + _shift(rival, table), np.nan)
+    if np.isnan(same_rows).all() or best.error > 1.15 * table.error(same_rows) or early_stop():
+        return []
+    members = [*spread(_train, table, [(values, count, fold) for fold in range(last)], "Validating"), best]
+    predictions = np.fmax.reduce([member.predictions for member in members])
+    single = replace(best, predictions=predictions, error=table.error(predictions))
+    if options.hidden or options.max_links or options.prune not in ("auto", "none"):
+        return [single]
+
+    # The mean of the members errs less than they do, by their spread. That is smaller here than on new rows.
+    outputs = np.array([free_run(member.network, table.samples.u) for member in members])
+    if table.whole.labels:
+        gain = np.log(softmax(outputs.mean(axis=0)) + 1e-30) - np.log(softmax(outputs) + 1e-30).mean(axis=0)
+        error = single.error - float(np.mean(np.sum(gain * table.samples.y, axis=1)))
+    else:
+        squares = np.nanmean(np.square(predictions - table.samples.y), axis=0)
+        error = float(np.sqrt(np.maximum(squares - outputs.var(axis=0).mean(axis=0), squares / 4)).mean())
+    network = committee([member.network for member in members], table.whole.outputs, median=False)
+    return [single, Fit(f"{len(members)} × {best.name}", table, network, predictions, max(error, single.error / 2))]
+
+
+def _shift(rival: Fit, table: Table) -> np.ndarray:
+    """From a rival's predictions, which may be uncentred, to those for the table."""
+    theirs, ours = rival.table.whole.output_scaling, table.whole.output_scaling
+    return (theirs.offset - ours.offset) / ours.scale
+
+
+def _counts(table: Table, inputs: int) -> list[int]:
+    """How many units to try: within the work allowed, and with fewer weights than the rows can settle."""
+    options, (rows, outputs) = table.options, table.samples.y.shape
+    weights = np.sqrt(STEP_COST * options.work / (rows * outputs))
+    each, direct = inputs + 1 + outputs, (inputs + 1) * outputs
+    if options.hidden:
+        return [options.hidden] * (options.hidden * each + direct <= min(3 * weights, 1500) and rows >= 20)
+    weights = min(weights, rows / 3, 3 * (options.max_links or np.inf))
+    most = int(min((weights - direct) // each, 14 * options.work**0.4))
+    return sorted({count for count in (most // 3, most) if count >= 2}) if rows >= 40 else []
+
+
+def _train(table: Table, task: Task) -> Fit:
+    values, count, fold = task
+    held, samples = table.folds[fold], table.samples
+    objective = Objective(samples, held)
+    start = Trained.of(_untrained(table, task), objective)
+    steps = table.options.epochs or int(STEPS * table.options.work**0.5)
+    network = least_squares(start, objective, steps, tolerance=2e-4, patience=PATIENCE).network
+    predictions = np.where(held[:, None], free_run(network, samples.u), np.nan)
+    inputs = f" on {len(values)} inputs" * (len(values) < len(table.values))
+    return Fit(f"{count} trained units{inputs}", table, network, predictions, table.error(predictions))
+
+
+def _untrained(table: Table, task: Task) -> Network:
+    """Random units under a directly solved read-out."""
+    values, count, fold = task
+    options, part = table.options, replace(table, rows=table.rows[~table.folds[fold]])
+    rows, rng = part.samples.u[:, [signal for signal, _ in values]], np.random.default_rng([options.seed, fold])
+    terms = expand(values, (), 1) + random_terms(values, rows, count, 1.0, rng)
+    return table.network(solve_readouts(part, part.design(terms), 0.01 * len(rows))[0], frozen=False)
