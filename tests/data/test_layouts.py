@@ -76,6 +76,8 @@ LAYOUTS = {
     "stated rate": ("# Sample rate: 2 Hz\nu,y\n", "{u},{y}", "", 0.5),
     "stated interval": ("Sampling interval (ms);500\nu;y\n", "{u};{y}", "", 0.5),
     "rigol": ("X,u,y,Start,Increment,\nSequence,Volt,Volt,-6e-3,5e-1\n", "{k},{u},{y},", "", 0.5),
+    "names among settings": ("TraceName,u,y\nVUnit,V,A\nSampleRate,2,2\nHUnit,s,s\n", ",{u},{y}", "", 0.5),
+    "mostly unknown units": ("#YY MM u y\n#yr mo hr m/s\n", "2024 1 {u} {y}", "", None),
     "lvm": ("LabVIEW Measurement\t\nSeparator\tTab\n***End_of_Header***\t\n\n" + LVM, "\t{u}\t{y}", "", 0.5),
     "lvm with time": (LVM, "{t}\t{u}\t{y}", "", 0.5),
     "narrow toa5": (
@@ -93,7 +95,9 @@ def test_layout(load, name, repeat):
     above, line, below, step = LAYOUTS[name]
     got = load(above + body(line, repeat) + below)
     assert (got.u.tolist(), got.y.tolist(), got.step) == (U * repeat, Y * repeat, step)
-    assert bool(got.said) == (name in ("channel rows", "footer", "summary", "summary table")), got.said
+    assert bool(got.said) == (name in ("channel rows", "names among settings", "footer", "summary", "summary table")), (
+        got.said
+    )
 
 
 @pytest.mark.parametrize("line", ["{t};{u};{y}", "{t}\t{u}\t{y}", "{t} {u} {y}", '"{t}"|"{u}"|"{y}"'])
@@ -118,6 +122,14 @@ def test_channels_named_with_numbers_go_by_name(load, header):
     assert load(text, ["1"], ["2"]).u.tolist() == U
     with pytest.raises(DataError, match="no column '3'"):
         load(text, ["1"], ["3"])
+
+
+@pytest.mark.parametrize("third", ["", "Points"])
+def test_settings_beside_the_data(load, third):
+    left = [f"Record Length,120,{third}", "Source,CH1,", ",,", "Vertical Units,V,"] + [",,"] * 116
+    got = load("".join(f"{a},{b}\n" for a, b in zip(left, body("{t},{y}", 20).splitlines(), strict=True)), [], [5])
+    assert (got.y.tolist(), got.step, got.first.units, got.said) == (Y * 20, 0.5, {"5": "V"}, "")
+    assert load("u,y\n1,2,,Gain,5\n3,4,,,\n5,6,,,\n").u.tolist() == [1, 3, 5]
 
 
 def test_units(load):
@@ -164,8 +176,8 @@ def test_rows_of_empty_cells_are_missing_samples_where_no_time_shows_their_place
 
 
 def test_outputs_that_stop_early(load):
-    for ending in ("7,\n", "7\n"):
-        got = load("u,y\n1,2\n3,4\n" + ending * 100)
+    for start, ending in (("u,y\n1,2\n3,4\n", "7,\n"), ("u,y\n1,2\n3,4\n", "7\n"), ("y,u\n2,1\n4,3\n", ",7\n")):
+        got = load(start + ending * 100)
         assert (len(got.u), got.y[:2].tolist(), np.isnan(got.y[2:]).all()) == (102, [2, 4], True)
 
 
@@ -179,6 +191,7 @@ def test_cells_that_may_have_shifted_are_not_trusted(load, text):
 def test_number_spellings(load):
     assert load('u,y\n"1,234.5",−2\n1.5D+01,３\n').first.u.tolist() == [[1234.5], [15]]
     assert load("u;y\n1.234,5;1\n2 000,25;1.000\n").y.tolist() == [1, 1000]
+    assert load("u,y\n(2.5),1\n2.5-,2\n").u.tolist() == [-2.5, -2.5]
     got = load("u,y\nON,1\noff,2\nOn,3\n")
     assert (got.u.tolist(), "read as 1 and 0" in got.said) == ([1, 0, 1], True)
 

@@ -71,6 +71,15 @@ def test_units_of_time(load, name, times, step):
     assert (got.step, got.lengths) == (step, [200])
 
 
+def test_a_date_in_several_columns(load):
+    assert load(log(stamps("%Y;%m;%d;%H", 3600), name="Year;Month;Day;Hour")).step == 3600
+    assert load(log(stamps("%d.%m.%Y;%H:%M", 60), name="a;b"), time="a+b").step == 60
+
+
+def test_seconds_that_may_be_a_spreadsheet_s_days_are_pointed_out(load):
+    assert "--time-unit" in load(log(45300 + K)).said
+
+
 def test_a_change_of_zone_offset_is_no_gap(load):
     assert load(log(["2024-03-31T01:00+01:00", "2024-03-31T01:30+01:00", "2024-03-31T03:00+02:00"])).step == 1800
 

@@ -14,6 +14,7 @@ from tinysid.data.table import Column, Table, counted
 from tinysid.errors import DataError
 
 _STARTS_NUMBER = re.compile(r"\s*[-+]?\.?\d[\d.,:/eET+\- ]*$").match
+_KEPT = ("data", "bare", "short", "misaligned")  # the kinds of line that become a row
 _WARNINGS = {
     "short": "{} had too few cells, first on line {}; the absent ones are missing values",
     "misaligned": "{} had the wrong number of cells, first on line {}; all their values are taken as missing",
@@ -30,6 +31,10 @@ class Block:
         self.source, self.options, self.layout, self.shape = source, options, layout, layout.shape
         self.rows, self.lines = rows, lines
         self.width = max(layout.shape.width, len(layout.names))
+        first = rows[layout.start]
+        self.usual = max(
+            len(first) if filled_width(first) <= self.width else self.width, self.shape.width
+        )  # cells a row
         self.found: dict[str, list[int]] = defaultdict(list)  # lines, by what is odd about them
         self.bare_rows: list[int] = []
         self.restarts: list[int] = []
@@ -38,34 +43,33 @@ class Block:
         self.headers = {tuple(map(as_text, row[: filled_width(row)])) for row in above}
         self.keys = {as_text(row[0]) for row in above if kind_of(row[0]) is Kind.TEXT and 0 not in self.shape.words}
 
-    def read(self, detected: dict[str, Any], *, spaced: bool = False, cut: bool = False, keep: int = 0) -> Table:
+    def read(self, detected: dict[str, Any], *, cut: bool = False, keep: int = 0) -> Table:
         """`cut`: the last line has no end. `keep`: rows before this one are data even if empty and last."""
         start, lead = self.layout.start, self.shape.usual[0]
         end = self._find_end(cut, keep)
-        usual = len(self.rows[start]) if filled_width(self.rows[start]) <= self.width else self.width
-        usual = max(usual, self.shape.width)
+        usual = self.usual
         data: list[Row] = []
         lines = []
         for place in range(start, end):
             row = self.rows[place]
-            plain = len(row) == usual and (usual <= self.width or not row[-1]) and (not lead or row[0] not in self.keys)
+            plain = len(row) == usual and (not lead or row[0] not in self.keys)
             if not (plain and (type(cell := row[lead]) is float or _STARTS_NUMBER(cell))):  # type: ignore[arg-type]
-                kind = self._sort(place, spaced)
+                kind = self._sort(place)
                 if kind == "table":
                     self._stop_at_table(place, end, len(data))
                     break
                 self.found[kind].append(self.lines[place])
                 if kind == "repeated header":
                     self.restarts.append(len(data))
-                if kind in ("blank", "comment", "text", "repeated header"):
+                if kind not in _KEPT:
                     continue
                 if kind == "bare":
                     self.bare_rows.append(len(data))
                 row = [] if kind == "misaligned" else row
             data.append(row)
             lines.append(self.lines[place])
-        columns: list[Any] = list(zip_longest(*data, fillvalue=""))
-        return self.build(columns + [("",) * len(data)] * (self.width - len(columns)), lines, detected)
+        width = max(self.width, usual)
+        return self.build([[row[at] if at < len(row) else "" for row in data] for at in range(width)], lines, detected)
 
     def _find_end(self, cut: bool, keep: int) -> int:
         """Where the data stops, and blank rows, a summary or a half-written line begin."""
@@ -76,30 +80,25 @@ class Block:
                 end -= 1
                 self.found["cut"].append(self.lines[end])
         while end > max(self.layout.start + 1, keep):
-            row = self.rows[end - 1]
-            kinds = self.shape.kinds(row)
-            if self.shape.is_comment(row):
-                kind = "comment"
-            elif self.shape.starts_with_word(row) and Kind.NUMBER in kinds and not self._is_beside(row):
-                kind = "summary"
-            elif all(kind in (Kind.EMPTY, Kind.TEXT) for kind in kinds):
-                kind = "footer" if filled_width(row) else "blank"
-            else:
+            row, kind = self.rows[end - 1], self._sort(end - 1)
+            if self.shape.starts_with_word(row) and Kind.NUMBER in self.shape.kinds(row) and not self._is_beside(row):
+                kind = kind if kind == "comment" else "summary"
+            elif kind in _KEPT and kind != "bare":
                 break
             end -= 1
-            self.found[kind].insert(0, self.lines[end])
+            self.found[{"bare": "blank", "text": "footer", "table": "footer"}.get(kind, kind)].append(self.lines[end])
         return end
 
     def _is_beside(self, row: Row) -> bool:
         """Whether the row is data with a setting to its left."""
-        return self.shape.usual[0] > 1 and self.shape.is_data(row)
+        return self.shape.side > 1 and self.shape.is_data(row)
 
-    def _sort(self, place: int, spaced: bool) -> str:
+    def _sort(self, place: int) -> str:
         """What an unusual row is."""
-        row, shape = self.rows[place], self.shape
+        row, shape, spaced = self.rows[place], self.shape, self.layout.spaced
         width = filled_width(row)
         if not width:
-            return "bare" if len(row) >= shape.width and (len(row) > 1 or row == [""]) else "blank"
+            return "bare" if len(row) >= shape.width and (len(row) > 1 or row[0] == "") else "blank"
         kinds = shape.kinds(row)
         if tuple(map(as_text, row[:width])) in self.headers:
             return "repeated header"
@@ -111,10 +110,14 @@ class Block:
             return "comment"
         if all(kind in (Kind.TEXT, Kind.EMPTY) for kind in kinds) and Kind.TEXT in kinds:
             # The same unknown word in every cell is a row of markers; anything else is a message.
-            return "text" if width < shape.width or len(set(row[:width])) > 1 else "data"
+            return (
+                "text"
+                if width < shape.width or len(set(row[:width])) > 1 or not re.search(r"\w", str(row[0]))
+                else "data"
+            )
         if spaced and kinds[0] is Kind.TEXT and len(row) != shape.width:
             return "text"
-        surplus = [cell for cell in row[self.width : width] if kind_of(cell) in VALUES]
+        surplus = len(row) > self.usual and width > self.width and kind_of(row[self.width]) in VALUES
         if surplus or (spaced and len(row) < shape.width and shape.values[-1] >= len(row)):
             return "misaligned"
         return "short" if len(row) <= shape.values[-1] else "data"
@@ -148,22 +151,21 @@ class Block:
             for place, (column, name, unit) in enumerate(zip_longest(cells, layout.names, layout.units, fillvalue=""))
             if place < len(cells) and (name or place in self.shape.values or any(map(as_text, set(column))))
         ]
-        if side := [column for column in columns if self._holds_settings(column, cells)]:
+        side = [column for column in columns if not column.heading and column.number <= self.shape.side]
+        if side and any(kind_of(cell) is Kind.TEXT for cell in side[0].cells[:5]):
             columns = [column for column in columns if column not in side]
-            beside = [[column.cells[row] for column in side] for row in range(min(len(lines), 100))]
+            beside: list[Row] = [[column.cells[row] for column in side] for row in range(min(len(lines), 100))]
             settings |= _read_settings(beside, None)
             detected["settings_columns"] = [column.number for column in side]
             if len(columns) == 2:  # an oscilloscope's time and trace
                 columns[0].unit, columns[1].unit = settings.get("Horizontal Units"), settings.get("Vertical Units")
         self.warnings += [
-            text.format(counted(len(self.found[kind]), "line"), self.found[kind][0])
+            text.format(counted(len(self.found[kind]), "line"), min(self.found[kind]))
             for kind, text in _WARNINGS.items()
             if self.found.get(kind)
         ]
         skipped = {"header": list(range(1, self.lines[layout.start]))} | self.found
-        skipped = {
-            kind: at for kind, at in skipped.items() if at and kind not in ("data", "bare", "short", "misaligned")
-        }
+        skipped = {kind: at for kind, at in skipped.items() if at and kind not in _KEPT}
         header_row = None if layout.header is None else self.lines[layout.header]
         detected |= {"header_row": header_row, "data_row": self.lines[layout.start]}
         return Table(
@@ -177,15 +179,6 @@ class Block:
             self.bare_rows,
             self.restarts,
             self.warnings,
-        )
-
-    def _holds_settings(self, column: Column, cells: Sequence[Any]) -> bool:
-        """Whether a column has no name, and an empty column stands between it and the data on its right."""
-        between = range(column.number, self.shape.values[0])
-        return (
-            not column.heading
-            and column.number - 1 not in self.shape.words
-            and any(not any(map(as_text, cells[place][:100])) for place in between)
         )
 
 

@@ -15,7 +15,7 @@ from tinysid.data.stamps import is_stamp
 from tinysid.data.units import is_unit
 
 Cell = str | float  # a workbook's numbers arrive as numbers; a large file's stamps, as bytes
-Row = list[Cell]
+Row = Sequence[Cell]
 
 MARKERS = (
     *(
@@ -54,7 +54,9 @@ def _number_pattern(mark: str, other: str) -> re.Pattern[str]:
 
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+_COMMON = re.compile(r"-?\d+(?:\.\d+)?")  # a quick test for most cells
 _PLAIN = {".": str.maketrans("", "", "," + _SPACES), ",": str.maketrans(",", ".", "." + _SPACES)}
+_NEGATIVE = re.compile(r"^(?:\(([\d.,]*[.,]\d+)\)|([\d.,]+)-)$")  # as spreadsheets can show them: (2.5) and 2.5-
 _WITH_UNIT = re.compile(r"([+\-−]?[\d.,]+(?:[eE][+-]?\d+)?)\s?([^\d\s.,+\-].*)")
 
 
@@ -83,8 +85,7 @@ def kind_of(cell: Cell, markers: frozenset[str] = frozenset()) -> Kind:
     text = as_text(cell)
     if not text:
         return Kind.EMPTY
-    digits = _split_suffix(text)[0].translate(_TYPOGRAPHY)
-    if _NUMBER["."].fullmatch(digits) or _NUMBER[","].fullmatch(digits):
+    if _COMMON.fullmatch(text) or _decimal_marks(text):
         return Kind.NUMBER
     if _is_marker(text, markers):
         return Kind.MISSING
@@ -100,9 +101,14 @@ def _split_suffix(text: str) -> tuple[str, str | None]:
     return (found[1], found[2]) if found and is_unit(found[2]) else (text, None)
 
 
+def _digits(text: str) -> str:
+    plain = text.translate(_TYPOGRAPHY)
+    return _NEGATIVE.sub(r"-\1\2", plain) if plain.endswith((")", "-")) else plain
+
+
 def _decimal_marks(text: str) -> str:
     """The decimal marks with which this text is a number."""
-    digits = _split_suffix(text.strip())[0].translate(_TYPOGRAPHY)
+    digits = _digits(_split_suffix(text.strip())[0])
     return "".join(mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(digits))
 
 
@@ -113,7 +119,7 @@ def vote_decimal(cells: Iterable[Cell]) -> str | None:
 
 
 def to_number(text: str, decimal: str) -> float | None:
-    digits = text.strip().translate(_TYPOGRAPHY)
+    digits = _digits(text.strip())
     return float(digits.translate(_PLAIN[decimal])) if _NUMBER[decimal].fullmatch(digits) else None
 
 

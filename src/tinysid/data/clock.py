@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 import numpy as np
 
@@ -25,12 +26,13 @@ _PERIOD = re.compile(
     r"(?:sampl(?:e|ing)|scan|log(?:ging)?|time) ?(?:interval|period|time|step)|delta ?[xt]|dt|ts|x? ?increment|interval"
 )
 _RATE = re.compile(r"(?:sampl(?:e|ing)|scan|acquisition) ?(?:rate|freq(?:uency)?)|fs")
+_FIELDS = ("year", "month", "day", "hour", "minute", "second")
 _HERTZ = {"": 1, "hz": 1, "khz": 1e3, "mhz": 1e6, "sps": 1, "s/s": 1, "sa/s": 1, "ks/s": 1e3, "ksa/s": 1e3, "ms/s": 1e6}
 
 
 @dataclass
 class Clock:
-    columns: list[Column]  # one, or a date and a time of day
+    columns: list[Column]  # one, a date and a time of day, or a year, a month and so on
     seconds: Floats  # from some origin; NaN where a stamp is missing
     reading: str  # how the stamps were understood
     warnings: list[str] = field(default_factory=list)
@@ -71,7 +73,7 @@ def _is_shuffled(seconds: Floats) -> bool:
 
 
 def _named_clock(table: Table, wanted: str, signals: Collection[Column]) -> Clock:
-    names = [wanted] if table.find(wanted, optional=True) else wanted.split("+", 1)
+    names = [wanted] if table.find(wanted, optional=True) else wanted.split("+")
     columns = [column for name in names if (column := table.find(name))]
     if any(column in signals for column in columns):
         raise OptionError(f"{wanted!r} is named both as time and as an input or output; choose one")
@@ -87,6 +89,9 @@ def _named_clock(table: Table, wanted: str, signals: Collection[Column]) -> Cloc
 def _candidates(table: Table, free: list[Column]) -> Iterator[tuple[list[Column], bool]]:
     """Columns that may be time, the likeliest first, and whether their name or content leaves no doubt."""
     stamped = {column: _parts(column) for column in free if table.kind(column) is Kind.STAMP}
+    named = {fold(column.name).removesuffix("s"): column for column in free}
+    if len(fields := [named[name] for name in takewhile(named.__contains__, _FIELDS)]) >= 3:
+        yield fields, True
     dates = [column for column, parts in stamped.items() if parts == (True, False)]
     clocks = [column for column, parts in stamped.items() if parts == (False, True)]
     if dates and clocks:
@@ -97,25 +102,15 @@ def _candidates(table: Table, free: list[Column]) -> Iterator[tuple[list[Column]
     likely = []
     for column in free:
         name, unit = _name_and_unit(column)
-        if column in stamped or not (
-            _SURE_NAME.fullmatch(name) or _LIKELY_NAME.fullmatch(name) or unit or column is table.columns[0]
-        ):
-            continue
-        if table.kind(column) is not Kind.NUMBER:
-            if _SURE_NAME.fullmatch(name) and table.kind(column) is Kind.TEXT:
-                if table.options.time_format:
-                    yield [column], True
-                else:
-                    table.warnings.append(f"{column.name!r} was not understood as time; --time-format describes it")
-        elif _SURE_NAME.fullmatch(name):
+        if not _SURE_NAME.fullmatch(name):
+            unnamed_first = not column.heading and column is table.columns[0]
+            if unit or unnamed_first or (_LIKELY_NAME.fullmatch(name) and not column.unit):
+                likely.append(column)
+        elif (kind := table.kind(column)) is Kind.NUMBER or (kind is Kind.TEXT and table.options.time_format):
             yield [column], True
-        elif (
-            unit
-            or (not column.heading and column is table.columns[0])
-            or (_LIKELY_NAME.fullmatch(name) and not column.unit)
-        ):
-            likely.append(column)
-    yield from (([column], False) for column in likely)
+        elif kind is Kind.TEXT:
+            table.warnings.append(f"{column.name!r} was not understood as time; --time-format describes it")
+    yield from (([column], False) for column in likely if table.kind(column) is Kind.NUMBER)
 
 
 def _parts(column: Column) -> tuple[bool, bool]:
@@ -168,7 +163,7 @@ def _read_clock(table: Table, columns: list[Column]) -> Clock:
             clock.seconds = values if scale == 1 else (values - np.fmin.reduce(values)) * scale
             if doubt:
                 clock.warnings.append(
-                    f"{columns[0].name!r} states no unit and was read as {clock.reading}; --time-unit sets it"
+                    f"{columns[0].name!r} states no known unit and was read as {clock.reading}; --time-unit sets it"
                 )
             return clock
     clock.seconds = to_seconds(
@@ -180,8 +175,9 @@ def _read_clock(table: Table, columns: list[Column]) -> Clock:
 def stamp_texts(table: Table, columns: list[Column]) -> np.ndarray:
     if len(columns) == 1:
         return table.texts(columns[0])
-    pairs = zip(*(map(as_text, column.cells) for column in columns), strict=True)
-    return np.array([f"{date} {clock}" if date and clock else "" for date, clock in pairs], dtype=object)
+    spelling = "{} {}" if len(columns) == 2 else "{}-{:0>2}-{:0>2} {:0>2}:{:0>2}:{:0>2}"
+    rows = zip(*(map(as_text, column.cells) for column in columns), strict=True)
+    return np.array([spelling.format(*row, 0, 0, 0) if all(row) else "" for row in rows], dtype=object)
 
 
 def _packed_dates(values: Floats) -> list[str] | None:
@@ -196,7 +192,7 @@ def _packed_dates(values: Floats) -> list[str] | None:
 def _find_unit(values: Floats, stated: str | None, column: Column) -> tuple[float, str, bool]:
     """Seconds for each count, that in words, and whether it is a guess that the user should hear of."""
     if stated:
-        return SECONDS[stated], f"counts of {stated}", False
+        return SECONDS[stated], f"numbers in {stated}", False
     known = values[:5000][~np.isnan(values[:5000])]
     steps = np.abs(np.diff(known))
     if not steps.any():
@@ -216,15 +212,12 @@ def _find_unit(values: Floats, stated: str | None, column: Column) -> tuple[floa
     for scale, unit in ((1.0, "seconds"), (1e-3, "milliseconds"), (1e-6, "microseconds"), (1e-9, "nanoseconds")):
         if 6e8 < size * scale < 4.2e9:  # 1989 to 2100, or LabVIEW's count from 1904
             return scale, f"epoch {unit}", False
-    if 25_000 < size < 60_000 or 7.1e5 < size < 7.5e5:  # days as spreadsheets and MATLAB count them
-        on_seconds = (
-            step < 1
-            and abs(step * DAY / max(1, round(step * DAY)) - 1) < 1e-3
-            and abs(step * 1e4 - round(step * 1e4)) > 1e-3
-        )
-        if on_seconds or re.search("date|datum", name):
-            return DAY, "serial days", False
-    return 1.0, "seconds", bool(whole and step >= 10 and "stamp" in name)
+    # Spreadsheets and MATLAB count days. A step of whole seconds is then no round number.
+    days = 30_000 < known[0] < 55_000 or 7.1e5 < known[0] < 7.5e5
+    on_seconds = step < 1 and abs(step * DAY / max(1, round(step * DAY)) - 1) < 1e-3
+    if days and (re.search("date|datum", name) or (on_seconds and abs(step * 1e4 - round(step * 1e4)) > 1e-3)):
+        return DAY, "serial days", False
+    return 1.0, "seconds", bool(column.unit or (days and step <= 1) or (whole and step >= 10 and "stamp" in name))
 
 
 def stated_sample_time(table: Table) -> tuple[float, str] | None:
@@ -234,7 +227,7 @@ def stated_sample_time(table: Table) -> tuple[float, str] | None:
         found = re.match(r"([-+.,\deE]*\d)\s*([^\s\d]*)", text)
         number = to_number(found[1], vote_decimal([found[1]]) or table.detected.get("decimal", ".")) if found else None
         if found and number and 0 < number < np.inf:
-            unit = (found[2] or unit or "").lower()
+            unit = (unit or found[2]).lower()
             if _PERIOD.fullmatch(fold(name)) and (unit or "s") in SECONDS:
                 return number * SECONDS[unit or "s"], key
             if _RATE.fullmatch(fold(name)) and unit in _HERTZ:

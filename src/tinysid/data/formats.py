@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tinysid.data.block import Block
-from tinysid.data.cells import VALUES, Cell, Kind, kind_of
+from tinysid.data.cells import VALUES, Cell, Kind, Row, kind_of
 from tinysid.data.layout import HEAD_ROWS, find_layout
 from tinysid.data.matlab import read_matlab
 from tinysid.data.names import fold, listing, match_column
@@ -92,7 +92,7 @@ def _read_workbook(raw: bytes, source: str, options: ReadOptions) -> Table:
     sizes = {name: len(rows) * _values_a_row(rows) for name, rows in sheets.items()}
     name = max(sizes, key=lambda name: sizes[name] * (1 + (name == names[0])))  # the first, unless far smaller
     check_width(source, max(map(len, sheets[name]), default=0))
-    rows = [[_workbook_cell(cell) for cell in row] for row in sheets[name]]
+    rows: list[Row] = [[_workbook_cell(cell) for cell in row] for row in sheets[name]]
     lines = range(1, len(rows) + 1)
     layout = find_layout(rows[:HEAD_ROWS], lines[:HEAD_ROWS], options, source, spaced=False)
     table = Block(source, options, layout, rows, lines).read({"format": "workbook", "sheet": name})

@@ -15,12 +15,14 @@ from tinysid.errors import DataError
 
 HEAD_ROWS = 5000  # the data must start within these
 _TIME_WORD = re.compile(r"(?i)time|date|zeit|^t$|^x[-_ ](axis|value)")
+_NAMES_WORD = re.compile(r"(?i)(trace|channel|signal|column|tag)?[ _]?names?")
 
 
 @dataclass
 class Layout:
     shape: Shape
     start: int  # the first row of data
+    spaced: bool  # runs of spaces separate the cells, so an empty cell cannot be seen
     header: int | None = None
     names: list[str] = field(default_factory=list)
     units: list[str | None] = field(default_factory=list)
@@ -28,14 +30,15 @@ class Layout:
 
 
 def find_layout(rows: list[Row], lines: Sequence[int], options: ReadOptions, source: str, spaced: bool) -> Layout:
-    """`rows` are the file's first, and `lines` their numbers. `spaced` says that spaces separate the cells."""
+    """`rows` are the file's first, and `lines` their numbers."""
     first_line = options.data_row or (options.header_row or 0) + 1
     floor = sum(line < first_line for line in lines) if first_line > 1 else 0
     shape = find_shape(rows[floor:][: 30 if floor else None], options)
     if shape is None:
         advice = f" from line {first_line} on" if floor else ". If it does hold data, give its --separator"
         raise DataError(f"{source} has no rows of numbers{advice}")
-    layout = Layout(shape, floor + (0 if options.data_row else find_start(rows[floor:], shape, 3 if floor else 50)))
+    start = floor + (0 if options.data_row else find_start(rows[floor:], shape, sure=3 if floor else 50))
+    layout = Layout(shape, start, spaced)
     if options.header_row is None and not options.data_row and _counts_columns(rows[layout.start :]):
         layout.start += 1
     above = [_heading_cells(row, shape, spaced) for row in rows[: layout.start]]
@@ -103,7 +106,9 @@ def _find_header(above: list[list[str]], shape: Shape) -> int | None:
             continue
         score = (len(named) + len(words)) / (2 * len(shape.values)) + 0.3 * fits
         score += 0.3 * (any(map(_TIME_WORD.search, words)) and (words == named or len(row) > 2))
-        score -= 0.5 * (best is not None and best >= place - 2 and _is_unit_row(row, shape))
+        score += 0.8 * (fits and len(row) > 2 and bool(_NAMES_WORD.fullmatch(row[0])))
+        if best is not None and best >= place - 2 and "t" not in row:
+            score -= 0.5 * (_is_unit_row(row, shape) or sum(map(is_unit, row)) > 1 + sum(map(is_unit, above[best])))
         score -= 0.5 * row[0].endswith((":", "=")) + 0.1 * min(len(above) - 1 - place, 6)
         if best is None or score >= best_score:
             best, best_score = place, score

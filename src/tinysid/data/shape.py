@@ -14,6 +14,7 @@ class Shape:
     usual: tuple[int, ...]  # the columns in which the commonest kind of row has numbers or stamps
     values: list[int]  # those, and the sparser columns of values
     words: list[int]  # the columns of text
+    side: int  # how many columns on the left may hold settings
     markers: frozenset[str]
 
     @property
@@ -76,8 +77,11 @@ def find_shape(rows: list[Row], options: ReadOptions) -> Shape | None:
     at = [place for place, pattern in enumerate(patterns) if pattern == usual]
     body = [kinds[row] for row in range(at[0], len(kinds) if options.classify else at[-1] + 1) if patterns[row]]
     columns = [Counter(row[place] for row in body if place < len(row)) for place in range(max(map(len, body)))]
-    # Whatever lies left of an empty column, itself left of the data, is settings.
-    side = max((place for place in range(usual[0]) if columns[place][Kind.EMPTY] == len(body)), default=0)
+    # Settings may stand left of the data: in sparse columns, or beyond an empty one.
+    holes = [column[Kind.EMPTY] / len(body) for column in columns[: usual[0]]]
+    side = (
+        usual[0] if holes and min(holes) > 0.5 else max((at for at, share in enumerate(holes) if share == 1), default=0)
+    )
     words = [
         place
         for place, column in enumerate(columns)
@@ -95,7 +99,7 @@ def find_shape(rows: list[Row], options: ReadOptions) -> Shape | None:
             and 2 * column.total() > len(body)
         )
     ]
-    return Shape(usual, values, words, options.markers)
+    return Shape(usual, values, words, side, options.markers)
 
 
 def find_start(rows: list[Row], shape: Shape, sure: int) -> int:

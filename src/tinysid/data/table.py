@@ -120,7 +120,7 @@ class Table:
             if column.is_array:
                 parsed = Numbers(column.cells, [])
             else:
-                decimal = self.options.decimal or vote_decimal(spread(column.cells, 50)) or self.detected.get("decimal")
+                decimal = self.options.decimal or vote_decimal(spread(column.cells, 20)) or self.detected.get("decimal")
                 parsed = to_numbers(column.cells, decimal or ".", self.options.markers)
             absent = np.isinf(parsed.values)
             for marker in self.options.markers:

@@ -3,10 +3,10 @@
 import codecs
 import csv
 import re
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -68,7 +68,7 @@ def read_text(raw: bytes, source: str, options: ReadOptions) -> Table:
     keep = next((row + 1 for row in reversed(range(len(rows))) if texts[lines[row] - 1].strip(f"{separator} ")), 0)
     keep *= not any(rows[keep - 1]) and texts[lines[keep - 1] - 1].count('"') == 2
     block = Block(source, options, layout, rows, lines)
-    return block.read(detected, spaced=separator == " ", cut=not raw.endswith((b"\n", b"\r")), keep=keep)
+    return block.read(detected, cut=not raw.endswith((b"\n", b"\r")), keep=keep)
 
 
 def _find_encoding(raw: bytes) -> str:
@@ -148,7 +148,7 @@ def _split(texts: list[str], separator: str, source: str, complete: bool = True)
     """The rows, and the line on which each starts."""
     rows: list[Any] = []
     if separator == " ":
-        return [_cells(line, " ") for line in texts], range(1, len(texts) + 1)  # type: ignore[misc]
+        return [tuple(_cells(line, " ")) for line in texts], range(1, len(texts) + 1)
     # Blank lines give no cells, whereas a quoted empty cell gives one.
     reader = csv.reader(
         (line + "\n" if line.strip(" ") else "\n" for line in texts), delimiter=separator, skipinitialspace=True
@@ -156,7 +156,7 @@ def _split(texts: list[str], separator: str, source: str, complete: bool = True)
     lines = [1]
     try:
         for row in reader:
-            rows.append(row)
+            rows.append(tuple(row))  # the garbage collector soon stops visiting a tuple of strings
             lines.append(reader.line_num + 1)
             if lines[-1] - lines[-2] > 1 and (
                 lines[-1] - lines[-2] > 20 or (complete and lines[-1] > len(texts) and '"' not in texts[-1])
@@ -170,13 +170,13 @@ def _split(texts: list[str], separator: str, source: str, complete: bool = True)
 
 def _join_spaced_names(rows: list[Row], texts: list[str]) -> None:
     """Where spaces separate the cells, mend a header whose names have spaces in them, as `Time (s)  Flow rate` has."""
-    width = Counter(map(len, filter(None, rows))).most_common(1)[0][0]
+    width = mode([len(row) for row in rows if row] or [0])
     for place, row in enumerate(rows[:200]):
         if len(row) > width and not any(kind_of(cell) in VALUES for cell in row[:1]):
             text = texts[place].strip().lstrip("#% ")
             for pattern in (r"\s{2,}|\t", r"(?<=[)\]])\s+", r"\s+(?![\s(\[])"):
                 if len(names := re.split(pattern, text)) == width:
-                    rows[place] = list(names)
+                    rows[place] = tuple(names)
                     break
 
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tinysid.arrays import Floats, Ints
+from tinysid.data.gaps import LONGEST_BRIDGE
 from tinysid.data.table import counted, spread
 
 JITTER = 0.25  # of a step: how far a stamp may stray and still count as on time
-MAX_DROPOUT = 5  # samples in a row that an even log may lose without being split
 MAX_UNEVEN_STEP = 10  # usual steps; a longer one splits an uneven log
 
 
@@ -152,7 +152,7 @@ def _find_runs(timing: Timing, times: Floats, restarts: Ints, max_gap: float | N
         timing.starts = [0, *breaks.tolist()]
         return np.delete(steps, breaks - 1)
 
-    inner = split((MAX_DROPOUT + 1.5) * step)
+    inner = split((LONGEST_BRIDGE + 1.5) * step)
     # Where long steps are this common, they are how the log was written: in bursts, or on each change.
     bursts = max_gap is None and len(timing.starts) - len(restarts) > max(10, len(times) / 20)
     if not inner.any():
@@ -166,7 +166,7 @@ def _find_runs(timing: Timing, times: Floats, restarts: Ints, max_gap: float | N
 
 def _fit_grid(timing: Timing, runs: list[Floats], steps: Floats, usual: float) -> bool:
     """Settle the sample time if the runs are even but for jitter, dropouts and repeats."""
-    mean, stray = _fit_line(runs, [np.arange(len(run)) for run in runs])
+    mean, stray, scatter = _fit_line(runs, [np.arange(len(run)) for run in runs])
     # A clock that ticks little faster than the sampling gives steps of two lengths, such as 1, 2, 1, 1, 2.
     tick, longer = np.ptp(steps), np.mean(steps > mean)
     rounded = (
@@ -175,13 +175,13 @@ def _fit_grid(timing: Timing, runs: list[Floats], steps: Floats, usual: float) -
         and tick < 1.01 * steps.min()
         and len(np.unique(np.round(steps / tick, 2))) == 2
     )
-    if stray > 1.2 * JITTER * mean and not rounded:
+    if (stray > 2 * JITTER * mean or scatter > 0.62 * JITTER * mean) and not rounded:
         slots = np.rint(steps / usual)
         on_time = np.abs(steps - slots * usual) <= JITTER * usual
-        if np.mean(on_time) < 0.95 or np.mean(slots[slots > 0] == 1) < 0.6 or not _keeps_pace(steps[slots == 1]):
+        if np.mean(on_time) < 0.95 or np.mean(slots[slots > 0] == 1) < 0.8 or not _keeps_pace(steps[slots == 1]):
             return False
         counts = [np.cumsum(np.rint(np.diff(run, prepend=run[0]) / usual)) for run in runs]
-        mean, stray = _fit_line(runs, counts)
+        mean, stray, _ = _fit_line(runs, counts)
         timing.times = None if (slots == 1).all() else np.concatenate(counts)
     timing.step = _round_step(mean, min(2 * stray * len(runs) / len(steps), 0.05 * mean))
     if timing.times is not None:
@@ -189,12 +189,13 @@ def _fit_grid(timing: Timing, runs: list[Floats], steps: Floats, usual: float) -
     return True
 
 
-def _fit_line(runs: list[Floats], counts: Sequence[np.ndarray]) -> tuple[float, float]:
-    """The step that best takes each run's counts to its times, and the furthest that a time is from that line."""
+def _fit_line(runs: list[Floats], counts: Sequence[np.ndarray]) -> tuple[float, float, float]:
+    """The step that best takes each run's counts to its times, and the largest and the RMS distance from that line."""
     times = np.concatenate([run - run.mean() for run in runs])
     places = np.concatenate([count - count.mean() for count in counts])
     step = float(times @ places / (places @ places))
-    return step, float(np.abs(times - step * places).max())
+    errors = times - step * places
+    return step, float(np.abs(errors).max()), float(errors.std())
 
 
 def _keeps_pace(steps: Floats) -> bool:

@@ -20,7 +20,7 @@ SECONDS = {
 _SYMBOL = r"[pnuµμmcdhkMG]?(?:s|m|g|V|A|W|Wh|Ah|VA|N|Nm|Pa|Hz|J|K|[Ll]|Ω|[Oo]hms?|bar[ag]?|rad|mol|S|T|F)"
 _WORD = (
     r"(?i:%\s?\w*|(?:°|º|deg(?:ree)?s?)[ _]?[CFK]?|℃|C|celsius|kelvin|(?:milli)?(?:volts?|amps?|amperes?)|watts?|vdc"
-    r"|vac|rpm|psi[ag]?|ppm|ppb|pct|percent|db[am]?|mmhg|torr|atm|ft|in|lbf?|gpm|lpm|cfm|sccm|mph|lux|counts?|units?"
+    r"|vac|rpm|psi[ag]?|ppm|ppb|pct|percent|db[am]?|mmhg|torr|atm|ft|value|lbf?|gpm|lpm|cfm|sccm|mph|lux|counts?|units?"
     rf"|met(?:er|re)s?|a\.u\.|p\.?u\.?|none|ts|rn|[hdmsy]+(?:[:/.-][hdmsyf]+)+|{'|'.join(SECONDS)})"
 )
 _FACTOR = rf"(?:{_SYMBOL}|{_WORD})(?:\^?-?[123]|[²³])?"
