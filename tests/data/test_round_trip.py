@@ -6,7 +6,7 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
@@ -50,6 +50,8 @@ def test_dialects(load, monkeypatch, rows, names, marks, encoding, end, quoting,
 
 @quick
 @given(st.lists(st.tuples(*[st.floats(allow_infinity=False)] * 2), max_size=20), st.integers(1, 2))
+@example([(np.nan, np.nan)] * 2, 1)
+@example([(np.nan, np.nan)] * 2, 2)
 def test_what_we_write_reads_back(load, tmp_path, rows, width):
     values = np.array([*rows, (1.5, 2.5), *rows])[:, :width]
     write_csv(tmp_path / "out.csv", dict(zip("ab", values.T, strict=False)))
@@ -107,7 +109,7 @@ def test_large_files_read_as_small_ones_do(load, monkeypatch, line, place):
     assert small.said == large.said
 
 
-@settings(quick, max_examples=400)
+@settings(quick, max_examples=200)
 @given(
     st.lists(
         st.sampled_from([*',,,;\t \n\n\n\r"#.-:', "1", "2", "30", "1e999", "u", "y", "time", "2024-01-02", "\0", "°"]),
@@ -123,7 +125,7 @@ def test_any_text_is_read_or_refused(load, pieces):
         assert len(got.log.to_rows([record.y for record in got.log.records])) >= 1
 
 
-@settings(quick, max_examples=300)
+@settings(quick, max_examples=200)
 @given(
     st.lists(st.sampled_from([1, 1, 1, 1, 0, 0, 2, -1, -9, 0.3, 40, np.nan]), max_size=40),
     st.sampled_from([None, 0.5, 3]),

@@ -50,6 +50,8 @@ def _read_head(raw: bytes, encoding: str, source: str, options: ReadOptions, mos
     # Numbers in quotes above numbers without are names.
     named = options.header_row is None and re.match(r'"\d+"', texts[0]) and re.match(r'[^"]|""', "".join(texts[1:2]))
     layout = find_layout(rows, lines, replace(options, header_row=1) if named else options, source, separator == " ")
+    while layout.start and not options.data_row and _is_missing_row(texts[lines[layout.start - 1] - 1], separator):
+        layout.start -= 1
     decimal = options.decimal or _find_decimal(rows[layout.start :], layout, separator, source)
     detected = {"format": "text", "encoding": encoding, "separator": separator, "decimal": decimal}
     return Block(source, options, layout, rows, lines), detected
@@ -64,11 +66,15 @@ def read_text(raw: bytes, source: str, options: ReadOptions) -> Table:
     texts = [line.decode() for line in every]
     body, lines = _split(texts, separator, source)
     rows = head.rows[: layout.start] + body[layout.start :]
-    # A quoted empty cell marks a row whose values are all missing, even at the end of the file.
-    keep = next((row + 1 for row in reversed(range(len(rows))) if texts[lines[row] - 1].strip(f"{separator} ")), 0)
-    keep *= not any(rows[keep - 1]) and texts[lines[keep - 1] - 1].count('"') == 2
+    last = next(row for row in reversed(range(len(rows))) if texts[lines[row] - 1].strip(f"{separator} "))
+    keep = last + 1 if _is_missing_row(texts[lines[last] - 1], separator) else 0
     block = Block(source, options, layout, rows, lines)
     return block.read(detected, cut=not raw.endswith((b"\n", b"\r")), keep=keep)
+
+
+def _is_missing_row(line: str, separator: str) -> bool:
+    """A quoted empty cell marks a row whose values are all missing, even above or below the others."""
+    return line.rstrip(separator) == '""'
 
 
 def _find_encoding(raw: bytes) -> str:
