@@ -1,0 +1,74 @@
+"""The tables and lines of the C's Kalman correction, whose equations are in filtering/correction.py."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tinysid.arrays import Floats
+from tinysid.errors import OptionError
+from tinysid.export.c_derivatives import Derivatives
+from tinysid.export.c_layout import Layout
+from tinysid.export.rounding import ROUNDING
+from tinysid.model.parts import Signal
+
+MOST_SLOTS = 250  # the filter's rows are on the stack, and take about a megabyte here
+
+
+class Filter:
+    def __init__(self, c: Layout) -> None:
+        noise, self.slots = c.model.noise, c.network.plan.dynamic
+        if self.slots > MOST_SLOTS:
+            raise OptionError(
+                f"This model feeds back {self.slots:,} values, and {c.name}_correct is limited to {MOST_SLOTS}. "
+                "Export it with --step-only."
+            )
+        noisy = [unit.index for unit in c.units if noise.process[unit.index]] or [int(c.network.outputs[0])]
+        derivatives = Derivatives(c, noisy)
+        self.derive, self.seeds, self.entries = list(derivatives.lines()), derivatives.seeds(), len(derivatives.place)
+        self.noisy = [derivatives.place[unit] for unit in noisy]
+        variances = [noise.process[unit] for unit in noisy] + sensor_variances(c)
+        self.deviations = [c.number(deviation) for deviation in np.sqrt(variances)]
+        self.prior = [c.number(entry) for entry in triangular_root(np.array(noise.prior))[np.tril_indices(self.slots)]]
+        self.surprises, self.updates = list(surprise_lines(c)), list(update_lines(c, "shift[OUTPUTS + {}]"))
+
+    @property
+    def stack_values(self) -> int:
+        rows = len(self.seeds)
+        return rows * (rows + len(self.noisy)) + self.entries + 2 * rows - self.slots
+
+
+def sensor_variances(c: Layout) -> list[float]:
+    """In float, a measurement is known no better than it is rounded, however quiet the log was."""
+
+    def floor(signal: Signal) -> float:
+        return (ROUNDING * (abs(signal.offset) / signal.scale + 4)) ** 2 if c.precision == "float" else 0.0
+
+    return [max(given, floor(signal)) for given, signal in zip(c.model.noise.measurement, c.model.outputs, strict=True)]
+
+
+def triangular_root(covariance: Floats) -> Floats:
+    """A lower triangle L with L Lᵀ = covariance, even if that is singular."""
+    try:
+        return np.linalg.cholesky(covariance)
+    except np.linalg.LinAlgError:
+        sizes, directions = np.linalg.eigh(covariance)
+        return np.linalg.qr((directions * np.sqrt(sizes.clip(0))).T).R.T
+
+
+def surprise_lines(c: Layout) -> Iterator[str]:
+    for k, (unit, signal) in enumerate(zip(c.network.outputs.tolist(), c.model.outputs, strict=True)):
+        yield f"surprise[{k}] = {c.scaled(f'y[{k}]', signal)} - {c.keep(unit)};"
+
+
+def update_lines(c: Layout, shift: str) -> Iterator[str]:
+    """Move each value of the state by its entry of `shift`, within its bounds."""
+    for slot, (unit, lag) in enumerate(c.network.plan.dynamic_slots):
+        value, by = c.value(unit, lag - 1), shift.format(slot)
+        if c.wide[unit]:
+            low = c.value(unit, lag - 1, low=True)
+            yield f"{c.name}_wide moved_{slot} = {{{value}, {low}}};"
+            yield f"{c.name}_add(&moved_{slot}, 1, 0, {by}, 0);"
+            yield f"{value} = {c.clipped(unit, f'moved_{slot}.high')};"
+            yield f"{low} = {value} == moved_{slot}.high ? moved_{slot}.low : 0;"
+        else:
+            yield f"{value} = {c.clipped(unit, f'{value} + {by}')};"

@@ -1,0 +1,120 @@
+"""What float would do to a model: which sums need more digits, and when only double will do.
+
+The ordered derivatives of an output, over a probe run, say how far each rounding error on the way moves it.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tinysid.arrays import Bools, Floats
+from tinysid.data.plants import random_steps
+from tinysid.export.spellings import SPELLINGS, Spelling
+from tinysid.model.model import Model
+from tinysid.model.parts import Signal
+from tinysid.network import kernels
+from tinysid.network.kinds import Kind
+from tinysid.network.network import Network
+from tinysid.network.running import Tape
+
+ROUNDING = 2.0**-24
+TOLERANCE = 1e-3  # this and the next are in deviations of the output
+WORTH_WIDENING = 5e-5
+FARTHEST_OFFSET = 10_000
+PROBE_ROWS, PROBE_CELLS, PROBE_ENDS = 20_000, 2_000_000, 5
+
+
+@dataclass(frozen=True)
+class Rounding:
+    """`wide` marks the units that carry a second float for their low digits. `obstacle` says why float cannot do."""
+
+    wide: Bools
+    obstacle: str | None = None
+
+
+def split(value: float, precision: str) -> tuple[float, float]:
+    """The nearest number in this precision, and what is left over."""
+    nearest = float(np.float32(value)) if precision == "float" else float(value)
+    return nearest, value - nearest
+
+
+@np.errstate(all="ignore")
+def rounding(model: Model, precision: str) -> Rounding:
+    network = model.network
+    if precision == "double":
+        return Rounding(np.zeros(len(network.kinds), dtype=bool))
+    worst, likely = _sensitivity(model)
+    plain_sum = np.isin(network.kinds, [kind for kind, spelling in SPELLINGS.items() if spelling == Spelling()])
+    wide = plain_sum & ((worst > WORTH_WIDENING) | (network.kinds == Kind.INTEGRATOR))
+    used = [signal for index, signal in enumerate(model.inputs) if index in network.source]
+    obstacles = [text for signal in [*used, *model.outputs] if (text := _signal_obstacle(signal))]
+    error = np.median(np.sqrt(np.square(likely[:, :, ~wide]).sum(axis=2)), axis=0).max()
+    if not (error < TOLERANCE and np.abs(network.weight).max(initial=0) < 1e30):
+        obstacles.append("this model amplifies rounding errors past a thousandth of its output's deviation")
+    return Rounding(wide, next(iter(obstacles), None))
+
+
+def _signal_obstacle(signal: Signal) -> str | None:
+    if abs(signal.offset) > FARTHEST_OFFSET * signal.scale:
+        return f"{signal.name!r} varies by {signal.scale:.3g} around {signal.offset:.6g}, too finely for seven digits"
+    if not 1e-30 < signal.scale < 1e30:
+        return f"{signal.name!r} has values of about {signal.scale:.3g}, near the end of its range"
+    return None
+
+
+def probe_inputs(model: Model, rows: int, longest: int) -> Floats:
+    """Random steps over each input's training range, in the log's units."""
+    rng = np.random.default_rng(0)
+    columns = [random_steps(rows, rng, longest, signal.low, signal.high) for signal in model.inputs]
+    return np.array(columns).reshape(-1, rows).T.copy()
+
+
+def _probe(model: Model) -> tuple[Tape, Floats]:
+    """A recorded run and its outputs, cut short if an unstable model runs away."""
+    network = model.network
+    rows = 8 * PROBE_ENDS if model.static else int(np.clip(PROBE_CELLS // len(network.kinds), 500, PROBE_ROWS))
+    raw = probe_inputs(model, rows, 1 if model.static else 20)
+    # Half the range is nearer to real use, where inputs are seldom all at their limits.
+    u, start = model.input_scaling.apply(raw) / 2, model.initial_state(model.input_scaling.offset).values
+    while True:
+        tape = Tape(network, rows)
+        outputs = tape.forward(network.weight, u[:rows], start.copy())
+        if np.abs(outputs).max() < 1e3 or rows < 4 * PROBE_ENDS:
+            return tape, outputs
+        rows //= 2
+
+
+def _sensitivity(model: Model) -> tuple[Floats, Floats]:
+    """How far each unit's rounding moves the outputs: at worst, and as is likely (by probe, output and unit).
+
+    At worst, every step errs the same way, as it does when a slow state stalls. The likely error is the drift from
+    rounded weights, with independent errors at each step.
+    """
+    network, (tape, outputs) = model.network, _probe(model)
+    plan, count = tape.plan, len(network.kinds)
+    at = plan.at[:, None] + np.arange(tape.rows)
+    size = np.sqrt(np.square(tape.buffer[at]).mean(axis=1))
+    # A slow state has barely moved in the probe, but the prior knows how far it goes.
+    np.maximum.at(size, plan.slots[: plan.dynamic, 0], np.sqrt(np.abs(np.diag(model.noise.prior or [[]]))) / 2)
+    terms = _term_sizes(network, size)
+    weight_errors = network.weight.astype(np.float32) - network.weight
+    worst, likely = np.zeros(count), np.zeros((PROBE_ENDS, len(network.outputs), count))
+    for probe, output in np.ndindex(likely.shape[:2]):
+        end, deviation = tape.rows * (PROBE_ENDS + probe + 1) // (2 * PROBE_ENDS), max(outputs[:, output].std(), 1)
+        feedback, by_weight = np.zeros(len(tape.buffer)), np.zeros(network.link_count)
+        feedback[plan.at[network.outputs[output]] + end - 1] = 1 / deviation
+        kernels.sweep_back(plan.units, plan.links, network.weight, tape.buffer, feedback, end)
+        kernels.weight_gradient(plan.units, plan.links, tape.buffer, feedback, end, by_weight)
+        by_value, by_net = feedback[at], feedback[at + plan.buffer_size // 2]
+        effect = ROUNDING * np.hypot(by_value * size[:, None], by_net * terms[:, None])
+        drift = np.bincount(network.target, by_weight * weight_errors, count)
+        worst = np.fmax(worst, effect.sum(axis=1))
+        likely[probe, output] = np.hypot(drift, np.sqrt(np.square(effect).sum(axis=1)))
+    likely[:, :, network.input_count] = 0
+    return worst, likely
+
+
+def _term_sizes(network: Network, size: Floats) -> Floats:
+    """The size of what each unit adds up, which sets its rounding error even when the terms cancel."""
+    terms = np.abs(network.weight) * size[network.source] * (network.kinds[network.target] < Kind.PRODUCT)
+    return np.bincount(network.target, terms, len(size)).astype(np.float64)

@@ -1,0 +1,79 @@
+"""Exporting a model to a folder."""
+
+import re
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tinysid.errors import OptionError
+from tinysid.export.c_source import Cost, Source
+from tinysid.export.fmu import CONVENTIONS, fmu_file, timing
+from tinysid.export.onnx_graph import TYPES, onnx_files
+from tinysid.files import PathLike, replacing
+from tinysid.model.model import Model
+
+# A header of one of these names would hide the C library's own, wherever its folder is on the include path.
+TAKEN_NAMES = {"assert", "ctype", "errno", "features", "float", "limits", "math", "signal", "time"}
+TAKEN_NAMES |= {"stdbool", "stddef", "stdint", "stdio", "stdlib", "string", "strings"}
+
+
+@dataclass(frozen=True)
+class Exported:
+    files: list[Path]
+    cost: Cost
+    note: str = ""
+
+
+def export_model(
+    model: Model,
+    folder: PathLike,
+    to: str = "c",
+    *,
+    name: str = "plant",
+    precision: str = "double",
+    adaptive: bool = False,
+    step_only: bool = False,
+) -> Exported:
+    """Write the model as `c`, `onnx` or `fmu`, and return the files with what a step costs.
+
+    `adaptive` adds the default online rule; `step_only` leaves out the correction by measured outputs.
+    """
+    _check(Path(folder), to, name, precision, adaptive, step_only)
+    source = Source(model, name, precision, adaptive=adaptive, correct=not step_only and to != "onnx")
+    if obstacle := source.c.rounding.obstacle:
+        raise OptionError(f"float cannot hold this model's accuracy: {obstacle}. Use --precision double.")
+    cost, note = source.cost, ""
+    files: Mapping[str, bytes]
+    if to == "c":
+        files = {file: text.encode() for file, text in source.files().items()}
+    elif to == "fmu":
+        files, note = {f"{name}.fmu": fmu_file(source)}, CONVENTIONS[timing(model)]
+    else:
+        inner = precision
+        if any(source.c.wide):
+            inner, note = "double", "u and y are float. The state and the arithmetic are double, as this model needs."
+            cost = Source(model, name, inner, correct=False).cost
+        files = onnx_files(model, name, precision, inner)
+        cost = replace(cost, state_bytes=len(model.network.plan.slots) * TYPES[inner].itemsize)
+    with ExitStack() as stack:  # a header and its source are replaced together or not at all
+        for file, content in files.items():
+            stack.enter_context(replacing(Path(folder, file))).write_bytes(content)
+    return Exported([Path(folder, file) for file in files], cost, note)
+
+
+def _check(folder: Path, to: str, name: str, precision: str, adaptive: bool, step_only: bool) -> None:
+    if to not in ("c", "onnx", "fmu"):
+        raise OptionError(f"--to is c, onnx or fmu, not {to!r}")
+    if precision not in TYPES:
+        raise OptionError(f"--precision is float or double, not {precision!r}")
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,63}", name):
+        raise OptionError(f"--name is a letter and then up to 63 letters, digits or underscores, not {name!r}")
+    if name.lower() in TAKEN_NAMES and to != "onnx":
+        raise OptionError(f"--name {name} would hide the C library's {name.lower()}.h; try {name}_model")
+    if adaptive and to == "onnx":
+        raise OptionError("--adaptive needs --to c or --to fmu; an ONNX step does not learn")
+    if adaptive and step_only:
+        raise OptionError("--adaptive learns from measurements, which --step-only leaves out; choose one")
+    if folder.exists() and not folder.is_dir():
+        raise OptionError(f"{folder} is a file; give a folder to export into")

@@ -1,0 +1,167 @@
+"""Exported C, compiled with warnings as errors, against the Python model."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from c_programs import STRICT, call, emulated_self_test, footprint
+from exportable import MODELS, assert_close, integrator, log_for, one_output, random_model, signal, wide_static
+
+from tinysid.errors import OptionError, TinysidWarning
+from tinysid.export.c_source import cost
+from tinysid.export.writing import export_model
+from tinysid.model.model import Model
+from tinysid.model.parts import Noise
+from tinysid.network.builder import Builder
+from tinysid.network.kinds import Kind
+
+PRECISIONS = pytest.mark.parametrize("precision", ["float", "double"])
+
+
+def assert_matches(program, model, precision):
+    u, y = log_for(model)
+    y[np.random.default_rng(0).random(y.shape) < 0.2] = np.nan
+    assert_close(model, program.run(u), model.simulate(u), precision)
+    assert_close(model, program.run(u, y[:20]), model.simulate(u, y[:20]), precision)
+    assert_close(model, program.run(u, y), model.predict(u, y), precision)
+
+
+@PRECISIONS
+@pytest.mark.parametrize("seed", range(12))
+def test_random_networks(compiled, seed, precision):
+    model = random_model(seed, max_delay=12 if seed % 3 == 0 else 3)
+    assert_matches(compiled(model, precision), model, precision)
+
+
+@PRECISIONS
+@pytest.mark.parametrize("name", MODELS)
+def test_odd_models(compiled, name, precision):
+    model = MODELS[name]()
+    assert_matches(compiled(model, precision), model, precision)
+
+
+def test_thousands_of_links(compiled):
+    model = wide_static(300)
+    u = log_for(model)[0]
+    assert_close(model, compiled(model, "float").run(u), model.simulate(u), "float")
+
+
+@pytest.mark.parametrize("model", [random_model(1), wide_static(3)], ids=["dynamic", "static"])
+def test_missing_inputs(compiled, model):
+    u = log_for(model)[0]
+    u[5:9, 0], u[20, 1] = np.nan, np.inf
+    with pytest.warns(TinysidWarning, match="missing input"):
+        expected = model.simulate(u)
+    assert_close(model, compiled(model, "double").run(u), expected, "double")
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        integrator(),
+        one_output([("y", 1, 0.999_997), ("u", 0, 3e-6)]),
+        one_output([("y", 1, 1.9989), ("y", 2, -0.998_900_1), ("u", 1, 1e-7)]),
+    ],
+    ids=["integrator", "slow pole", "two slow poles"],
+)
+def test_float_keeps_slow_states(compiled, model):
+    u = np.repeat([[1.25], [-0.5]], 500_000, axis=0)
+    assert_close(model, compiled(model, "float", "-O2").run(u), model.simulate(u), "float")
+
+
+def test_float_keeps_a_large_offset_out_of_an_integral(compiled):
+    model = replace(integrator(), inputs=(signal("u", 9000.0004),), outputs=(signal("y", 9000.0004),))
+    u = np.tile([[9001.0], [8999.0]], (100_000, 1))
+    assert np.abs(compiled(model, "float").run(u) - model.simulate(u)).max() < 1e-3
+
+
+@pytest.mark.parametrize("noise", [1e-8, 1e-14])
+def test_float_corrects_from_a_vast_prior(compiled, noise):
+    model = one_output([("y", 1, 1.5), ("y", 2, -0.9), ("y", 3, 0.2), ("u", 1, 0.3)])
+    model = replace(
+        model, noise=Noise(process=[0, 0, noise * 1e-6], measurement=[noise], prior=(4 * np.eye(3)).tolist())
+    )
+    u = log_for(model, 3000)[0]
+    u, y = u[100:], model.simulate(u)[100:]
+    program = compiled(model, "float")
+    assert_close(model, program.run(u, y[:10])[10:], y[10:], "float")
+    assert_close(model, program.run(u, y), model.predict(u, y), "float")
+
+
+def test_float_is_refused_where_it_cannot_do(tmp_path):
+    builder = Builder(["u"], ["y"])
+    twins = [builder.unit(name, Kind.TANH) for name in "ab"]
+    y = builder.unit("y", signal=True)
+    for twin, weight, sign in zip(twins, [1, 1 + 1e-6], [1, -1], strict=True):
+        builder.link(0, twin, 0, weight)
+        builder.link(twin, y, 0, sign * 1e6)
+    far = replace(integrator(), outputs=(signal("y", 1e6, 1.0),))
+    for model, cause in (far, "'y' varies by 1 around 1e"), (Model.of(builder.build([y])), "amplifies rounding"):
+        with pytest.raises(OptionError, match=cause + ".*--precision double"):
+            export_model(model, tmp_path / "float", precision="float")
+        assert export_model(model, tmp_path / "double").files
+    assert not (tmp_path / "float").exists()
+
+
+def test_two_models_share_a_program_in_c_and_cpp(tmp_path, needs):
+    needs("gcc", "g++")
+    export_model(random_model(3), tmp_path, name="pump")
+    export_model(integrator(), tmp_path, name="valve", precision="float")
+    export_model(MODELS["classifier"](), tmp_path, name="sorter", step_only=True)
+    (tmp_path / "main.cpp").write_text(
+        '#include "pump.h"\n#include "valve.h"\n#include "sorter.h"\n#include <stdio.h>\n'
+        "int main() { const char *labels[] = SORTER_LABELS; puts(labels[1]);\n"
+        "return pump_self_test() + valve_self_test() + sorter_self_test(); }\n"
+    )
+    flags, names = [*STRICT, "-DPUMP_SELF_TEST", "-DVALVE_SELF_TEST", "-DSORTER_SELF_TEST"], ["pump", "valve", "sorter"]
+    call("gcc", "-std=c99", "-O2", *flags, "-c", *(f"{name}.c" for name in names), folder=tmp_path)
+    for ending in "oc":
+        call("g++", *flags, "main.cpp", *(f"{name}.{ending}" for name in names), "-o", "both", folder=tmp_path)
+        assert call(tmp_path / "both") == '*/ x; <b>=1+1 /* ??/ "\\\n\n'
+    symbols = re.findall(r" (\w) (\w+)", call("nm", "pump.o", "valve.o", folder=tmp_path))
+    assert {kind for kind, _ in symbols} <= set("TtrU")  # no mutable globals
+    libm = {f"{name}{f}" for name in ("sqrt", "sin", "cos", "sincos", "fma") for f in ("", "f")}
+    assert {name for kind, name in symbols if kind == "U"} <= libm | {"memset", "memcpy", "__stack_chk_fail"}
+
+
+def test_the_self_test_catches_a_wrong_weight(tmp_path, needs):
+    needs("gcc")
+    source = export_model(one_output([("u", 0, 0.375), ("y", 1, 0.5)]), tmp_path).files[1]
+    source.write_text(source.read_text().replace("0.375 *", "0.37501 *"))
+    call("gcc", "-DPLANT_SELF_TEST_MAIN", "plant.c", "-lm", "-o", "test", folder=tmp_path)
+    with pytest.raises(AssertionError, match="self-test FAILED"):
+        call(tmp_path / "test")
+
+
+@pytest.mark.parametrize(
+    ("model", "precision"), [(random_model(3), "float"), (random_model(3), "double"), (integrator(), "float")]
+)
+def test_on_a_cortex_m4(tmp_path, needs, model, precision):
+    needs("arm-none-eabi-gcc", "qemu-system-arm")
+    export_model(model, tmp_path, precision=precision)
+    assert emulated_self_test(tmp_path) == "plant: self-test passed\n"
+
+
+def test_a_small_model_is_small_on_a_cortex_m4(tmp_path, needs):
+    needs("arm-none-eabi-gcc")
+    export_model(one_output([("u", 1, 0.5), ("y", 1, 0.5), ("y", 2, 0.1)], kind=Kind.TANH), tmp_path, precision="float")
+    flash, mutable, _ = footprint(tmp_path)
+    assert flash < 1500
+    assert mutable == 0
+
+
+def test_cost_follows_the_links_and_not_the_delay():
+    short, long = (cost(one_output([("u", delay, 0.5), ("y", 1, 0.25)]), "float") for delay in (10, 1000))
+    assert short.operations == long.operations == 8  # three to read, three to sum, two to write
+    assert long.state_bytes - short.state_bytes == 4 * 990
+    assert cost(wide_static(50)).operations > 9 * cost(wide_static(5)).operations * 0.8
+
+
+def test_a_huge_filter_is_refused_with_a_way_out(tmp_path):
+    model = one_output([("u", 0, 0.5), ("y", 300, 0.5)])
+    with pytest.raises(OptionError, match="--step-only"):
+        export_model(model, tmp_path)
+    header = export_model(model, tmp_path, step_only=True).files[0].read_text()
+    assert "plant_step" in header
+    assert "plant_correct" not in header
