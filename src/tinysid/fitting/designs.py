@@ -6,9 +6,10 @@ from functools import cache
 
 import numpy as np
 
-from tinysid.fitting.table import Design, Fit, Table, solve, solve_readouts
+from tinysid.arrays import Bools
+from tinysid.fitting.table import SIZE_COST, Design, Fit, Table, solve, solve_readouts
 from tinysid.fitting.terms import offset_of
-from tinysid.network.enhancements import POLYNOMIAL, Term, Value, count_terms, expand, radial_terms, random_terms
+from tinysid.network.enhancements import POLYNOMIAL, Term, Value, count_terms, expand, narrow_terms, radial_terms, random_terms
 from tinysid.network.running import free_run
 from tinysid.training.result import early_stop
 from tinysid.training.selection import Pool
@@ -16,6 +17,7 @@ from tinysid.training.selection import Pool
 MOST_DENSE = 4000  # terms in one direct solution
 UNITS, UNIT_LINKS = 200, 20_000  # at normal effort: random units for a thousand rows, and all their links
 SCALE_STEP = 1.6
+POOL_FACTOR, THRESHOLD = 3, 3.0  # narrow units drawn for each that ridge alone would take, and the t² that one needs
 
 
 def linear(table: Table) -> Fit:
@@ -32,7 +34,7 @@ def dense(table: Table) -> Fit | None:
     best, best_error = None, np.inf
     for degree in degrees:
         terms = expand(table.values, enhance, degree)
-        error = _quick_error(table, terms) * len(terms) ** 0.015 if len(degrees) > 1 else 0.0
+        error = _quick_error(table, terms) * len(terms) ** SIZE_COST if len(degrees) > 1 else 0.0
         if error < best_error:
             best, best_error = degree, error
         elif (best and degree > best + 1) or early_stop():  # an odd function gains nothing from the next even degree
@@ -44,48 +46,64 @@ def dense(table: Table) -> Fit | None:
 
 
 def selected(table: Table) -> Fit:
-    """A few terms by forward selection. Each fold repeats the choice, or the error would flatter it."""
+    """A few of the enhancements' terms, by forward selection."""
     options, enhance, count = table.options, table.options.enhance or POLYNOMIAL, len(table.values)
     if not options.enhance and not options.degree and count > 200:
         enhance = ("power",)
-    rich = [degree for degree in (3, 4, 5) if count_terms(count, enhance, degree) <= 600 * options.work]
-    degrees = [options.degree] if options.degree else [2, *rich[-1:]]
-    choices = [(table, expand(table.values, enhance, degree)) for degree in degrees]
-    if not table.wishes and not table.whole.labels:  # uncentred terms read better, but cancel if the offset is large
-        plain = replace(table, whole=table.whole.uncentred())
-        choices += [(plain, own[1]) for own, d in zip(choices, degrees, strict=True) if offset_of(table.whole) ** d < 500]
-    name = f"chosen {_named(enhance)} terms"
-    fits = [(solve(own, name, _choose(own, terms)), terms) for own, terms in reversed(choices)]
-    fit, terms = min(fits, key=lambda pair: pair[0].merit * (1 if pair[0].table is table else 0.999))
-    if len(table.rows) < 12:
-        return replace(fit, error=np.inf)
-    if len(table.rows) > 100 * max(map(len, fit.design)):
-        return fit
-    predictions, table = np.full(fit.predictions.shape, np.nan), fit.table
-    for held in table.folds:
-        part = replace(table, rows=table.rows[~held])
-        readouts = solve_readouts(part, _choose(part, terms), fit.penalty)[0]
-        predictions[held] = free_run(table.network(readouts), table.samples.u[held])
-    return replace(fit, predictions=predictions, error=table.error(predictions))
+    rich = [degree for degree in (3, 4, 5) if count_terms(count, enhance, degree) <= 500 * options.work]
+
+    def fit_at(own: Table, degree: int) -> Fit:
+        terms = expand(table.values, enhance, degree)
+        return _chosen(own, f"chosen {_named(enhance)} terms", terms, int(30 * options.work**0.4))
+
+    fits = {degree: fit_at(table, degree) for degree in ([options.degree] if options.degree else [2, *rich[-1:]])}
+    degree = min(fits, key=lambda degree: fits[degree].merit)
+    # Uncentred terms read better; but with a large offset they cancel, which single precision would not survive.
+    if table.wishes or table.whole.labels or offset_of(table.whole) ** degree > 500:
+        return fits[degree]
+    plain = fit_at(replace(table, whole=table.whole.uncentred()), degree)
+    return plain if plain.merit < 1.001 * fits[degree].merit else fits[degree]
 
 
-def _choose(table: Table, terms: Sequence[Term]) -> Design:
-    samples, wishes, options = table.samples, table.wishes, table.options
-    design, pool, pooled = [], None, None
-    for output, target in enumerate(samples.y.T):
-        known = np.flatnonzero(~np.isnan(target))[: int(4000 * options.work**0.5)]
-        if not len(known):
-            design.append(list(wishes.forced[output]))
-            continue
-        if pool is None or not np.array_equal(known, pooled):
-            pool, pooled = Pool(wishes.added_to(terms), table.columns, table.ranges, samples.u[known]), known
-        most = int(np.clip(len(known) // 4, 2, min(40 * options.work**0.4, (options.max_links or 1000) // 2 + 1)))
-        design.append(list(wishes.select(pool, output, target[known], most).readout(most)))
-    return design
+def narrow(table: Table, values: Sequence[Value] = ()) -> Fit:
+    """Random units that each read a few inputs. Where rows are few, it pays to choose them from a larger pool."""
+    values, options, rows = values or table.values, table.options, len(table.rows)
+    count, choose = _unit_count(table, values, 3), rows <= 3000 and not table.whole.labels
+    columns, rng = table.samples.u[:, [signal for signal, _ in values]], np.random.default_rng(options.seed)
+    terms = expand(values, (), 1) + narrow_terms(values, columns, POOL_FACTOR * count if choose else count, rng)
+    if choose:
+        return _chosen(table, f"chosen narrow units{_on(table, values)}", terms, count // 2, THRESHOLD)
+    return solve(table, f"{count} narrow units{_on(table, values)}", table.design(terms))
 
 
-def random(table: Table, values: Sequence[Value] = ()) -> Fit:
-    return _drawn(table, values or table.values, random_terms, "random")
+def _chosen(table: Table, name: str, terms: Sequence[Term], most: int, threshold: float | None = None) -> Fit:
+    """Forward selection for each output. Validation repeats the choice in each fold."""
+    samples, wishes, rows = table.samples, table.wishes, min(len(table.rows), int(4000 * table.options.work**0.5))
+    pool = Pool(wishes.added_to(terms), table.columns, table.ranges, samples.u[:rows])
+    most = max(min(most, rows // 4, (table.options.max_links or 10**6) // 2), 2)
+
+    def choose(trained: Bools) -> Design:
+        design = []
+        for output, target in enumerate(samples.y[:rows].T):
+            known = np.flatnonzero(trained[:rows] & ~np.isnan(target))
+            design.append(list(wishes.select(pool.on(known), output, target[known], most, threshold).readout(most)))
+        return design
+
+    def validate() -> Fit:
+        if rows < 12:
+            return replace(fit, error=np.inf)
+        predictions = np.full(samples.y.shape, np.nan)
+        for held in table.folds:
+            readouts = solve_readouts(replace(table, rows=table.rows[~held]), choose(~held), fit.penalty)[0]
+            predictions[held] = free_run(table.network(readouts), samples.u[held])
+        return replace(fit, predictions=predictions, error=table.error(predictions))
+
+    fit = solve(table, name, choose(np.ones(rows, dtype=bool)))
+    return fit if len(table.rows) > 100 * sum(map(len, fit.design)) else replace(fit, validate=validate)
+
+
+def random(table: Table) -> Fit:
+    return _drawn(table, table.values, random_terms, "random")
 
 
 def radial(table: Table, values: Sequence[Value] = ()) -> Fit:
@@ -96,14 +114,12 @@ def _drawn(table: Table, values: Sequence[Value], draw: Callable[..., list[Term]
     """Units drawn at random, beside any other enhancements asked for, at the scale and the count that validate best."""
     options, rows = table.options, table.samples.u[:, [signal for signal, _ in values]]
     fixed = expand(values, options.enhance, options.degree or 2)
-    links = min(UNIT_LINKS * options.work, (options.max_links or np.inf) - 4 * len(fixed) * len(table.whole.outputs))
-    most = UNITS * options.work**0.5 * max(len(rows) / 1000, 1) ** 0.4
-    most = options.hidden or int(max(min(most, 2 * len(rows), links / (len(values) + 2 + len(table.whole.outputs))), 1))
+    most = options.hidden or _unit_count(table, values, len(values))
 
     @cache
     def tried(count: int, step: int) -> tuple[float, list[Term]]:
         terms = fixed + draw(values, rows, count, SCALE_STEP**step, np.random.default_rng(options.seed))
-        return _quick_error(table, terms) * len(terms) ** 0.015, terms
+        return _quick_error(table, terms) * len(terms) ** SIZE_COST, terms
 
     step = 0
     for direction in (1, -1):
@@ -113,15 +129,27 @@ def _drawn(table: Table, values: Sequence[Value], draw: Callable[..., list[Term]
     while not options.hidden and count > 5 and tried(count // 2, step)[0] < tried(count, step)[0]:
         count //= 2
     terms = tried(count, step)[1]
-    name = f"{len(terms) - len(fixed)} {kind} units of scale {SCALE_STEP**step:.2g}"
+    name = f"{len(terms) - len(fixed)} {kind} units of scale {SCALE_STEP**step:.2g}{_on(table, values)}"
     others = [own for own in options.enhance if own != "random"]
     return solve(table, name + f" and {_named(others)} terms" * bool(others), table.design(terms))
+
+
+def _unit_count(table: Table, values: Sequence[Value], width: int) -> int:
+    """How many units that read `width` inputs the rows, the effort and the limit on links allow."""
+    options, rows, outputs = table.options, len(table.rows), len(table.whole.outputs)
+    links = min(UNIT_LINKS * options.work, (options.max_links or np.inf) - (len(values) + 1) * (3 + outputs))
+    count = UNITS * options.work**0.5 * max(rows / 1000, 1) ** 0.3
+    return int(max(min(count, 2 * rows, links / (width + 2 + outputs)), 1))
 
 
 def _quick_error(table: Table, terms: Sequence[Term]) -> float:
     """The leave-one-out error of ridge regression, for classes too."""
     predictions = solve_readouts(table, table.design(terms), squared_error=True)[1]
     return float(np.sqrt(np.nanmean(np.square(predictions - table.samples.y)))) + 1e-9
+
+
+def _on(table: Table, values: Sequence[Value]) -> str:
+    return f" on {len(values)} of the inputs" * (len(values) < len(table.values))
 
 
 def _named(enhance: Sequence[str]) -> str:

@@ -5,20 +5,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from tinysid.arrays import Floats
+from tinysid.arrays import Floats, Ints
 from tinysid.fitting import designs
 from tinysid.fitting.candidate import Candidate
 from tinysid.fitting.options import Options
 from tinysid.fitting.table import Fit, Table, solve_readouts
 from tinysid.fitting.terms import Wishes, check_pool, check_size
 from tinysid.fitting.trained_units import trained_units
-from tinysid.network.enhancements import POLYNOMIAL, Value, count_terms, expand
+from tinysid.network.enhancements import POLYNOMIAL, count_terms, expand
 from tinysid.parallel import spread
-from tinysid.training.objective import Objective, softmax
+from tinysid.training.objective import Objective
 from tinysid.training.result import Trained, early_stop
 from tinysid.training.samples import Samples
 
 SEARCH_ROWS = 10_000  # at normal effort
+FEW = 0.6  # of the inputs
 SOLVED_CELLS = 40_000_000  # rows times terms in the last direct solution
 
 
@@ -30,19 +31,34 @@ def fit_static(samples: Samples, options: Options) -> Candidate:
     if contenders and not options.hidden and _is_truth_table(samples):
         return _exact(table)
     straight, *fits = [fit for fit in spread(_run, table, [designs.linear, *contenders], "Solving") if fit]
-    if not options.given("enhance", "degree", "hidden") or not any(np.isfinite(fit.error) for fit in fits):
+    if not options.given("enhance", "degree", "hidden"):
         fits.insert(0, straight)
-    if designs.random in contenders and set(options.enhance) <= {"random"}:
-        fits += _second_round(table, fits)
+    if designs.narrow in contenders:
+        fits += _on_few_inputs(table, fits)
+    fits = _ranked(fits or [straight])
+    if {designs.narrow, designs.random} & {*contenders} and {*options.enhance} <= {"random"} and fits[0].error > 1e-7:
+        values = fits[0].values if 0 < len(fits[0].values) <= FEW * len(table.values) else table.values
+        fits = _ranked(fits + trained_units(table, values, fits[0]))
 
-    limit = options.max_links or np.inf
-    # A net of trained units prunes well, so it may start above the limit.
-    best = min(fits, key=lambda fit: (bool(fit.design) and fit.network.link_count > limit, fit.merit))
-    rivals = sorted((fit for fit in fits if np.isfinite(fit.error)), key=lambda fit: fit.merit)
-    scores = "; ".join(f"{fit.name} {fit.error:.3g} ({fit.network.link_count} links)" for fit in rivals)
-    candidate = _candidate(best, order)
-    reasons = (f"By cross-validated error and size: {scores}.",) * (len(rivals) > 1) + candidate.reasons
-    return replace(candidate, reasons=reasons, linear_error=None if best is straight else straight.error)
+    best = fits[0] if np.isfinite(fits[0].error) else straight
+    candidate, rivals = _candidate(best, order), [fit for fit in fits if np.isfinite(fit.error) and not fit.validate]
+    if len(rivals) > 1:
+        scores = "; ".join(f"{fit.name} {fit.error:.3g} ({fit.network.link_count} links)" for fit in rivals)
+        candidate = replace(candidate, reasons=(f"By cross-validated error and size: {scores}.", *candidate.reasons))
+    if best is straight:
+        return candidate
+    return replace(candidate, linear_error=straight.error, linear=_candidate(straight, order))
+
+
+def _ranked(fits: list[Fit]) -> list[Fit]:
+    """The best first. Validation only makes a fit look worse, so it is done only for one that would win without it."""
+    limit = fits[0].table.options.max_links or np.inf
+    while True:
+        # A net of trained units prunes well, so it may start above the limit.
+        fits = sorted(fits, key=lambda fit: (bool(fit.design) and fit.network.link_count > limit, fit.merit))
+        if not fits[0].validate:
+            return fits
+        fits[0] = fits[0].validate()
 
 
 def _contenders(table: Table) -> list[Callable[[Table], Fit | None]]:
@@ -60,28 +76,26 @@ def _contenders(table: Table) -> list[Callable[[Table], Fit | None]]:
         return [designs.dense, designs.selected]
     if table.wishes or options.hidden == 0:
         return [designs.dense, designs.selected]
-    return [designs.selected, designs.radial, designs.random]
+    # Smooth bumps suit classes and small tables; on larger ones, trained units do the same with fewer links.
+    return [designs.selected, designs.narrow] + [designs.radial] * bool(table.whole.labels or rows < 400 or count <= 3)
 
 
 def _run(table: Table, contender: Callable[[Table], Fit | None]) -> Fit | None:
     return None if contender is not designs.linear and early_stop() else contender(table)
 
 
-def _second_round(table: Table, fits: list[Fit]) -> list[Fit]:
-    """Trained units; and where term selection found that few inputs matter, units that read only those."""
-    best, more, values = min(fits, key=lambda fit: fit.merit), [], table.values
-    if best.error < 1e-7 or early_stop():
+def _on_few_inputs(table: Table, fits: list[Fit]) -> list[Fit]:
+    """Where a polynomial has found that few of the inputs matter, units that read only those."""
+    used = fits[1].values if len(fits) > 1 else []
+    if not 0 < len(used) <= FEW * len(table.values) or fits[1].error < 1e-7 or early_stop():
         return []
-    sparse = [fit for fit in fits if fit.name.startswith("chosen") and fit.error < 1.2 * best.error]
-    used: list[Value] = sorted({v for fit in sparse for own in fit.design for term in own for v in term.values})
-    if used and len(used) <= 0.6 * len(values):
-        values = used
-        more.append(designs.radial(table, values))
-        more[0] = replace(more[0], name=f"{more[0].name} on {len(values)} inputs")
-    return more + trained_units(table, values, min([best, *more], key=lambda fit: fit.merit))
+    fits[1] = fits[1].validate() if fits[1].validate else fits[1]
+    if fits[1].error > 1.1 * min(fit.error for fit in fits if not fit.validate):
+        return []
+    return [designs.narrow(table, used), designs.radial(table, used)]
 
 
-def _candidate(fit: Fit, order: np.ndarray) -> Candidate:
+def _candidate(fit: Fit, order: Ints) -> Candidate:
     """The winner on all the rows. A single net of trained units still holds its fold back, for pruning."""
     table, network, samples = fit.table, fit.network, fit.table.whole
     reasons: tuple[str, ...] = ()
@@ -94,11 +108,11 @@ def _candidate(fit: Fit, order: np.ndarray) -> Candidate:
         held = np.zeros(len(samples), dtype=bool)
         held[table.rows[table.folds[-1]]] = True
     objective = Objective(samples, held)
-    trained = Trained.of(network, objective)
+    trained = Trained.of(network, objective, decay=fit.penalty)
     if fit.design:  # the same penalty, on the scale of the objective's cost
         trained = replace(trained, decay=fit.penalty / (1 if samples.labels else trained.error**2 + 1e-12))
     residuals: Floats = np.full(samples.y.shape, np.nan)
-    residuals[table.rows] = table.samples.y - (softmax(fit.predictions) if samples.labels else fit.predictions)
+    residuals[table.rows] = fit.misses
     description = fit.name if fit.name.startswith(("linear", "logistic")) else f"functional-link net with {fit.name}"
     return Candidate(
         trained, objective, description, reasons, final=held is None, held_error=fit.error, held_residuals=residuals

@@ -1,6 +1,6 @@
 """A table of cases, and the direct fit of a read-out to it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,10 +12,11 @@ from tinysid.fitting.terms import Wishes, bounds_of, ranges_of
 from tinysid.network.enhancements import CONSTANT, Features, Term, Value, functional_link
 from tinysid.network.network import Network
 from tinysid.scoring.splits import FOLDS, held_back
+from tinysid.training.objective import softmax
 from tinysid.training.readout import log_loss, logistic, ridge
 from tinysid.training.samples import Samples
 
-SIZE_COST = 0.015  # twice the links must lower the error by 1%
+SIZE_COST = 0.025  # twice the links must lower the error by 1.7%; by less where many rows make a gain surer
 Design = Sequence[Sequence[Term]]  # each output's terms
 
 
@@ -76,7 +77,10 @@ class Table:
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """A contender, with its out-of-sample `predictions` and their `error`. One with a `design` was solved directly."""
+    """A contender, with its out-of-sample `predictions` and their `error`. One with a `design` was solved directly.
+
+    If its terms were chosen on the same rows, the error flatters it until `validate` has been called.
+    """
 
     name: str
     table: Table
@@ -85,16 +89,28 @@ class Fit:
     error: float
     penalty: float = 1.0
     design: Design = ()
+    validate: "Callable[[], Fit] | None" = None
+
+    @property
+    def values(self) -> list[Value]:
+        """The inputs that it reads."""
+        return [value for value in self.table.values if value[0] in self.network.source]
+
+    @property
+    def misses(self) -> Floats:
+        """Measured less predicted: for classes, in probabilities."""
+        return self.table.samples.y - (softmax(self.predictions) if self.table.whole.labels else self.predictions)
 
     @property
     def merit(self) -> float:
         """Lower is better. Errors too small to matter count as equal, so that size decides."""
-        return (self.error + (0.01 if self.table.whole.labels else 1e-9)) * (self.network.link_count + 1) ** SIZE_COST
+        size_cost = SIZE_COST * min(1000 / len(self.table.rows), 1) ** 0.5
+        return (self.error + (0.25 if self.table.whole.labels else 1e-9)) * (self.network.link_count + 1) ** size_cost
 
 
-def solve(table: Table, name: str, design: Design, penalty: float | None = None) -> Fit:
+def solve(table: Table, name: str, design: Design) -> Fit:
     """The read-out by ridge regression, or by Newton's method for classes."""
-    readouts, predictions, penalty = solve_readouts(table, design, penalty)
+    readouts, predictions, penalty = solve_readouts(table, design)
     return Fit(name, table, table.network(readouts), predictions, table.error(predictions), penalty, design)
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from tinysid.arrays import Floats
 from tinysid.fitting.table import Fit, Table, solve_readouts
 from tinysid.network.enhancements import Value, expand, random_terms
 from tinysid.network.families import committee
@@ -15,13 +16,13 @@ from tinysid.training.least_squares import least_squares
 from tinysid.training.objective import Objective, softmax
 from tinysid.training.result import Trained, early_stop
 
-STEPS, PATIENCE = 60, 10
+STEPS, DECAY, NEAR = 100, 3.0, 1.1
 STEP_COST = 4e8  # multiplications in one step, at normal effort
 Task = tuple[Sequence[Value], int, int]  # the inputs, the number of units, and the fold that is held back
 
 
 def trained_units(table: Table, values: Sequence[Value], rival: Fit) -> list[Fit]:
-    """A net trained on all but the last fold; and a committee with one for each fold, if that could beat `rival`."""
+    """A net trained on all but the last fold. If it comes near `rival`: also committees, with a net for each fold."""
     options, last = table.options, len(table.folds) - 1
     tasks = [(values, count, last) for count in _counts(table, len(values))]
     fits = spread(_train, table, tasks, "Training enhancements")
@@ -29,31 +30,36 @@ def trained_units(table: Table, values: Sequence[Value], rival: Fit) -> list[Fit
         return []
     best, (_, count, _) = min(zip(fits, tasks, strict=True), key=lambda pair: pair[0].merit)
     # One fold may be easier than the rest, so compare on the same rows.
-    same_rows = np.where(table.folds[last][:, None], rival.predictions + _shift(rival, table), np.nan)
-    if np.isnan(same_rows).all() or best.error > 1.15 * table.error(same_rows) or early_stop():
+    if best.error > NEAR * rival.table.error(np.where(table.folds[last][:, None], rival.predictions, np.nan)):
         return []
     members = [*spread(_train, table, [(values, count, fold) for fold in range(last)], "Validating"), best]
+    if early_stop():
+        return []
     predictions = np.fmax.reduce([member.predictions for member in members])
     single = replace(best, predictions=predictions, error=table.error(predictions))
     if options.hidden or options.max_links or options.prune not in ("auto", "none"):
         return [single]
 
-    # The mean of the members errs less than they do, by their spread. That is smaller here than on new rows.
-    outputs = np.array([free_run(member.network, table.samples.u) for member in members])
+    outputs, names = np.array([free_run(one.network, table.samples.u) for one in members]), table.whole.outputs
+    network, name = committee([one.network for one in members], names, median=False), f"{len(members)} × {best.name}"
+    fits = [single, Fit(name, table, network, predictions, _mean_error(table, predictions, outputs))]
+    if rival.table is table and rival.error < NEAR * single.error and not table.whole.labels:  # unlike models err in unlike ways
+        network, blend = committee([network, rival.network], names, median=False), (predictions + rival.predictions) / 2
+        fits.append(Fit(f"{name} beside {rival.name}", table, network, blend, _mean_error(table, blend, outputs / 2)))
+    return fits
+
+
+def _mean_error(table: Table, predictions: Floats, outputs: Floats) -> float:
+    """The error of the members' mean, which is less than their own by their spread.
+
+    `outputs` are on rows that most members were trained on, where they agree best, so this errs on the high side.
+    """
     if table.whole.labels:
         gain = np.log(softmax(outputs.mean(axis=0)) + 1e-30) - np.log(softmax(outputs) + 1e-30).mean(axis=0)
-        error = single.error - float(np.mean(np.sum(gain * table.samples.y, axis=1)))
-    else:
-        squares = np.nanmean(np.square(predictions - table.samples.y), axis=0)
-        error = float(np.sqrt(np.maximum(squares - outputs.var(axis=0).mean(axis=0), squares / 4)).mean())
-    network = committee([member.network for member in members], table.whole.outputs, median=False)
-    return [single, Fit(f"{len(members)} × {best.name}", table, network, predictions, max(error, single.error / 2))]
-
-
-def _shift(rival: Fit, table: Table) -> np.ndarray:
-    """From a rival's predictions, which may be uncentred, to those for the table."""
-    theirs, ours = rival.table.whole.output_scaling, table.whole.output_scaling
-    return (theirs.offset - ours.offset) / ours.scale
+        error = table.error(predictions)
+        return max(error - float(np.mean(np.sum(gain * table.samples.y, axis=1))), error / 2)
+    squares = np.nanmean(np.square(predictions - table.samples.y), axis=0)
+    return float(np.sqrt(np.maximum(squares - outputs.var(axis=0).mean(axis=0), squares / 4)).mean())
 
 
 def _counts(table: Table, inputs: int) -> list[int]:
@@ -63,21 +69,20 @@ def _counts(table: Table, inputs: int) -> list[int]:
     each, direct = inputs + 1 + outputs, (inputs + 1) * outputs
     if options.hidden:
         return [options.hidden] * (options.hidden * each + direct <= min(3 * weights, 1500) and rows >= 20)
-    weights = min(weights, rows / 3, 3 * (options.max_links or np.inf))
+    weights = min(weights, rows / 4, 3 * (options.max_links or np.inf))
     most = int(min((weights - direct) // each, 14 * options.work**0.4))
-    return sorted({count for count in (most // 3, most) if count >= 2}) if rows >= 40 else []
+    return [count for count in (most // 3, most) if count >= 2 and rows >= 40]
 
 
 def _train(table: Table, task: Task) -> Fit:
     values, count, fold = task
     held, samples = table.folds[fold], table.samples
     objective = Objective(samples, held)
-    start = Trained.of(_untrained(table, task), objective)
+    start = Trained.of(_untrained(table, task), objective, decay=DECAY)
     steps = table.options.epochs or int(STEPS * table.options.work**0.5)
-    network = least_squares(start, objective, steps, tolerance=2e-4, patience=PATIENCE).network
+    network = least_squares(start, objective, steps, tolerance=6e-3 / table.options.work**0.5).network
     predictions = np.where(held[:, None], free_run(network, samples.u), np.nan)
-    inputs = f" on {len(values)} inputs" * (len(values) < len(table.values))
-    return Fit(f"{count} trained units{inputs}", table, network, predictions, table.error(predictions))
+    return Fit(f"{count} trained units", table, network, predictions, table.error(predictions), DECAY)
 
 
 def _untrained(table: Table, task: Task) -> Network:

@@ -77,6 +77,17 @@ def random_terms(
     return [Term(tuple(values), "random", 0, tuple(own)) for own in np.column_stack([weights, biases]).tolist()]
 
 
+def narrow_terms(values: Sequence[Value], rows: Floats, count: int, rng: np.random.Generator) -> list[Term]:
+    """Random units that each read one to three values, from gentle to steep. Most real effects involve only a few."""
+    widest = min(3, len(values))
+    widths, picks = rng.integers(1, widest + 1, count), rng.random((count, len(values))).argsort(axis=1)[:, :widest]
+    weights = rng.normal(size=picks.shape) * (np.arange(widest) < widths[:, None])
+    weights *= (8 ** (rng.random(count) / widths) / np.linalg.norm(weights, axis=1))[:, None]
+    biases = rng.normal(0, 0.3, count) - np.sum(weights * rows[rng.integers(len(rows), size=(count, 1)), picks], axis=1)
+    units = zip(widths.tolist(), picks.tolist(), weights.tolist(), biases.tolist(), strict=True)
+    return [Term(tuple(values[k] for k in own[:n]), "random", 0, (*w[:n], bias)) for n, own, w, bias in units]
+
+
 def radial_terms(
     values: Sequence[Value], rows: Floats, count: int, scale: float, rng: np.random.Generator
 ) -> list[Term]:

@@ -1,11 +1,12 @@
 """Forward orthogonal least squares: choosing a few terms among many."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from tinysid.arrays import Bools, Floats
+from tinysid.arrays import Bools, Floats, Ints
 from tinysid.network.enhancements import Features, Term, Value
 from tinysid.training.objective import EXACT
 from tinysid.training.result import early_stop
@@ -30,7 +31,19 @@ class Pool:
             places.append((lefts.setdefault(left, len(lefts)), rights.setdefault(Term(right), len(rights))))
         self.terms, self.places = terms, tuple(np.array(places).T)
         self.left, self.right = (Features(list(half), values, ranges)(table) for half in (lefts, rights))
-        blocks = (slice(first, first + 1024) for first in range(0, len(table), 1024))
+        self._measure()
+
+    def on(self, rows: Ints) -> "Pool":
+        """The same candidates on some of the rows."""
+        if len(rows) == len(self.left):
+            return self
+        part = copy.copy(self)
+        part.left, part.right = self.left[rows], self.right[rows]
+        part._measure()
+        return part
+
+    def _measure(self) -> None:
+        blocks = (slice(first, first + 1024) for first in range(0, len(self.left) or 1, 1024))
         self.squares = np.sum([(np.square(self.left[b]).T @ np.square(self.right[b]))[self.places] for b in blocks], 0)
 
     def column(self, index: int) -> Floats:
@@ -89,7 +102,7 @@ def select(
     basis, triangle, along = np.empty((most, len(target))), np.zeros((most, most)), np.zeros(most)
     residual, squares, inner = target.copy(), pool.squares.copy(), pool.inner(target)
     chosen: list[int] = []
-    errors, waiting, forced_in, weak = [float(np.mean(target**2))], list(forced), 0, 0
+    errors, waiting, forced_in, weak = [target @ target / max(len(target), 1)], list(forced), 0, 0
     # Two weak terms may be strong together, as a difference is, so a few are let in on trial.
     while waiting or (len(chosen) < most and errors[-1] > EXACT and weak < 4 and not (chosen and early_stop())):
         open_ &= squares > DEPENDENT * pool.squares
@@ -113,7 +126,7 @@ def select(
         overlap = pool.inner(basis[n])
         squares, inner = squares - np.square(overlap), inner - along[n] * overlap
         chosen.append(best)
-        errors.append(float(np.mean(residual**2)))
+        errors.append(residual @ residual / len(target))
         forced_in += is_forced
         weak = 0 if is_forced or along[n] ** 2 >= threshold * errors[-1] else weak + 1
     return Selection([pool.terms[index] for index in chosen], forced_in, triangle, along, errors, threshold)

@@ -1,0 +1,123 @@
+"""scikit-learn estimators. Their parameters are the options of `tinysid.fit`, and the fitted model is `model_`."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from tinysid.arrays import Floats
+from tinysid.data.record import Record, as_columns, column_names
+from tinysid.errors import DataError, OptionError
+from tinysid.fitting.fit import fit
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class _Estimator(BaseEstimator):
+    family: str = "auto"
+    enhance: Any = None
+    degree: int | None = None
+    hidden: int | None = None
+    force: Any = None
+    forbid: Any = None
+    trainer: str = "auto"
+    activation: str | None = None
+    step_size: float | None = None
+    step_rule: str | None = None
+    tolerance: float | None = None
+    epochs: int | None = None
+    prune: str = "auto"
+    max_links: int | None = None
+    effort: str = "normal"
+    random_state: Any = 0
+    n_jobs: int | None = None
+
+    def _fit(self, u: Any, y: Any, outputs: list[str] | None, **fixed: Any) -> Self:
+        options = self.get_params() | fixed
+        state, jobs, _ = options.pop("random_state"), options.pop("n_jobs"), options.pop("warmup", None)
+        seed = state if isinstance(state, Integral) else check_random_state(state).randint(2**31 - 1)
+        inputs = list(getattr(self, "feature_names_in_", ()))
+        if np.size(y) == len(y) and (outputs or ["y"])[0] in inputs:
+            outputs = [max(inputs, key=len) + "_target"]
+        record = Record(u, y, inputs=inputs or None, outputs=outputs)
+        self.model_ = fit(record, seed=seed, jobs=1 if jobs is None else None if jobs < 0 else jobs, **options)
+        self._one_dimensional = np.ndim(y) == 1
+        return self
+
+    def _simulate(self, X: Any, y_init: Any = None, **checks: Any) -> Floats:
+        check_is_fitted(self, "model_")
+        return self.model_.simulate(validate_data(self, X, reset=False, **checks), y_init)
+
+
+class FunctionalLinkRegressor(MultiOutputMixin, RegressorMixin, _Estimator):
+    """Regression on a table, as `tinysid fit --static`."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        names = column_names(y)
+        X, y = validate_data(self, X, y, multi_output=True, y_numeric=True, ensure_min_samples=2)
+        return self._fit(X, y, names, static=True)
+
+    def predict(self, X: Any) -> Floats:
+        outputs = self._simulate(X)
+        return outputs[:, 0] if self._one_dimensional else outputs
+
+
+class FunctionalLinkClassifier(ClassifierMixin, _Estimator):
+    """Two or more classes, as `tinysid fit --classify`."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        names = column_names(y)
+        X, y = validate_data(self, X, y, ensure_min_samples=2)
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        labels = np.array([str(label) for label in self.classes_], dtype=object)
+        self._fit(X, labels[codes], names, classify=True)
+        self._order = [(self.model_.labels or ()).index(label) for label in labels]
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        return self._simulate(X)[:, self._order]
+
+    def predict(self, X: Any) -> Any:
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+
+_IN_TIME = {"ensure_all_finite": "allow-nan", "ensure_min_features": 0}
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class DynamicRegressor(MultiOutputMixin, RegressorMixin, _Estimator):
+    """A model of a log whose rows are in time order. Predictions and scores are in free run.
+
+    `score` sets the state from the first `warmup` measured outputs, and gives R² over the rest.
+    """
+
+    lags: Any = None
+    states: int | None = None
+    horizon: int | None = None
+    warmup: int = 20
+
+    def fit(self, X: Any, y: Any) -> Self:
+        if not isinstance(self.warmup, Integral) or self.warmup < 0:
+            raise OptionError(f"warmup must be a whole number of rows, 0 or more, not {self.warmup!r}")
+        measured = as_columns(y, "y")
+        return self._fit(validate_data(self, X, **_IN_TIME), measured.reshape(np.shape(y)), column_names(y))
+
+    def predict(self, X: Any, y_init: Any = None) -> Floats:
+        """`y_init` holds measured outputs for the first rows; without it the run starts settled at the first input."""
+        outputs = self._simulate(X, y_init, **_IN_TIME)
+        return outputs[:, 0] if self._one_dimensional else outputs
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        measured = as_columns(y, "y")
+        scored = (np.arange(len(measured)) >= self.warmup) & ~np.isnan(measured).any(axis=1)
+        if scored.sum() < 2:
+            raise DataError(f"A warm-up of {self.warmup} leaves too few of {len(measured)} rows to score; lower warmup")
+        weights = None if sample_weight is None else np.asarray(sample_weight)[scored]
+        return r2_score(measured[scored], self.predict(X, measured[: self.warmup])[scored], sample_weight=weights)
