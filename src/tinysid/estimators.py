@@ -37,7 +37,7 @@ class _Estimator(BaseEstimator):
     random_state: Any = 0
     n_jobs: int | None = None
 
-    def _fit(self, u: Any, y: Any, outputs: list[str] | None, **fixed: Any) -> Self:
+    def _fit(self, u: Any, y: Any, outputs: list[str] | None, labels: Any = None, **fixed: Any) -> Self:
         options = self.get_params() | fixed
         state, jobs, _ = options.pop("random_state"), options.pop("n_jobs"), options.pop("warmup", None)
         seed = state if isinstance(state, Integral) else check_random_state(state).randint(2**31 - 1)
@@ -45,6 +45,7 @@ class _Estimator(BaseEstimator):
         if np.size(y) == len(y) and (outputs or ["y"])[0] in inputs:
             outputs = [max(inputs, key=len) + "_target"]
         record = Record(u, y, inputs=inputs or None, outputs=outputs)
+        record.labels = labels
         self.model_ = fit(record, seed=seed, jobs=1 if jobs is None else None if jobs < 0 else jobs, **options)
         self._one_dimensional = np.ndim(y) == 1
         return self
@@ -75,13 +76,10 @@ class FunctionalLinkClassifier(ClassifierMixin, _Estimator):
         X, y = validate_data(self, X, y, ensure_min_samples=2)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        labels = np.array([str(label) for label in self.classes_], dtype=object)
-        self._fit(X, labels[codes], names, classify=True)
-        self._order = [(self.model_.labels or ()).index(label) for label in labels]
-        return self
+        return self._fit(X, codes, names, tuple(map(str, self.classes_)), classify=True)
 
     def predict_proba(self, X: Any) -> Floats:
-        return self._simulate(X)[:, self._order]
+        return self._simulate(X)
 
     def predict(self, X: Any) -> Any:
         likeliest = self.predict_proba(X).argmax(axis=1)

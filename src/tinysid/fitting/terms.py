@@ -64,11 +64,12 @@ class Wishes:
 
     @staticmethod
     def of(samples: Samples, options: Options) -> "Wishes":
-        forced, forbidden = (
-            _named_terms(texts, samples.inputs, samples.outputs, samples.static, flag)
-            for texts, flag in ((options.force, "--force"), (options.forbid, "--forbid"))
-        )
-        if any(set(wanted) & set(banned) for wanted, banned in zip(forced, forbidden, strict=True)):
+        signals = samples.inputs, samples.outputs, samples.static
+        # --forbid may also name links, of this or another family; those are cut after the search.
+        only_terms = samples.static or options.family == "fln"
+        banned = [text for text in options.forbid if (only_terms and "->" not in text) or _named(text, *signals)]
+        forced, forbidden = _named_terms(options.force, *signals, "--force"), _named_terms(banned, *signals, "--forbid")
+        if any(set(wanted) & set(unwanted) for wanted, unwanted in zip(forced, forbidden, strict=True)):
             raise OptionError("A term is given to both --force and --forbid")
         wishes = Wishes(tuple(map(tuple, forced)), tuple(map(frozenset, forbidden)))
         for signal, _ in wishes.values:
@@ -113,25 +114,27 @@ def forced_links(network: Network, force: Sequence[str]) -> Bools:
 def _named_terms(
     texts: Sequence[str], inputs: Sequence[str], outputs: Sequence[str], static: bool, flag: str
 ) -> list[list[Term]]:
-    """For each output, the terms named for it: by `TERM -> OUTPUT`, or for all by `TERM`."""
+    """For each output, the terms named for it."""
     named: list[list[Term]] = [[] for _ in outputs]
     for text in texts:
-        head, arrow, tail = text.rpartition("->")
-        aimed = bool(arrow) and tail.strip() in outputs
-        term = _parse(head if aimed else text, [*inputs, *(() if static else outputs)])
-        if term is None or any(lag if static else signal >= len(inputs) and not lag for signal, lag in term.values):
-            first = (*inputs, *outputs)[0]
-            example = f"{first}*{inputs[-1]}" if static else f"{outputs[0]}[k-1]*{first}[k-2]^2"
-            rule = (
-                f"the inputs {', '.join(inputs)}"
-                if static
-                else f"inputs and past outputs: {', '.join([*inputs, *outputs])}"
-            )
-            raise OptionError(f"{flag} {text!r} is not a term. Write 1, or a product such as '{example}', of {rule}")
+        if not (found := _named(text, inputs, outputs, static)):
+            example = f"{inputs[0]}*{inputs[-1]}" if static else f"{outputs[0]}[k-1]*{(*inputs, *outputs)[0]}[k-2]^2"
+            signals = f": {', '.join(inputs)}" if static else f" and past outputs: {', '.join([*inputs, *outputs])}"
+            raise OptionError(f"{flag} {text!r} is not a term. Write 1, or a product such as '{example}', of inputs{signals}")
         for own, output in zip(named, outputs, strict=True):
-            if term not in own and (not aimed or output == tail.strip()):
-                own.append(term)
+            if found[0] not in own and output in found[1]:
+                own.append(found[0])
     return named
+
+
+def _named(text: str, inputs: Sequence[str], outputs: Sequence[str], static: bool) -> tuple[Term, Sequence[str]] | None:
+    """The term, and the outputs that it is meant for: one, if written as `TERM -> OUTPUT`."""
+    head, arrow, tail = text.rpartition("->")
+    aimed = bool(arrow) and tail.strip() in outputs
+    term = _parse(head if aimed else text, [*inputs, *(() if static else outputs)])
+    if term is None or any(lag if static else signal >= len(inputs) and not lag for signal, lag in term.values):
+        return None
+    return term, [tail.strip()] if aimed else outputs
 
 
 def _parse(text: str, signals: Sequence[str]) -> Term | None:
