@@ -8,6 +8,7 @@ from tinysid.arrays import Bools
 from tinysid.errors import OptionError
 from tinysid.fitting.candidate import Candidate
 from tinysid.fitting.options import Options
+from tinysid.fitting.terms import forced_links
 from tinysid.network.graph import spread
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
@@ -24,13 +25,14 @@ def protected_links(network: Network, options: Options) -> Bools:
         if not (named := named_links(network, pattern)).any():
             raise OptionError(f"--protect {pattern!r} matches no link. {_examples(network)}")
         protected |= named
-    for term in options.force:
-        protected |= named_links(network, term) & ~network.frozen
-    return protected
+    return protected | forced_links(network, options.force) if options.force else protected
 
 
 def without_forbidden(candidate: Candidate, options: Options) -> Candidate:
     """The candidate refitted without the links named by --forbid."""
+    of_terms = options.family == "fln" or options.given("enhance", "degree", "lags", "force")
+    if of_terms or candidate.objective.samples.static:
+        return candidate  # a functional-link net's search has left out the forbidden terms
     network, warnings = candidate.trained.network, list(candidate.warnings)
     forbidden = np.zeros(network.link_count, dtype=bool)
     for pattern in options.forbid:

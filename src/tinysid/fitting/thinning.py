@@ -12,8 +12,9 @@ from tinysid.fitting.options import Options
 from tinysid.fitting.werbos import schedule_of
 from tinysid.model.parts import PathPoint
 from tinysid.pruning.automatic import auto_path, settled
+from tinysid.pruning.members import fewer_members
 from tinysid.pruning.methods import METHODS, budget_for
-from tinysid.pruning.path import Path, flaws, is_close
+from tinysid.pruning.path import Path, is_close
 from tinysid.pruning.problem import Problem, Subnet
 from tinysid.pruning.settings import Settings
 from tinysid.pruning.surgeon import surgeon
@@ -84,10 +85,12 @@ class Pruning:
     def __init__(self, candidate: Candidate, options: Options) -> None:
         self.candidate, self.options = candidate, options
         self.problem = problem_of(candidate, options)
+        if options.max_links:
+            self.problem = fewer_members(self.problem, options.max_links)
         narrow = narrowed(self.problem)
         watch().stage("Pruning", 1)
         if options.prune == "auto":
-            self.path = auto_path(narrow, options.work, options.max_links)
+            self.path = auto_path(narrow, options.work, options.max_links, options.seed)
         else:
             self.path = METHODS[options.prune](narrow, settings_of(options, budget_for(narrow, options.work)))
 
@@ -95,13 +98,13 @@ class Pruning:
         """The smallest subnet within the limit that is not measurably worse than the best such."""
         most = self.options.max_links
         chosen = settled(self.path, self.problem, most)
-        if most is None or (chosen and self._works(chosen)):
+        if most is None or (chosen and self.works(chosen)):
             return chosen or self.problem.whole
         # This path does not depend on the limit, so the size that a refusal names is sure to work.
         narrow = self.path.problem
         standard = surgeon(narrow.fresh(), Settings(budget_for(narrow, self.options.work) / 4))
-        working = [subnet for subnet in standard if self._works(subnet)]
-        fitting = [subnet for subnet in (*working, *self.path) if subnet.links <= most and self._works(subnet)]
+        working = [subnet for subnet in standard if self.works(subnet)]
+        fitting = [subnet for subnet in (*working, *self.path) if subnet.links <= most and self.works(subnet)]
         if not fitting:
             raise OptionError(
                 f"--max-links {most} is too small for a model of these data"
@@ -123,11 +126,11 @@ class Pruning:
         if subnet.links == candidate.trained.network.link_count:
             return replace(candidate, path=path)
         method = "" if self.options.prune == "auto" else f" by {self.options.prune}"
-        reason = f"Pruned{method} from {whole.links} links to {subnet.links}"
+        reason = f"Pruned{method} from {candidate.trained.network.link_count} links to {subnet.links}"
         if not is_close(subnet.trained.score, whole.trained.score, 0.05):
             reason += f", which raised the error from {whole.trained.score:.3g} to {subnet.trained.score:.3g}"
-        new_flaws = sorted(flaws(subnet.trained, objective) - flaws(whole.trained, objective))
-        advice = [f"With {subnet.links} links the model {flaw}; allow it more" for flaw in new_flaws]
+        flaws = sorted(self.problem.new_flaws(subnet))
+        advice = [f"With {subnet.links} links the model {flaw}; allow it more" for flaw in flaws]
         return replace(
             candidate,
             trained=replace(subnet.trained, stop=candidate.trained.stop, history=candidate.trained.history),
@@ -141,7 +144,7 @@ class Pruning:
             path=path,
         )
 
-    def _works(self, subnet: Subnet) -> bool:
+    def works(self, subnet: Subnet) -> bool:
         """Whether it is better than a constant, or as good as the whole network."""
         narrow = self.path.problem
         beats_constant = subnet.trained.score < 0.9 * _baseline_error(narrow.objective)

@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 from tinysid.arrays import Bools
+from tinysid.pruning.genetic import genetic
+from tinysid.pruning.methods import budget_for
 from tinysid.pruning.path import TOLERANCE, Path, is_close
 from tinysid.pruning.problem import Problem, Subnet
 from tinysid.pruning.settings import Settings
@@ -14,9 +16,13 @@ from tinysid.training.result import Trained
 RETREATS = 3
 
 
-def auto_path(problem: Problem, work: float, most: int | None = None) -> Path:
-    budget = work * min(1.2 + 200 * problem.step_work(problem.network), 20)
-    return surgeon(problem, Settings(budget, most), complete=False)
+def auto_path(problem: Problem, work: float, most: int | None = None, seed: int = 0) -> Path:
+    """A quick pass of the surgeon; and if that cannot meet the limit for free, a short genetic search."""
+    path = surgeon(problem, Settings(work * min(1.0 + 200 * problem.step_work(problem.network), 20)), complete=False)
+    if most is None or ((free := path.choose()) and free.links <= most):
+        return path
+    searched = genetic(problem, Settings(budget_for(problem, work) / 2, most, seed))
+    return Path(problem, [*path, *searched])
 
 
 def settled(path: Path, problem: Problem, most: int | None) -> Subnet | None:
@@ -29,7 +35,7 @@ def settled(path: Path, problem: Problem, most: int | None) -> Subnet | None:
         if chosen.links == whole.links:
             break
         wide.offer(subnet := widened(chosen, problem))
-        if is_close(subnet.merit, whole.merit, 1.5 * TOLERANCE) and not wide.new_flaws(subnet):
+        if is_close(subnet.merit, whole.merit, 1.5 * TOLERANCE) and not problem.new_flaws(subnet):
             return subnet
         limit = min(most or whole.links, whole.links)
         larger = [one for one in path if chosen.links < one.links <= limit]

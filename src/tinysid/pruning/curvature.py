@@ -25,7 +25,7 @@ class Curvature:
     `damping` keeps the moves that make up for a cut within the range where that model holds.
     """
 
-    def __init__(self, problem: Problem, subnet: Subnet, damping: float = 1e-9) -> None:
+    def __init__(self, problem: Problem, subnet: Subnet, damping: float = 0.0) -> None:
         self.problem, self.subnet, self.columns = problem, subnet, subnet.columns
         network, starts, objective = subnet.network, subnet.trained.starts, problem.objective
         self.weights = network.weight[network.trainable]
@@ -36,7 +36,7 @@ class Curvature:
             try:
                 hessian, self.gradient, eliminated = normal.reduced(1e-10 * np.diagonal(normal.xx, axis1=1, axis2=2))
                 self.start_moves = -eliminated[..., :-1]
-                self.hessian = hessian + np.diag(damping * np.diag(normal.ww) + 1e-9)
+                self.hessian = hessian + np.diag(1e-9 * np.diag(normal.ww) + damping * problem.objective.count + 1e-9)
                 self.inverse = np.linalg.inv(self.hessian)
                 usable = bool(np.isfinite(self.inverse).all() and np.all(np.diag(self.inverse) > 0))
             except np.linalg.LinAlgError:

@@ -2,13 +2,23 @@
 
 from collections.abc import Callable
 
+from tinysid.pruning.baselines import magnitude, random_masks
+from tinysid.pruning.born import born, born_classic
+from tinysid.pruning.genetic import genetic
+from tinysid.pruning.genetic_classic import genetic_classic
 from tinysid.pruning.path import Path
 from tinysid.pruning.problem import Problem
 from tinysid.pruning.settings import Settings
 from tinysid.pruning.surgeon import surgeon
 
 METHODS: dict[str, Callable[[Problem, Settings], Path]] = {
+    "born": born,
+    "ga": genetic,
     "obs": surgeon,
+    "born-classic": born_classic,
+    "ga-classic": genetic_classic,
+    "magnitude": magnitude,
+    "random": random_masks,
 }
 
 

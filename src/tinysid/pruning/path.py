@@ -3,9 +3,6 @@
 from collections.abc import Iterable, Iterator
 
 from tinysid.pruning.problem import Problem, Subnet
-from tinysid.scoring.stability import faults, is_bounded
-from tinysid.training.objective import Objective
-from tinysid.training.result import Trained
 
 TOLERANCE = 0.01  # the share of accuracy that a smaller model may cost
 ROUNDING = 1e-9  # errors closer than this are the same: both models are exact
@@ -15,64 +12,55 @@ def is_close(error: float, reference: float, tolerance: float = TOLERANCE) -> bo
     return error <= (1 + tolerance) * reference + ROUNDING
 
 
-def flaws(trained: Trained, objective: Objective) -> set[str]:
-    return {*faults(trained, objective), *["is not bounded"] * (not is_bounded(trained.network))}
-
-
 class Path:
-    """An archive of subnets by their link count. One that diverges, or that lost a protected link, is turned away."""
+    """An archive of the best `depth` different subnets of each size, the sound ones first.
 
-    def __init__(self, problem: Problem, subnets: Iterable[Subnet] = ()) -> None:
-        self.problem = problem
-        self.best: dict[int, Subnet] = {}
-        self._flaws: dict[Subnet, set[str]] = {}
+    One that diverges, or that lost a protected link, is turned away.
+    `verdict` is the one subnet that a classic method's own rule picks.
+    """
+
+    def __init__(self, problem: Problem, subnets: Iterable[Subnet] = (), depth: int = 1) -> None:
+        self.problem, self.depth = problem, depth
+        self.niches: dict[int, list[Subnet]] = {}
+        self.verdict: Subnet | None = None
         for subnet in (problem.whole, *subnets):
             self.offer(subnet)
 
-    def offer(self, subnet: Subnet) -> bool:
-        """Keep the subnet if it is the best of its size, and say whether it was."""
-        rival = self.best.get(subnet.links)
-        wins = subnet.merit < (rival.merit if rival else float("inf")) and self.problem.allows(subnet.kept)
-        if wins:
-            self.best[subnet.links] = subnet
-        return wins
+    def offer(self, subnet: Subnet) -> None:
+        def rank(one: Subnet) -> tuple[bool, float]:
+            return bool(self.problem.new_flaws(one)), one.merit
+
+        if not subnet.merit < float("inf") or not self.problem.allows(subnet.kept):
+            return
+        niche = self.niches.get(subnet.links, [])
+        rivals = [one for one in niche if (one.kept == subnet.kept).all()] or niche[self.depth - 1 :]
+        if all((False, subnet.merit) < rank(rival) and rank(subnet) < rank(rival) for rival in rivals):
+            self.niches[subnet.links] = sorted([*(one for one in niche if one not in rivals), subnet], key=rank)
 
     def __iter__(self) -> Iterator[Subnet]:
-        return (self.best[links] for links in sorted(self.best))
+        """The best of each size, from the smallest up."""
+        return (self.niches[links][0] for links in sorted(self.niches))
 
     @property
     def least_merit(self) -> float:
-        return min((subnet.merit for subnet in self), default=float("inf"))
+        return self.front()[-1].merit
 
     def front(self) -> list[Subnet]:
-        """From the smallest up, each subnet that is better than all smaller ones."""
+        """From the smallest up, each sound subnet that is better than all smaller ones."""
         front: list[Subnet] = []
         for subnet in self:
-            if not front or subnet.merit < front[-1].merit:
+            if not self.problem.new_flaws(subnet) and (not front or subnet.merit < front[-1].merit):
                 front.append(subnet)
-        return front
-
-    def new_flaws(self, subnet: Subnet) -> set[str]:
-        """How it latches, oscillates or runs away where the whole network did not."""
-        whole = self.problem.whole
-        for one in (subnet, whole):
-            if one not in self._flaws:
-                self._flaws[one] = flaws(one.trained, self.problem.objective)
-        return self._flaws[subnet] - self._flaws[whole]
+        return front or [self.problem.whole]
 
     def choose(self, most: int | None = None) -> Subnet | None:
         """The smallest sound subnet of at most `most` links that is not measurably worse than the best such."""
-        fitting = [subnet for subnet in self if most is None or subnet.links <= most]
-        ranked = (subnet for subnet in sorted(fitting, key=lambda one: one.merit) if not self.new_flaws(subnet))
-        if (best := next(ranked, None)) is None:
-            return None
         whole = self.problem.whole
-        if not self.holds_up(best, whole) and whole.links <= (most or whole.links):
-            best = whole  # a closer fit to the training rows alone is no gain
-        close = (one for one in fitting if is_close(one.merit, best.merit) and self.holds_up(one, best))
-        return next((one for one in close if one.links <= best.links and not self.new_flaws(one)), best)
-
-    def holds_up(self, subnet: Subnet, rival: Subnet) -> bool:
-        """Whether its held-back error is about as low as that of its rival, or of the whole network."""
-        errors = rival.trained.held_error, self.problem.whole.trained.held_error
-        return not subnet.trained.held_error > (1 + 2 * TOLERANCE) * max(errors) + ROUNDING
+        fitting = [
+            one for one in (*self, whole) if one.links <= (most or one.links) and not self.problem.new_flaws(one)
+        ]
+        # A closer fit to the training rows is no gain if the held-back rows speak against it.
+        limit = (1 + 2 * TOLERANCE) * whole.trained.held_error + ROUNDING
+        fitting = [one for one in fitting if not one.trained.held_error > limit] or fitting
+        least = min((one.merit for one in fitting), default=0)
+        return next((one for one in fitting if is_close(one.merit, least)), None)

@@ -6,12 +6,13 @@ import numpy as np
 
 from tinysid.arrays import Bools, Floats, Ints
 from tinysid.network.network import Network, carry_states
+from tinysid.scoring.stability import faults, is_bounded
 from tinysid.training.least_squares import Decay, Penalty, minimise
 from tinysid.training.objective import Objective
 from tinysid.training.result import Trained
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Subnet:
     """Some of the whole network's links, marked in `kept`, as a trained network of their own.
 
@@ -22,6 +23,7 @@ class Subnet:
     kept: Bools
     trained: Trained
     merit: float
+    flaws: set[str] | None = None  # filled in when first asked for, by `Problem.new_flaws`
 
     @property
     def network(self) -> Network:
@@ -74,12 +76,22 @@ class Problem:
         fed = np.bincount(self.network.target[live], minlength=len(self.network.kinds))[self.network.outputs]
         return bool(live[self.protected].all() and (fed.all() or (self.objective.samples.labels and fed.any())))
 
+    def new_flaws(self, subnet: Subnet) -> set[str]:
+        """How a subnet latches, oscillates or runs away where the whole network does not."""
+
+        def flaws(one: Subnet) -> set[str]:
+            if one.flaws is None:
+                one.flaws = {*faults(one.trained, self.objective), *["is not bounded"] * (not is_bounded(one.network))}
+            return one.flaws
+
+        return flaws(subnet) - flaws(self.whole)
+
     def cut(self, base: Subnet, keep: Bools, weight: Floats | None = None, starts: Floats | None = None) -> Subnet:
         """The live links among those in `keep`, scored as they stand. Weights and starts default to those of `base`."""
         kept = self.network.live_links(keep)
         network = self.network.with_weights(base.weight if weight is None else weight).keeping(kept)
         starts = carry_states(base.network, network, base.trained.starts if starts is None else starts)
-        self.spent += 6e-4 + self.run_work(network)
+        self.spent += 1e-3 + self.run_work(network)
         return self.subnet(kept, replace(Trained.of(network, self.objective, starts, base.trained.decay), damping=1e-5))
 
     def refit(self, subnet: Subnet, steps: int, tolerance: float = 3e-4) -> Subnet:
@@ -113,10 +125,14 @@ class Problem:
     def run_work(self, network: Network) -> float:
         return 1e-4 + 1e-9 * len(self.objective.rows) * (20 + network.link_count + 4 * len(network.kinds))
 
+    def epoch_work(self, network: Network) -> float:
+        """The work of one epoch of backpropagation."""
+        return 3e-5 * len(self.objective.segments) + 4 * (self.run_work(network) - 9e-5)
+
     def step_work(self, network: Network) -> float:
         """The work of one step of least squares."""
         plan, objective = network.plan, self.objective
         width, carried = len(network.trainable) + plan.dynamic, len(plan.derivatives.reads) + 4
         by_row = 3e-11 * len(network.outputs) * width**2 + 2e-10 * carried * (width + 20) + 4e-9 * width
-        fixed = 3e-4 + 4e-5 * len(objective.segments) + 3e-11 * width**3
+        fixed = 6e-4 + 4e-5 * len(objective.segments) + 3e-11 * width**3
         return fixed + 2.5 * self.run_work(network) + len(objective.rows) * by_row

@@ -11,6 +11,7 @@ from tinysid.training.result import early_stop
 STEPS = 6  # of least squares after a cut
 ALLOWANCE = 0.01  # the rise in squared error, as a share, that one group of cuts may be foretold to cost
 LARGEST_GROUP = 0.3
+DAMPING = 0.3  # a unit move of one weight counts as this share of the squared error, which keeps the moves short
 
 
 def surgeon(problem: Problem, settings: Settings, *, complete: bool = True) -> Path:
@@ -27,7 +28,7 @@ def surgeon(problem: Problem, settings: Settings, *, complete: bool = True) -> P
         rounds = left / (0.5 * (STEPS + 2) * problem.step_work(current.network) + 0.005)
         wanted = complete or over or is_close(current.merit, path.least_merit, 0.1)
         fewest = math.ceil(current.links * min(1 / max(rounds, 1) if wanted else 0.15, LARGEST_GROUP))
-        curvature = Curvature(problem, current)
+        curvature = Curvature(problem, current, DAMPING)
         if not (cuts := _group(curvature, fewest, most if over else None)):
             return path
         current = _operate(curvature, cuts, path, min(int(rounds / current.links), 4), thrifty=rounds < 4 or not wanted)

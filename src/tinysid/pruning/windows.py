@@ -5,16 +5,17 @@ import numpy as np
 from tinysid.network.network import carry_states
 from tinysid.network.running import free_run
 from tinysid.pruning.problem import Problem, Subnet
+from tinysid.training.objective import Objective
 from tinysid.training.result import Trained
 
-ROWS, WINDOWS, TABLE_WINDOWS = 14_000, 7, 101
+ROWS, WINDOWS, TABLE_WINDOWS = 7000, 7, 101
 WIDENING_STEPS = 8
 
 
 def narrowed(problem: Problem) -> Problem:
     """The same problem on windows spread along the log; itself if the log is short."""
     objective, trained = problem.objective, problem.whole.trained
-    rows = max(ROWS, 40 * len(problem.network.trainable))
+    rows = max(ROWS, 50 * len(problem.network.trainable))
     if len(objective.rows) < 1.5 * rows:
         return problem
     count = TABLE_WINDOWS if objective.samples.static else WINDOWS
@@ -30,10 +31,20 @@ def narrowed(problem: Problem) -> Problem:
                 free_run(network, objective.samples.u[origin:first], state)
             segments.append((first, stop))
             starts.append(state[: network.plan.dynamic])
-    windows = objective.changed(segments=np.array(segments))
+    windows = with_trained_starts(objective.changed(segments=np.array(segments)))
     if 4 * windows.count < rows:  # the measurements are too sparse for windows
         return problem
     return Problem(Trained.of(network, windows, np.array(starts), trained.decay), windows, problem.protected)
+
+
+def with_trained_starts(objective: Objective) -> Objective:
+    """The objective with no rows held back at the head of a segment, since those rows tell its starting state."""
+    if objective.held is None or objective.samples.static:
+        return objective
+    held = objective.held.copy()
+    for first, stop in objective.segments:
+        held[first : first + min((stop - first) // 8, 200)] = False
+    return objective.changed(held=held)
 
 
 def widened(subnet: Subnet, problem: Problem) -> Subnet:

@@ -1,0 +1,58 @@
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tinysid.cli.arguments import FIT_OPTIONS, Inputs, LogPaths, Outputs, Warmup, check_destination, with_fit_options
+from tinysid.cli.progress import progress
+from tinysid.cli.reading import with_reading
+from tinysid.data.options import ReadOptions
+from tinysid.errors import OptionError
+
+
+@with_reading
+@with_fit_options(*(name for name in FIT_OPTIONS if name not in ("prune", "checkpoint", "generations", "time_limit")))
+def compare(
+    logs: LogPaths,
+    *,
+    inputs: Inputs = None,
+    outputs: Outputs,
+    test: Annotated[list[Path], typer.Option(metavar="LOG", help="A log to score on. Repeatable.")],
+    out: Annotated[
+        Path, typer.Option("-o", "--out", metavar="FILE", help="The page to write; its JSON goes beside it.")
+    ] = Path("study.html"),
+    method: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="born, ga, obs, born-classic, ga-classic, magnitude or random. Repeatable. Default: all.",
+        ),
+    ] = None,
+    seeds: Annotated[int, typer.Option(metavar="N", help="Runs of each method.")] = 5,
+    condition: Annotated[
+        list[Path] | None, typer.Option(metavar="LOG", help="A log under other conditions, scored apart. Repeatable.")
+    ] = None,
+    warmup: Warmup = None,
+    options: dict[str, Any],
+    reading: ReadOptions,
+) -> None:
+    """Compare the pruning methods on your logs: which is more accurate, smaller, more stable and more robust."""
+    from tinysid.data.reading import read_all
+    from tinysid.fitting.options import Options
+    from tinysid.study.comparison import compare as compare_records
+    from tinysid.study.result import files_of
+
+    chosen = Options.of(options)
+    for file in files_of(out):
+        check_destination(file, *logs, *test, *condition or [])
+    reading = replace(reading, static=chosen.static or chosen.classify, classify=chosen.classify)
+    records, tests = (read_all(paths, inputs or [], outputs, reading) for paths in (logs, test))
+    conditions = {str(log): read_all([log], inputs or [], outputs, reading) for log in condition or []}
+    with progress() as watch:
+        study = compare_records(records, tests, method or None, seeds, conditions, warmup, **options)
+        if watch.interrupted:
+            raise OptionError("Interrupted: an unfinished study is not fair to every method, so none was written")
+        study.save(out)
+    print(study)
+    print("Saved " + " and ".join(map(str, files_of(out))))

@@ -1,0 +1,55 @@
+"""`fit_path`: one fit, and a model of any size along its pruning path."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tinysid.data.record import Record
+from tinysid.errors import OptionError, warn
+from tinysid.fitting.finish import finish
+from tinysid.fitting.fit import search
+from tinysid.fitting.link_rules import without_forbidden
+from tinysid.fitting.options import Options
+from tinysid.fitting.prepare import Prepared, prepare
+from tinysid.fitting.thinning import Pruning, check_pruning
+from tinysid.model.model import Model
+from tinysid.parallel import workers
+from tinysid.watch import time_limit
+
+
+class ModelPath:
+    """`errors` gives the held-back error by link count, for each size that is better than all smaller ones."""
+
+    def __init__(self, prepared: Prepared, pruning: Pruning) -> None:
+        self._prepared, self._pruning = prepared, pruning
+        front = pruning.path.front()
+        self._subnets = {subnet.links: subnet for subnet in front if pruning.works(subnet)}
+        self.errors = {links: subnet.trained.score for links, subnet in self._subnets.items()}
+
+    def model(self, max_links: int) -> Model:
+        """The largest model on the path with at most this many links, refitted on all the rows."""
+        sizes, pruning = [links for links in self._subnets if links <= max_links], self._pruning
+        if not sizes:
+            raise OptionError(
+                f"No model on the path has {max_links} links or fewer; the smallest has {min(self.errors)}"
+            )
+        with workers(pruning.options.jobs):
+            model = finish(self._prepared, pruning.candidate_of(pruning.widened(self._subnets[max(sizes)])))
+        for message in model.summary.warnings:
+            warn(message)
+        return model
+
+    def __repr__(self) -> str:
+        return "\n".join(
+            ["links  held-back error", *(f"{links:5}  {error:.4g}" for links, error in self.errors.items())]
+        )
+
+
+def fit_path(records: Record | Sequence[Record], **options: Any) -> ModelPath:
+    """Fit and prune as `fit` does, with the same options, and keep the whole path. `prune` is "ga" by default."""
+    if options.get("prune") == "none":
+        raise OptionError("With --prune none there is no path; choose a pruner, or leave the option out")
+    chosen = Options.of(options | ({"prune": "ga"} if options.get("prune") in (None, "auto") else {}))
+    check_pruning(chosen)
+    prepared = prepare(records, chosen)
+    with workers(chosen.jobs, chosen.cluster), time_limit(chosen.time_limit):
+        return ModelPath(prepared, Pruning(without_forbidden(search(prepared.samples, chosen), chosen), chosen))

@@ -1,0 +1,181 @@
+"""KrishnaKumar's BORN: each weight is multiplied by a gate that training may close.
+
+w = W · g(C),   g(C) = 1 / (1 + exp(−αC))
+∂E/∂W = G · g,   ∂E/∂C = G · W · α · g (1 − g),   where G = ∂E/∂w
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tinysid.arrays import Bools, Floats
+from tinysid.pruning.classic import epochs_within, retrained
+from tinysid.pruning.path import Path, is_close
+from tinysid.pruning.problem import Problem, Subnet
+from tinysid.pruning.settings import Settings
+from tinysid.training.backprop import Backpropagation
+from tinysid.training.descent import descend
+from tinysid.training.least_squares import Decay
+from tinysid.training.objective import Normal
+from tinysid.training.result import early_stop
+
+ALPHA = 10.0
+CLOSED = 0.02  # a gate of the fast form below this is cut
+SMALL_WEIGHT = 0.1
+THRESHOLDS = 8  # sizes that the classic form tries beside its own
+STEPS = 15
+
+
+class Gates:
+    """The parameters are W for each trainable link, and then C for each of those that are `gated`."""
+
+    def __init__(self, gated: Bools) -> None:
+        self.count, self.gated = len(gated), np.flatnonzero(gated)
+
+    def openings(self, parameters: Floats) -> Floats:
+        """g for each trainable link; 1 where there is no gate."""
+        openings = np.ones(self.count)
+        openings[self.gated] = 0.5 + 0.5 * np.tanh(0.5 * ALPHA * parameters[self.count :])
+        return openings
+
+    def weights(self, parameters: Floats) -> Floats:
+        return parameters[: self.count] * self.openings(parameters)
+
+    def slopes(self, parameters: Floats) -> Floats:
+        """For each parameter, the derivative by it of the weight that it is part of."""
+        g = self.openings(parameters)
+        return np.append(g, (parameters[: self.count] * ALPHA * g * (1 - g))[self.gated])
+
+    @property
+    def owners(self) -> np.ndarray:
+        """For each parameter, the weight that it is part of."""
+        return np.append(np.arange(self.count), self.gated)
+
+    def gradient(self, parameters: Floats, by_weight: Floats) -> Floats:
+        return self.slopes(parameters) * by_weight[self.owners]
+
+
+class PricedGates(Gates):
+    """Gates with the penalty λ (Σ g + Σ (W / 4s)²), without which they do not separate, on top of the usual decay.
+
+    A weight of size s is in balance at g = ½.
+    """
+
+    def __init__(self, subnet: Subnet, gated: Bools, price: float, sizes: Floats) -> None:
+        super().__init__(gated)
+        self.price, self.decay = price, Decay(subnet.network, subnet.trained.decay)
+        self.precision = gated * price / (4 * sizes) ** 2
+
+    def cost(self, parameters: Floats) -> float:
+        own = self.price * self.openings(parameters)[self.gated].sum() + self.precision @ parameters[: self.count] ** 2
+        return float(own) + self.decay.cost(self.weights(parameters))
+
+    def pull_back(self, parameters: Floats, normal: Normal) -> Normal:
+        """Each λg counts as the square of a residual √(λg)."""
+        normal = self.decay.pull_back(self.weights(parameters), normal)
+        owners, slopes, g = self.owners, self.slopes(parameters), self.openings(parameters)[self.gated]
+        pull = np.append(self.precision * parameters[: self.count], self.price * ALPHA * g * (1 - g) / 2)
+        curvature = np.append(self.precision, self.price * g * (ALPHA * (1 - g) / 2) ** 2)
+        return replace(
+            normal,
+            ww=normal.ww[np.ix_(owners, owners)] * np.outer(slopes, slopes) + np.diag(curvature),
+            w=self.gradient(parameters, normal.w) - pull,
+            xw=normal.xw[..., owners] * slopes,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _Gated:
+    """A subnet under the penalty, with W, C and s for each link of the whole network."""
+
+    subnet: Subnet
+    inner: Floats
+    levels: Floats
+    sizes: Floats
+
+    @staticmethod
+    def of(problem: Problem, subnet: Subnet, jitter: Floats | float = 1.0) -> "_Gated":
+        """The gates switch on at g(0) = ½, so W is doubled."""
+        weight = subnet.weight
+        return _Gated(subnet, weight * (1 + problem.removable), 0 * weight, np.hypot(weight, SMALL_WEIGHT) * jitter)
+
+    def at_price(self, problem: Problem, price: float) -> "_Gated":
+        """Train W and C together, and cut the links whose gates have closed."""
+        columns, inner, levels = self.subnet.columns, self.inner.copy(), self.levels.copy()
+        gates = PricedGates(self.subnet, problem.removable[columns], price, self.sizes[columns])
+        start, tolerance = (
+            np.append(inner[columns], levels[columns[gates.gated]]),
+            0.05 * price / problem.objective.count,
+        )
+        trained, parameters = problem.minimise(self.subnet.trained, gates, start, STEPS, tolerance)
+        inner[columns], levels[columns[gates.gated]] = np.split(parameters, [gates.count])
+        keep = self.subnet.kept.copy()
+        keep[columns] = gates.openings(parameters) > CLOSED
+        subnet = problem.cut(problem.subnet(self.subnet.kept, trained), keep)
+        subnet = replace(subnet, trained=replace(subnet.trained, damping=min(trained.damping, 1e-5)))
+        # s follows the weights, so that the penalty comes to count links more than it weighs them.
+        return _Gated(subnet, inner, levels, np.sqrt(self.sizes * np.hypot(subnet.weight, SMALL_WEIGHT)))
+
+
+def born(problem: Problem, settings: Settings) -> Path:
+    """Raise the price of an open gate in stages. While the budget lasts, sweep again from a good model, at random."""
+    path, end, rng = Path(problem), problem.spent + settings.budget, np.random.default_rng(settings.seed)
+    _sweep(path, _Gated.of(problem, problem.whole), end, None)
+    while problem.spent < end and problem.removable.any() and not early_stop():
+        good = [one for one in path if is_close(one.merit, path.least_merit, 0.5)]
+        start, jitter = good[min(rng.integers(len(good), size=2))], np.exp(rng.normal(0, 0.7, len(problem.removable)))
+        _sweep(path, _Gated.of(problem, start, jitter), end, settings.most or start.links)
+    return path
+
+
+def _sweep(path: Path, gated: _Gated, end: float, enough: int | None) -> None:
+    """Go down to the smallest network, or until at most `enough` links are left and the error has grown fourfold."""
+    problem, best = path.problem, gated.subnet
+    price, growth, settled = max(0.01 * problem.objective.count, 1.0), 2.0, 0.0
+    while not early_stop() and price < 8 * problem.objective.count and (problem.spent < end or enough is None):
+        trial = gated.at_price(problem, price)
+        lost, refitted = best.links - trial.subnet.links, best
+        if lost:
+            path.offer(refitted := problem.refit(trial.subnet, STEPS))
+        usable = problem.allows(refitted.kept) and refitted.merit < np.inf
+        skipped = lost > max(2, 0.15 * best.links) and not is_close(refitted.merit, best.merit, 0.2)
+        if (skipped or not usable) and growth > 1.1 and problem.spent < end:
+            growth **= 0.5  # back off, to find the sizes between
+        elif not usable or (best.links <= (enough or 0) and not is_close(refitted.merit, path.least_merit, 3)):
+            return
+        else:
+            gated, best, settled = trial, refitted, price
+            growth = min(growth**1.5, 2.0) if lost < 2 or problem.spent > end else growth
+        price = settled * growth if settled else price / 2
+
+
+def born_classic(problem: Problem, settings: Settings) -> Path:
+    """Gradient descent on weights and gates together, from C = 0. The verdict keeps the links with C > 0.
+
+    The rest of the path comes from other thresholds on C.
+    """
+    whole, path = problem.whole, Path(problem)
+    gates, error = Gates(problem.removable[whole.columns]), Backpropagation(whole.trained, problem.objective)
+
+    def error_and_gradient(parameters: Floats) -> tuple[float, Floats]:
+        problem.spent += problem.epoch_work(whole.network)
+        value, by_weight = error(gates.weights(parameters))
+        return value, gates.gradient(parameters, by_weight)
+
+    epochs = settings.schedule.epochs or epochs_within(problem, settings.budget / 2)
+    start = np.append(whole.weight[whole.columns], np.zeros(len(gates.gated)))
+    parameters = descend(error_and_gradient, start, replace(settings.schedule, epochs=epochs)).parameters
+    weight, levels = whole.weight, np.full(len(whole.kept), np.inf)
+    weight[whole.columns], levels[whole.columns[gates.gated]] = gates.weights(parameters), parameters[gates.count :]
+
+    def above(threshold: float) -> Subnet:
+        subnet = problem.cut(whole, whole.kept & (levels > threshold), weight)
+        path.offer(subnet := retrained(problem, subnet, settings, max(epochs // THRESHOLDS, 1)))
+        return subnet
+
+    path.verdict = above(0.0)
+    thresholds = np.sort(parameters[gates.count :])
+    for threshold in thresholds[np.unique(np.arange(1, THRESHOLDS) * len(thresholds) // THRESHOLDS)[: len(thresholds)]]:
+        if not early_stop():
+            above(threshold)
+    return path

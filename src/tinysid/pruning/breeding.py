@@ -1,0 +1,114 @@
+"""How the fast genetic search makes one child: it gains a few links and loses a few, and inherits its weights."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tinysid.arrays import Bools, Floats
+from tinysid.network.lanes import run_lanes
+from tinysid.pruning.curvature import Curvature, Cut
+from tinysid.pruning.problem import Problem, Subnet
+
+SCREENED, SIMULATED = 32, 8  # masks that the Hessian prices for one child, and the best of them that are run
+MOST_CELLS = 200_000  # of Hessians in one screening
+FIRST_STEPS, LATER_STEPS = 5, 25
+
+
+@dataclass(frozen=True, eq=False)
+class Mating:
+    """A child of about `links` links is wanted. It is trained in full only if it nears the merit of its `rival`."""
+
+    parent: Subnet
+    mate: Subnet
+    links: int
+    rival: float
+    seed: tuple[int, ...]
+
+
+@np.errstate(all="ignore")
+def breed(problem: Problem, mating: Mating) -> tuple[Subnet, float]:
+    """The child, and the work that it took."""
+    problem, rng = problem.fresh(), np.random.default_rng(mating.seed)
+    grown = _grown(problem, mating, rng)
+    curvature = Curvature(problem, grown)
+    cuts = _screened(curvature, mating, rng)
+    cut = _best_simulated(curvature, cuts[:SIMULATED]) if rng.random() < 0.5 else cuts[rng.integers(min(4, len(cuts)))]
+    child = curvature.apply(cut)
+    if not child.merit < 20 * mating.parent.merit:
+        child = problem.squeeze(grown, cut.kept, FIRST_STEPS)
+    child = problem.refit(child, FIRST_STEPS)
+    if child.merit < 1.5 * mating.rival:
+        child = problem.refit(child, LATER_STEPS, 1e-3)
+    return child, problem.spent
+
+
+def _grown(problem: Problem, mating: Mating, rng: np.random.Generator) -> Subnet:
+    """The parent with the links that its child might gain: its mate's and some at random. They start at zero."""
+    network, parent = problem.network, mating.parent
+    absent = problem.whole.kept & ~parent.kept
+    chance = (4 + 0.5 * parent.links) / max((absent & ~network.frozen).sum(), 1)
+    alive = np.isin(np.arange(len(network.kinds)), network.target[parent.kept])
+    alive[: network.input_count + 1] = alive[network.outputs] = True
+    between = alive[network.source] & alive[network.target]
+    drawn = rng.random(len(absent)) < np.where(between, 2 * chance, chance / 2)
+    keep = parent.kept | (absent & (drawn | mating.mate.kept | network.frozen))
+    # A unit that comes back needs something to compute, so it takes the weights of whoever had it.
+    donated = np.where(mating.mate.kept, mating.mate.weight, network.weight)
+    return problem.cut(parent, keep, np.where(network.frozen | ~alive[network.target], donated, parent.weight))
+
+
+def _screened(curvature: Curvature, mating: Mating, rng: np.random.Generator) -> list[Cut]:
+    """Random masks near the parent's, each with its best weights by the quadratic model, the most promising first."""
+    problem, columns, hessian = curvature.problem, curvature.columns, curvature.hessian
+    network, old = problem.network, mating.parent.kept[columns]
+    count = int(np.clip(MOST_CELLS // max(len(columns), 1) ** 2, 2, SCREENED))
+    lanes, wanted = np.arange(count), curvature.gradient + hessian @ curvature.weights
+
+    def solved(masks: Bools) -> tuple[Floats, Floats]:
+        both = masks[:, :, None] & masks[:, None, :]
+        inverse = np.linalg.inv(np.where(both, hessian, np.eye(len(columns)))) * both
+        return inverse, inverse @ wanted
+
+    # The links into a unit that comes back go with its readers, and are not trained until it is read.
+    revived = ~np.isin(network.target[columns], [*network.target[mating.parent.kept], *network.outputs])
+    inverse, weights = solved(old[None])
+    unexplained = np.diag(hessian) - np.sum(hessian @ inverse[0] * hessian, axis=1)
+    gains = (wanted - hessian @ weights[0]) ** 2 / np.maximum(unexplained, 1e-9 * np.diag(hessian))
+    draws = np.where(old | revived, -np.inf, np.log(gains + 1e-9) + 3 * rng.gumbel(size=(count, len(columns))))
+    gaining = max(mating.links - mating.parent.links, 0) + rng.integers(1, 4, count)
+    gained = (np.argsort(np.argsort(-draws)) < gaining[:, None]) & (draws > -np.inf)
+    masks = old | gained
+    inverse, weights = solved(masks)
+    losing = mating.parent.links + gained.sum(axis=1) - mating.links
+    for turn in range(losing.max()):
+        # Keeping what was just gained makes a swap, which is how the search crosses level ground.
+        open_ = masks & problem.removable[columns] & ~(gained & (turn == 0))
+        prices = weights**2 / np.diagonal(inverse, axis1=1, axis2=2) * np.exp(rng.normal(0, 1, masks.shape))
+        lost = np.where(open_, prices, np.inf).argmin(axis=1)
+        acting = (turn < losing) & open_[lanes, lost]
+        move = inverse[lanes, lost] * acting[:, None]
+        step = move / np.where(acting, move[lanes, lost], 1)[:, None]
+        weights, inverse = weights - step * weights[lanes, lost, None], inverse - step[:, :, None] * move[:, None, :]
+        masks[lanes, lost] &= ~acting
+    problem.spent += 1e-3 + 3e-8 * count * len(columns) ** 2
+    weights = np.where(revived, curvature.weights, np.nan_to_num(weights) * masks)
+    change = weights - curvature.weights
+    rises = np.sum(change @ hessian * change, axis=1) - 2 * change @ curvature.gradient
+    cuts: dict[bytes, Cut] = {}
+    for lane in np.argsort(rises):
+        kept = curvature.subnet.kept.copy()
+        kept[columns] = masks[lane] | revived
+        cuts.setdefault(kept.tobytes(), Cut(kept, weights[lane], rises[lane]))
+    return list(cuts.values())
+
+
+def _best_simulated(curvature: Curvature, cuts: list[Cut]) -> Cut:
+    """The masks share the grown network's topology, so they run in lock-step."""
+    problem, trained = curvature.problem, curvature.subnet.trained
+    network, objective = trained.network, problem.objective
+    weights = np.array([network.with_trainable(cut.weights).weight for cut in cuts])
+    runs = run_lanes(
+        network, weights, objective.samples.u, objective.segments, objective.states(network, trained.starts)
+    )
+    problem.spent += problem.run_work(network) * (1 + len(cuts) / 3)
+    return cuts[int(np.argmin([objective.error(run.T, objective.trained_cells) for run in runs]))]

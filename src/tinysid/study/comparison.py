@@ -1,0 +1,106 @@
+"""`compare`: every pruning method from the same nets, with the same allowance of work, over several seeds."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tinysid.data.record import Record
+from tinysid.errors import DivergenceError, OptionError, warn
+from tinysid.fitting.candidate import Candidate
+from tinysid.fitting.finish import finish
+from tinysid.fitting.fit import search
+from tinysid.fitting.link_rules import without_forbidden
+from tinysid.fitting.options import Options
+from tinysid.fitting.prepare import Prepared, prepare
+from tinysid.fitting.thinning import problem_of, settings_of
+from tinysid.model.signals import fingerprint, matched_record
+from tinysid.network.lanes import run_lanes
+from tinysid.parallel import spread, workers
+from tinysid.pruning.methods import METHODS, budget_for
+from tinysid.pruning.problem import Problem
+from tinysid.pruning.windows import narrowed
+from tinysid.study.result import Study
+from tinysid.study.trials import UNPRUNED, Arena, run_trial, starting_problem
+from tinysid.training.backprop import Backpropagation
+
+MOST_SEEDS = 1000
+SHARE = 0.2  # of the work that a pruner gets in `fit`
+
+Records = Record | Sequence[Record]
+
+
+def compare(
+    records: Records,
+    test: Records,
+    methods: Sequence[str] | None = None,
+    seeds: int = 5,
+    conditions: Mapping[str, Records] | None = None,
+    warmup: int | None = None,
+    **options: Any,
+) -> Study:
+    """Compare pruning methods on `records`, scoring on `test`. The options are those of `fit`.
+
+    `conditions` names more test records to score apart, such as a simulated plant's at other frequencies.
+    """
+    if refused := [name for name in ("prune", "checkpoint", "generations", "time_limit") if options.get(name)]:
+        raise OptionError(f"compare gives every method the same work, so it does not take {refused[0]}")
+    methods = list(dict.fromkeys([methods] if isinstance(methods, str) else methods or METHODS))
+    if unknown := [method for method in methods if method not in METHODS]:
+        raise OptionError(f"--method must be one of {', '.join(METHODS)}, not {unknown[0]!r}")
+    if not isinstance(seeds, int | np.integer) or not 1 <= seeds <= MOST_SEEDS:
+        raise OptionError(f"--seeds must be a whole number from 1 to {MOST_SEEDS:,}, not {seeds!r}")
+    chosen = Options.of(options | {"prune": "ga-classic"})
+    prepared = prepare(records, chosen)
+    tests, others = _listed(test), {name: _listed(own) for name, own in (conditions or {}).items()}
+    for record in (*tests, *(record for own in others.values() for record in own)):
+        matched_record(record, prepared.inputs, prepared.outputs)
+    if set(map(fingerprint, tests)) & set(prepared.fingerprints):
+        warn("A test record is also a training record, so the test errors are too kind")
+    with workers(chosen.jobs, chosen.cluster):
+        candidate = without_forbidden(search(prepared.samples, chosen), chosen)
+        return study_of(prepared, candidate, chosen, tests, others, methods, seeds, warmup)
+
+
+def study_of(
+    prepared: Prepared,
+    candidate: Candidate,
+    options: Options,
+    tests: Sequence[Record],
+    conditions: dict[str, Sequence[Record]],
+    methods: Sequence[str],
+    seeds: int,
+    warmup: int | None,
+) -> Study:
+    """The study of a net that is already trained. The first third of the seeds are run again with added noise."""
+    model, problem = finish(prepared, replace(candidate, final=True)), narrowed(problem_of(candidate, options))
+    for records in (tests, *conditions.values()):
+        try:
+            model.score(records, warmup)  # a record that cannot be scored is refused before the long work
+        except DivergenceError:
+            warn("The unpruned model diverges on a test record")
+    settings = replace(settings_of(options, SHARE * budget_for(problem, options.work)), polish=False)
+    draws = [(options.seed + index, False) for index in range(seeds)]
+    draws += [(seed, True) for seed, _ in draws[: math.ceil(seeds / 3)]]
+    starts = spread(starting_problem, problem, draws, "Training each seed's start")
+    _compile(problem)
+    tasks = [(start, name, *draw) for start, draw in zip(starts, draws, strict=True) for name in (UNPRUNED, *methods)]
+    trials = spread(run_trial, Arena(model, settings, tests, conditions, warmup), tasks, "Comparing")
+    return Study(replace(model, network=problem.whole.network), settings, trials)
+
+
+def _listed(records: Records) -> Sequence[Record]:
+    listed = list(records) if isinstance(records, list | tuple) else [records]
+    if not listed or not all(isinstance(record, Record) for record in listed):
+        raise OptionError("A test is a Record or a list of them, from tinysid.Record(u, y) or tinysid.read(path, ...)")
+    return listed  # type: ignore[return-value]
+
+
+def _compile(problem: Problem) -> None:
+    """Run once the kernels that only some methods use, so that no method's time includes compiling them."""
+    trained, objective, network = problem.whole.trained, problem.objective, problem.whole.network
+    Backpropagation(trained, objective)(network.weight[network.trainable])
+    states = objective.states(network, trained.starts)
+    run_lanes(network, network.weight[None], objective.samples.u, objective.segments, states)
