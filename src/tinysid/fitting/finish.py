@@ -27,7 +27,7 @@ def finish(prepared: Prepared, candidate: Candidate) -> Model:
     trained, objective = candidate.trained, candidate.objective
     residuals = _held_residuals(candidate)
     held_error = trained.held_error if candidate.held_error is None else candidate.held_error
-    baseline = _baseline_error(objective)
+    baseline = baseline_error(objective)
     if objective.held is not None and not candidate.final:
         objective = objective.changed(held=None)
         trained = replace(least_squares(trained, objective, REFIT_STEPS), stop=trained.stop, history=trained.history)
@@ -79,7 +79,7 @@ def _held_residuals(candidate: Candidate) -> Floats:
     return residuals
 
 
-def _baseline_error(objective: Objective) -> float:
+def baseline_error(objective: Objective) -> float:
     """The error of always answering with the training mean."""
     mean = (objective.y * objective.trained_cells).sum(axis=0) / np.maximum(objective.trained_cells.sum(axis=0), 1)
     guess = np.log(mean + 1e-9) if objective.samples.labels else mean

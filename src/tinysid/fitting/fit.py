@@ -11,7 +11,7 @@ from tinysid.fitting.finish import finish
 from tinysid.fitting.functional_link import fit_functional_link
 from tinysid.fitting.options import Options
 from tinysid.fitting.prepare import prepare
-from tinysid.fitting.thinning import thin
+from tinysid.fitting.thinning import check_pruning, thin
 from tinysid.fitting.werbos import fit_werbos
 from tinysid.model.model import Model
 from tinysid.parallel import workers
@@ -22,6 +22,7 @@ from tinysid.watch import time_limit
 def fit(records: Record | Sequence[Record], **options: Any) -> Model:
     """Fit a model to one record or many. The options are those of `tinysid fit`, with underscores for dashes."""
     chosen = Options.of(options)
+    check_pruning(chosen)
     prepared = prepare(records, chosen)
     with workers(chosen.jobs, chosen.cluster), time_limit(chosen.time_limit):
         model = finish(prepared, thin(search(prepared.samples, chosen), chosen))

@@ -13,7 +13,9 @@ from tinysid.training.samples import Samples
 def fit_functional_link(samples: Samples, options: Options) -> Candidate:
     if samples.static and (dynamic := options.given("lags", "horizon")):
         raise OptionError(f"{dynamic[0]} is for logs in time, not for a table")
-    if options.family == "linear" and (bent := options.given("enhance", "degree") + ["--trainer delta"] * (options.trainer == "delta")):
+    if options.family == "linear" and (
+        bent := options.given("enhance", "degree") + ["--trainer delta"] * (options.trainer == "delta")
+    ):
         raise OptionError(f"{bent[0]} goes with --family fln, not linear")
     if options.hidden and options.enhance and "random" not in options.enhance:
         raise OptionError("--hidden counts random enhancements; add --enhance random")

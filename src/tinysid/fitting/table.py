@@ -125,7 +125,9 @@ def solve_readouts(
     classes = bool(table.whole.labels) and not squared_error
     if table.whole.labels:
         banned = frozenset().union(*table.wishes.forbidden)
-        design = [[CONSTANT, *dict.fromkeys(t for own in design for t in own if t.values and t not in banned)]] * len(y.T)
+        design = [[CONSTANT, *dict.fromkeys(t for own in design for t in own if t.values and t not in banned)]] * len(
+            y.T
+        )
     groups: dict[tuple[tuple[Term, ...], bytes], list[int]] = {}
     for output, own in enumerate(design):
         groups.setdefault((tuple(own), np.isnan(y[:, output]).tobytes()), []).append(output)

@@ -6,7 +6,7 @@ import numpy as np
 
 from tinysid.errors import OptionError
 from tinysid.fitting.candidate import Candidate
-from tinysid.fitting.finish import _baseline_error
+from tinysid.fitting.finish import baseline_error
 from tinysid.fitting.link_rules import protected_links, without_forbidden
 from tinysid.fitting.options import Options
 from tinysid.fitting.werbos import schedule_of
@@ -147,5 +147,5 @@ class Pruning:
     def works(self, subnet: Subnet) -> bool:
         """Whether it is better than a constant, or as good as the whole network."""
         narrow = self.path.problem
-        beats_constant = subnet.trained.score < 0.9 * _baseline_error(narrow.objective)
+        beats_constant = subnet.trained.score < 0.9 * baseline_error(narrow.objective)
         return beats_constant or is_close(subnet.merit, narrow.whole.merit, 0.1)

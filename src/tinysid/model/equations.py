@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tinysid.arrays import Floats
 from tinysid.network.kinds import Kind
 
 if TYPE_CHECKING:
@@ -12,78 +11,88 @@ if TYPE_CHECKING:
 
 FUNCTIONS = {Kind.TANH: "tanh", Kind.LOGISTIC: "logistic", Kind.SINE: "sin", Kind.ABS: "abs", Kind.MEDIAN: "median"}
 
+Value = tuple[int, int]  # a unit and its delay
+
 
 def equations(model: "Model", digits: int) -> list[str]:
-    """Scaling is folded into the weights, so that a polynomial reads as it would in the log's units."""
-    network = model.network
-    offset, scale = _unit_scaling(model)
-    signals = {*range(network.input_count), *network.outputs.tolist()}
-    # A product of values that are not shifted is written out wherever it is read.
-    written_out: dict[int, list[tuple[int, int]]] = {}
-
-    def number(value: float) -> str:
-        return f"{value:.{digits}g}"
-
-    def factors(unit: int, delay: int) -> list[tuple[int, int]]:
-        return [(factor, lag + delay) for factor, lag in written_out.get(unit, [(unit, 0)])]
-
-    def value(unit: int, delay: int) -> str:
-        return "*".join(network.value_name(*factor) for factor in factors(unit, delay))
-
-    def total(terms: list[tuple[float, str]], constant: float) -> str:
-        parts = [name if weight == 1 else f"{number(weight)}*{name}" for weight, name in terms]
-        return " + ".join(parts + [number(constant)] * bool(constant or not parts)).replace("+ -", "- ")
-
-    def scaled(unit: int, delay: int) -> str:
-        text = total([(1 / scale[unit], value(unit, delay))], -offset[unit] / scale[unit])
-        return text if text == value(unit, delay) else f"({text})"
-
-    lines = []
-    for unit, kind in enumerate(map(Kind, network.kinds)):
-        links = np.flatnonzero(network.target == unit)
-        values = list(zip(network.source[links].tolist(), network.delay[links].tolist(), strict=True))
-        bounded = np.isfinite([network.low[unit], network.high[unit]]).any()
-        if kind <= Kind.CONSTANT:
-            text = value(unit, 0)
-        elif (
-            kind == Kind.PRODUCT
-            and unit not in signals
-            and all((s < unit or s in signals) and not offset[s] for s, _ in values)
-        ):
-            scale[unit] = np.prod(scale[network.source[links]])
-            text = "*".join(value(*pair) for pair in values)
-            if not bounded and not np.any((network.source == unit) & (network.delay > 0)):
-                written_out[unit] = [factor for pair in values for factor in factors(*pair)]
-                continue
-        elif kind >= Kind.PRODUCT:
-            text = ("*" if kind == Kind.PRODUCT else ", ").join(scaled(*pair) for pair in values)
-            text = total([(scale[unit], f"{FUNCTIONS.get(kind, '')}({text})")], offset[unit])
-        else:
-            outer = kind not in FUNCTIONS
-            weights = network.weight[links] / scale[network.source[links]] * (scale[unit] if outer else 1)
-            terms = [
-                (w, value(*pair)) for w, pair in zip(weights, values, strict=True) if pair[0] != network.input_count
-            ]
-            constant = weights @ ((network.source[links] == network.input_count) - offset[network.source[links]])
-            text = total(terms, constant + outer * offset[unit])
-            if not outer:
-                text = total([(scale[unit], f"{FUNCTIONS[kind]}({text})")], offset[unit])
-        if bounded:
-            low, high = np.array([network.low[unit], network.high[unit]]) * scale[unit] + offset[unit]
-            text = f"clip({text}, {number(low)}, {number(high)})"
-        if kind > Kind.CONSTANT or (bounded and unit in network.source):
-            lines.append(f"{network.value_name(unit, 0)} = {text}")
+    network, writer = model.network, _Writer(model, digits)
+    lines = [line for unit in range(len(network.kinds)) if (line := writer.line(unit))]
     if model.labels:
-        logits = ", ".join(network.value_name(unit, 0) for unit in network.outputs)
-        lines.append(f"probabilities[k] = softmax({logits})")
+        lines.append(f"probabilities[k] = softmax({', '.join(writer.value(unit, 0) for unit in network.outputs)})")
     return lines
 
 
-def _unit_scaling(model: "Model") -> tuple[Floats, Floats]:
-    """Each unit's printed value is offset + scale · its value in the network."""
-    network = model.network
-    offset, scale = np.zeros(len(network.kinds)), np.ones(len(network.kinds))
-    offset[: network.input_count], scale[: network.input_count] = model.input_scaling.offset, model.input_scaling.scale
-    if not model.labels:
-        offset[network.outputs], scale[network.outputs] = model.output_scaling.offset, model.output_scaling.scale
-    return offset, scale
+class _Writer:
+    """Each unit's printed value is offset + scale · its value in the network.
+
+    Scaling is thus folded into the weights, and a polynomial reads as it would in the log's units.
+    """
+
+    def __init__(self, model: "Model", digits: int) -> None:
+        self.network, self.digits = (network := model.network), digits
+        self.offset, self.scale = np.zeros(len(network.kinds)), np.ones(len(network.kinds))
+        inputs = np.arange(network.input_count)
+        self.offset[inputs], self.scale[inputs] = model.input_scaling.offset, model.input_scaling.scale
+        if not model.labels:
+            self.offset[network.outputs] = model.output_scaling.offset
+            self.scale[network.outputs] = model.output_scaling.scale
+        self.bounded = np.isfinite(network.low) | np.isfinite(network.high)
+        self.edges = np.searchsorted(network.target, np.arange(len(network.kinds) + 1))
+
+        # A product of values that are not shifted takes their scales, and is written out wherever it is read.
+        self.factors: dict[int, list[Value]] = {}
+        for unit in np.setdiff1d(np.flatnonzero(network.kinds == Kind.PRODUCT), network.outputs).tolist():
+            reads = self.reads(unit)
+            settled = all(source < unit or source in network.outputs for source, _ in reads)
+            if settled and not self.bounded[unit] and not any(self.offset[source] for source, _ in reads):
+                self.scale[unit] = np.prod([self.scale[source] for source, _ in reads])
+                self.factors[unit] = reads
+
+    def reads(self, unit: int) -> list[Value]:
+        links = slice(self.edges[unit], self.edges[unit + 1])
+        return list(zip(self.network.source[links].tolist(), self.network.delay[links].tolist(), strict=True))
+
+    def line(self, unit: int) -> str | None:
+        network, kind = self.network, Kind(self.network.kinds[unit])
+        if unit in self.factors or (kind <= Kind.CONSTANT and not (self.bounded[unit] and unit in network.source)):
+            return None
+        if kind <= Kind.CONSTANT:
+            text = self.value(unit, 0)
+        elif kind <= Kind.INTEGRATOR:
+            text = self.weighted_sum(unit, self.scale[unit], self.offset[unit])
+        else:
+            joint = "*" if kind == Kind.PRODUCT else ", "
+            scaled = joint.join(self.scaled(*value) for value in self.reads(unit))
+            inner = scaled if kind >= Kind.PRODUCT else self.weighted_sum(unit, 1.0, 0.0)
+            text = self.total([(self.scale[unit], f"{FUNCTIONS.get(kind, '')}({inner})")], self.offset[unit])
+        if self.bounded[unit]:
+            low, high = np.array([network.low[unit], network.high[unit]]) * self.scale[unit] + self.offset[unit]
+            text = f"clip({text}, {self.number(low)}, {self.number(high)})"
+        return f"{self.value(unit, 0)} = {text}"
+
+    def value(self, unit: int, delay: int) -> str:
+        if unit in self.factors:
+            return "*".join(self.value(factor, lag + delay) for factor, lag in self.factors[unit])
+        return self.network.value_name(unit, delay)
+
+    def scaled(self, unit: int, delay: int) -> str:
+        """A value as the network holds it."""
+        text = self.total([(1 / self.scale[unit], self.value(unit, delay))], -self.offset[unit] / self.scale[unit])
+        return text if text == self.value(unit, delay) else f"({text})"
+
+    def weighted_sum(self, unit: int, scale: float, offset: float) -> str:
+        links, one = slice(self.edges[unit], self.edges[unit + 1]), self.network.input_count
+        sources = self.network.source[links]
+        weights = self.network.weight[links] * (scale / self.scale[sources])
+        terms = [(w, self.value(*value)) for w, value in zip(weights, self.reads(unit), strict=True) if value[0] != one]
+        return self.total(terms, offset + float(weights @ ((sources == one) - self.offset[sources])))
+
+    def total(self, terms: list[tuple[float, str]], constant: float) -> str:
+        text = ""
+        for weight, name in terms + [(constant, "")] * bool(constant or not terms):
+            size = name if name and abs(weight) == 1 else self.number(abs(weight)) + "*" * bool(name) + name
+            text += (" - " if weight < 0 else " + ") + size if text else "-" * bool(weight < 0) + size
+        return text
+
+    def number(self, value: float) -> str:
+        return f"{value:.{self.digits}g}"

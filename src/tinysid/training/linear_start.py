@@ -1,28 +1,39 @@
 """First guesses at a linear model, for least squares to refine."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tinysid.arrays import Floats, Ints
 from tinysid.data.gaps import interpolated
+from tinysid.network.kinds import Kind
+from tinysid.network.network import Network
+from tinysid.training.least_squares import least_squares
 from tinysid.training.objective import Objective
+from tinysid.training.result import Trained
 from tinysid.training.state_space import StateSpace, Tap
 
-MOST_ROWS = 4000
+MOST_ROWS = 3000
+START_ROWS = 150
 
 
-def pole_start(objective: Objective, states: int, taps: tuple[Tap, ...], pole: float, seed: int) -> StateSpace:
-    """Real poles near `pole`, driven at random, with a small read-out."""
-    rng, outputs = np.random.default_rng(seed), objective.y.shape[1]
+def pole_start(
+    states: int, taps: tuple[Tap, ...], rates: Floats, pole: float, rng: np.random.Generator, *, ringing: bool = False
+) -> StateSpace:
+    """Poles near `pole`, real or in ringing pairs, driven at random, with a small read-out."""
     poles = pole ** (2 ** rng.uniform(-1, 2, states))
-    matrix = np.zeros((states + outputs, states + len(taps) + 1))
+    matrix = np.zeros((states + len(rates), states + len(taps) + 1))
     matrix[:states, :states] = np.diag(poles)
+    for first in range(0, (states - 1) * ringing, 2):
+        root = poles[first] ** (1 + 1j * rng.uniform(0.5, 4))
+        matrix[first : first + 2, first : first + 2] = [[root.real, -root.imag], [root.imag, root.real]]
     matrix[:states, states:-1] = rng.normal(size=(states, len(taps))) * (1 - poles[:, None]) ** 0.75
-    matrix[states:, :states] = rng.normal(0, 0.1, (outputs, states))
-    return StateSpace(matrix, states, taps)
+    matrix[states:, :states] = rng.normal(0, 0.1, (len(rates), states))
+    return StateSpace(matrix, states, taps, rates)
 
 
 def subspace_start(
-    objective: Objective, states: int, taps: tuple[Tap, ...], horizon: int, stride: int = 1
+    objective: Objective, states: int, taps: tuple[Tap, ...], rates: Floats, horizon: int, stride: int = 1
 ) -> StateSpace | None:
     """States are the blend of past samples that best foretells the outputs to come (N4SID).
 
@@ -32,33 +43,47 @@ def subspace_start(
     longest = max((delay for _, delay in taps), default=0)
     rows = objective.rows[objective.trained_cells.any(axis=1)]
     ends = samples.records[np.searchsorted(samples.records[:, 0], rows, side="right") - 1]
-    rows = rows[(rows - reach - longest >= ends[:, 0]) & (rows + reach < ends[:, 1])]
+    rows = rows[(rows - reach - longest > ends[:, 0]) & (rows + reach < ends[:, 1])]
     rows = rows[:: len(rows) // MOST_ROWS + 1]
-    y = samples.y if objective.held is None else np.where(objective.held[:, None], np.nan, samples.y)
-    y = np.nan_to_num(interpolated(y))
-    if len(rows) < 2 * horizon * (2 * len(taps) + y.shape[1]) or horizon * y.shape[1] < states:
+    if len(rows) < 2 * horizon * (2 * len(taps) + len(rates)) or horizon * len(rates) < states:
         return None
+    y = interpolated(samples.y)
     inputs, delays = np.array(taps, dtype=np.int64).reshape(-1, 2).T
+
+    def outputs_at(at: Ints) -> Floats:
+        return ((y[at] - (rates != 0) * y[at - 1]) / np.where(rates, rates, 1)).reshape(len(at), -1)
 
     def taps_at(at: Ints) -> Floats:
         return samples.u[at[..., None] - delays, inputs].reshape(len(at), -1)
 
     def past(at: Ints) -> Floats:
         before = at[:, None] - 1 - stride * np.arange(horizon)
-        return np.hstack([y[before].reshape(len(at), -1), taps_at(before)])
+        return np.hstack([outputs_at(before), taps_at(before)])
 
-    after, ones = rows[:, None] + stride * np.arange(horizon), np.ones((len(rows), 1))
-    known = past(rows)
-    blend = _ridge(np.hstack([known, taps_at(after), ones]), y[after].reshape(len(rows), -1))[: known.shape[1]]
+    after, ones, known = rows[:, None] + stride * np.arange(horizon), np.ones((len(rows), 1)), past(rows)
+    blend = ridge(np.hstack([known, taps_at(after), ones]), outputs_at(after))[: known.shape[1]]
     foretold = known @ blend
     blend = blend @ np.linalg.eigh(foretold.T @ foretold)[1][:, ::-1][:, :states]
     blend /= (known @ blend).std(axis=0) + 1e-12
-    matrix = _ridge(np.hstack([known @ blend, taps_at(rows), ones]), np.hstack([past(rows + 1) @ blend, y[rows]])).T
-    radius = np.abs(np.linalg.eigvals(matrix[:states, :states])).max(initial=0)
-    matrix[:states, :states] *= min(1, 0.9995 / max(radius, 1e-9))
-    return StateSpace(matrix, states, taps)
+    read, written = [known @ blend, taps_at(rows), ones], [past(rows + 1) @ blend, outputs_at(rows)]
+    system = StateSpace(ridge(np.hstack(read), np.hstack(written)).T.copy(), states, taps, rates)
+    system.matrix[:states, :states] *= min(1, 0.9995 / system.poles.max(initial=1e-9))
+    return system
 
 
-def _ridge(features: Floats, wanted: Floats) -> Floats:
+def ridge(features: Floats, wanted: Floats) -> Floats:
+    """Least squares, with just enough penalty to survive repeated columns."""
     gram = features.T @ features
     return np.linalg.solve(gram + 1e-10 * len(features) * np.eye(len(gram)), features.T @ wanted)
+
+
+def started(network: Network, objective: Objective, decay: float = 1.0) -> Trained:
+    """The network as it is, with each segment's start found from that segment's first rows."""
+    if not network.plan.dynamic:
+        return Trained.of(network, objective, decay=decay)
+    first, stop = objective.segments.T
+    heads = Objective(objective.samples, None, np.column_stack([first, np.minimum(stop, first + START_ROWS)]))
+    fixed = replace(network, frozen=np.ones(network.link_count, dtype=bool))
+    steps = 1 if np.all(network.kinds <= Kind.INTEGRATOR) else 4
+    fit = least_squares(replace(Trained.of(fixed, heads), damping=1e-6), heads, steps)
+    return Trained.of(network, objective, fit.starts, decay)

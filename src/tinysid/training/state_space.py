@@ -1,7 +1,6 @@
 """State-space models as ordered networks: a linear core, and the hidden units that bend it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,50 +14,102 @@ from tinysid.training.samples import Samples
 
 Tap = tuple[int, int]  # an input and its delay
 
+LOOSE_BOUND = 100.0  # on states of unit variance while they train: a bad step then has a finite cost
+SPREAD = 0.5
+
+
+@dataclass(frozen=True)
+class Hidden:
+    """The nonlinear part. Its units read and write what the core does, unless `place` is:
+
+    "input": they read only the inputs (Hammerstein); "output": they read only states, and write only outputs (Wiener).
+    """
+
+    kinds: tuple[Kind, ...] = ()
+    place: str = "all"
+
 
 @dataclass(frozen=True, eq=False)
 class StateSpace:
-    """[x(k); y(k)] = matrix · [x(k − 1); taps(k); 1]."""
+    """[x(k); y(k)] = matrix · [x(k − 1); taps(k); 1].
+
+    Where `rates` is not zero, that row gives the output's change in a step, in units of its rate.
+    """
 
     matrix: Floats
     states: int
     taps: tuple[Tap, ...]
+    rates: Floats
+
+    @property
+    def poles(self) -> Floats:
+        return np.abs(np.linalg.eigvals(self.matrix[: self.states, : self.states]))
 
     def network(
-        self, samples: Samples, hidden: Sequence[Kind] = (), rng: np.random.Generator | None = None, spread: float = 0.6
+        self, samples: Samples, hidden: Hidden | None = None, rng: np.random.Generator | None = None
     ) -> Network:
-        """Hidden units read what the core reads, and add to what it writes with weights that start at zero."""
+        """Hidden units write with weights that start at zero, so the network starts as the linear model."""
+        hidden, rng = hidden or Hidden(), rng or np.random.default_rng(0)
         builder = Builder(samples.inputs, samples.outputs)
-        bends = [builder.unit(f"h{index + 1}", kind) for index, kind in enumerate(hidden)]
-        states = [builder.unit(f"x{index + 1}") for index in range(self.states)]
-        outputs = [builder.unit(name, signal=True) for name in samples.outputs]
-        values = [*((state, 1) for state in states), *self.taps, (builder.one, 0)]
-        for unit, row in zip(states + outputs, self.matrix, strict=True):
-            builder.connect(values, unit, row)
-            builder.connect(((bend, 0) for bend in bends), unit, np.zeros(len(bends)))
-        for bend in bends:
-            assert rng is not None
-            weights = rng.normal(0, spread / np.sqrt(max(len(values) - 1, 1)), len(values))
-            weights[-1] = rng.normal(0, spread)
-            builder.connect(values, bend, weights)
+        readers, bends = [], []
+        for index, kind in enumerate(hidden.kinds, 1):
+            factors = [builder.unit(f"h{index}{side}") for side in "ab"] if kind == Kind.PRODUCT else []
+            bends.append(builder.unit(f"h{index}", kind))
+            readers += factors or bends[-1:]
+            for factor in factors:
+                builder.link(factor, bends[-1])
+        bound = LOOSE_BOUND if bends else np.inf
+        states = [builder.unit(f"x{index + 1}", Kind.LINEAR, -bound, bound) for index in range(self.states)]
+        sums = [
+            builder.unit(f"d_{name}" if rate else name, signal=not rate)
+            for name, rate in zip(samples.outputs, self.rates, strict=True)
+        ]
+        outputs = sums.copy()
+        for index in np.flatnonzero(self.rates):
+            outputs[index] = builder.unit(samples.outputs[index], Kind.INTEGRATOR, signal=True)
+            builder.link(sums[index], outputs[index], weight=self.rates[index], frozen=True)
+
+        past = [(state, 1) for state in states]
+        for unit, row in zip(states + sums, self.matrix, strict=True):
+            builder.connect([*past, *self.taps, (builder.one, 0)], unit, row)
+            if unit in sums or hidden.place != "output":
+                builder.connect(((bend, 0) for bend in bends), unit, np.zeros(len(bends)))
+        read = {"all": [*past, *self.taps], "input": [*self.taps], "output": past}[hidden.place]
+        for unit in readers:
+            spread = SPREAD * rng.uniform(0.6, 1.6)
+            builder.connect(read, unit, rng.normal(0, spread / np.sqrt(max(len(read), 1)), len(read)))
+            builder.link(builder.one, unit, weight=rng.normal(0, spread) * (builder.kinds[unit] == Kind.TANH))
         return builder.build(outputs)
 
-    def taken_from(self, trained: Trained, objective: Objective) -> tuple["StateSpace", Floats]:
-        """The trained form of this linear model, and its starts, with states of zero mean and unit covariance."""
-        network, count = trained.network, self.states
+    def taken_from(self, trained: Trained, objective: Objective) -> "StateSpace":
+        """The trained form of this linear model, with states of zero mean and unit covariance."""
+        network, count, matrix = trained.network, self.states, np.zeros_like(self.matrix)
         first = network.input_count + 1
         values = [*((first + index, 1) for index in range(count)), *self.taps, (first - 1, 0)]
-        matrix = np.zeros_like(self.matrix)
-        columns = [values.index(value) for value in zip(network.source, network.delay, strict=True)]
-        matrix[network.target - first, columns] = network.weight
+        links = network.trainable
+        columns = [values.index(value) for value in zip(network.source[links], network.delay[links], strict=True)]
+        matrix[network.target[links] - first, columns] = network.weight[links]
 
         states = objective.run(network, trained.starts, np.arange(first, first + count))
         mean = states.mean(axis=0)
         variances, axes = np.linalg.eigh((states - mean).T @ (states - mean) / len(states))
         deviations = np.sqrt(np.maximum(variances, 1e-8 * variances.max(initial=1e-8)))
-        forward, back = (axes / deviations).T, axes * deviations
         matrix[:, -1] += matrix[:, :count] @ mean
         matrix[:count, -1] -= mean
-        matrix[:, :count] = matrix[:, :count] @ back
-        matrix[:count] = forward @ matrix[:count]
-        return StateSpace(matrix, count, self.taps), (trained.starts - mean) @ forward.T
+        matrix[:, :count] = matrix[:, :count] @ (axes * deviations)
+        matrix[:count] = (axes / deviations).T @ matrix[:count]
+        return replace(self, matrix=matrix)
+
+    def with_spare_states(self, count: int, rng: np.random.Generator) -> "StateSpace":
+        """More states, which follow the others and the inputs but affect nothing yet.
+
+        A nonlinear plant can have states, such as that of a hysteresis, which no linear model needs.
+        """
+        states, pole = self.states, np.clip(np.median(self.poles) if self.states else 0.5, 0.3, 0.995)
+        matrix = np.insert(np.insert(self.matrix, [states] * count, 0, axis=0), [states] * count, 0, axis=1)
+        for row in range(states, states + count):
+            own = pole ** (2 ** rng.uniform(-1, 2))
+            matrix[row, :-1] = rng.normal(0, (1 - own) ** 0.75 / np.sqrt(matrix.shape[1]), matrix.shape[1] - 1)
+            matrix[row, states : states + count] = 0
+            matrix[row, row] = own
+        return replace(self, matrix=matrix, states=states + count)

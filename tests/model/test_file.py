@@ -1,0 +1,78 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from networks import random_network
+from numpy.testing import assert_array_equal
+
+from tinysid import Model, TinysidError, load
+from tinysid.errors import ModelFileError
+from tinysid.model.file import ModelFile
+
+U = np.random.default_rng(0).normal(size=(30, 2))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_saved_model_is_the_same_model(seed, tmp_path):
+    model = Model.of(random_network(seed))
+    model.save(tmp_path / "a.json")
+    load(tmp_path / "a.json").save(tmp_path / "b.json")
+    assert (tmp_path / "a.json").read_bytes() == (tmp_path / "b.json").read_bytes()
+    assert_array_equal(load(tmp_path / "b.json").simulate(U, U[:5]), model.simulate(U, U[:5]))
+    assert len(json.loads((tmp_path / "a.json").read_text())["links"]) == model.links
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_that_an_editor_has_saved_again_opens(encoding, tmp_path):
+    document = Model.of(random_network(0)).document()
+    (tmp_path / "m.json").write_text(json.dumps(document, indent=4), encoding, newline="\r\n")
+    assert load(tmp_path / "m.json").document() == document
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda text: "", "empty"),
+        (lambda text: text[:300], "cut short"),
+        (lambda text: "[" * 100_000, "not JSON"),
+        (lambda text: '{"weights": []}', "not a tinysid model"),
+        (lambda text: text.replace('"version": 1', '"version": 99'), "version 99.*Upgrade"),
+        (lambda text: text.replace('"source": 0', '"source": 999'), "outside 0 to"),
+        (lambda text: text.replace('"source": 0', '"source": -1'), "links.*source"),
+        (lambda text: text.replace('"delay": 1', '"delay": 1000000000'), "delay"),
+        (lambda text: text.replace('"scale": 1.0', '"scale": NaN'), "scale"),
+        (lambda text: text.replace('"kind": "linear"', '"kind": "__import__"'), "kind"),
+        (lambda text: text.replace('"state": [', '"state": [0, '), "start.state"),
+    ],
+)
+def test_a_bad_file_is_refused_with_the_cause(spoil, message, tmp_path):
+    path = tmp_path / "model.json"
+    Model.of(random_network(3)).save(path)
+    path.write_text(spoil(path.read_text()))
+    with pytest.raises(ModelFileError, match=message):
+        load(path)
+
+
+@settings(max_examples=200, deadline=None, derandomize=True)
+@given(st.data())
+def test_any_one_change_is_refused_or_runs(data):
+    document = Model.of(random_network(3)).document()
+    node, key = document, data.draw(st.sampled_from(["links", "units", "output_units", "start", "noise", "inputs"]))
+    while node[key] and isinstance(node[key], dict | list) and data.draw(st.integers(0, 4)):
+        node = node[key]
+        key = data.draw(st.sampled_from(list(node) if isinstance(node, dict) else range(len(node))))
+    node[key] = data.draw(st.sampled_from([None, -1, 0, 1, 2, 5, 10**30, 0.5, "input", "constant", "median", [], {}]))
+    try:
+        outputs = Model.from_document(document).simulate(U, U[:5])
+    except TinysidError as error:
+        assert "damaged" in str(error) or "diverged" in str(error)
+    else:
+        assert np.isfinite(outputs).all()
+
+
+def test_the_published_schema_is_current():
+    published = Path(__file__).parents[2] / "docs" / "model.schema.json"
+    assert json.loads(published.read_text())["properties"].keys() == ModelFile.model_json_schema()["properties"].keys()
