@@ -9,7 +9,8 @@ from tinysid import Record
 from tinysid.fitting.options import Options
 from tinysid.fitting.prepare import prepare
 from tinysid.training.backprop import Backpropagation
-from tinysid.training.least_squares import Decay, least_squares
+from tinysid.training.decay import Decay
+from tinysid.training.least_squares import least_squares
 from tinysid.training.linear_start import started, subspace_start
 from tinysid.training.objective import Objective
 from tinysid.training.result import Stop, Trained
@@ -73,7 +74,7 @@ def test_a_subspace_start_finds_the_poles(second_order):
 def test_least_squares_reaches_the_minimum_that_scipy_finds(second_order):
     system, objective = second_order
     network = system.network(objective.samples)
-    trained, penalty = least_squares(started(network, objective), objective, 200, tolerance=1e-9), Decay(network, 1.0)
+    trained, penalty = least_squares(started(network, objective), objective, 200, tolerance=1e-9), Decay(network, 1.0, objective.memory)
 
     def cost(point):
         return objective.evaluate(network.with_trainable(point[2:]), point[None, :2]).cost + penalty.cost(point[2:])

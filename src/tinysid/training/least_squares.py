@@ -1,16 +1,16 @@
 """Levenberg-Marquardt on the free-run error."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 from scipy.linalg.lapack import dpotrs
 
-from tinysid.arrays import Bools, Floats
-from tinysid.network.kinds import Kind
+from tinysid.arrays import Floats
 from tinysid.network.network import Network
 from tinysid.network.running import jacobian_width
+from tinysid.training.decay import Decay
 from tinysid.training.objective import EXACT, Evaluation, Normal, Objective
 from tinysid.training.result import FIRST_DAMPING, Stop, Trained, early_stop
 
@@ -31,38 +31,6 @@ class Penalty(Protocol):
         ...
 
 
-class Decay:
-    """Σ precision · w². In a dynamic net, links between linear units cost less: decay pulls towards the linear model."""
-
-    def __init__(self, network: Network, strength: float) -> None:
-        bends = network.kinds > Kind.INTEGRATOR
-        nonlinear = (bends[network.source] | bends[network.target])[network.trainable]
-        pace = _pace(network, bends)[network.target[network.trainable]]
-        self.precision = strength * np.where(nonlinear, pace**-2, 0.1)
-        if not network.delay.any():  # ridge, as a table's direct solution has it
-            intercept = (network.source == network.input_count) & np.isin(network.target, network.outputs)
-            self.precision = np.where(intercept[network.trainable], min(strength, 0.1), strength)
-
-    def weights(self, parameters: Floats) -> Floats:
-        return parameters
-
-    def cost(self, parameters: Floats) -> float:
-        return float(self.precision @ np.square(parameters))
-
-    def pull_back(self, parameters: Floats, normal: Normal) -> Normal:
-        return replace(normal, ww=normal.ww + np.diag(self.precision), w=normal.w - self.precision * parameters)
-
-
-def _pace(network: Network, bends: Bools) -> Floats:
-    """Roughly how far each inner state moves in a step. A slow state adds up what it is fed, so small weights count."""
-    own = (network.source == network.target) & (network.delay == 1)
-    linear = ~bends[network.source] & (network.source != network.input_count)
-    pace = np.sqrt(np.bincount(network.target, linear * (network.weight - own) ** 2, len(bends)))
-    state = (np.bincount(network.target[own], minlength=len(bends)) > 0) & ~bends
-    state[network.outputs] = False
-    return np.where(state, pace.clip(0.01, 1), 1.0)
-
-
 def least_squares(
     start: Trained, objective: Objective, steps: int, *, tolerance: float = 1e-5, patience: int | None = None
 ) -> Trained:
@@ -72,7 +40,7 @@ def least_squares(
     step with the least held-back error, and stops once that many steps have not bettered it.
     """
     network = start.network
-    penalty, weights = Decay(network, start.decay), network.weight[network.trainable]
+    penalty, weights = Decay(network, start.decay, objective.memory), network.weight[network.trainable]
     return minimise(start, objective, penalty, weights, steps, tolerance=tolerance, patience=patience)[0]
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from tinysid.arrays import Floats, Ints
 from tinysid.data.gaps import interpolated
-from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
 from tinysid.training.least_squares import least_squares
 from tinysid.training.objective import Objective
@@ -84,6 +83,5 @@ def started(network: Network, objective: Objective, decay: float = 1.0) -> Train
     first, stop = objective.segments.T
     heads = Objective(objective.samples, None, np.column_stack([first, np.minimum(stop, first + START_ROWS)]))
     fixed = replace(network, frozen=np.ones(network.link_count, dtype=bool))
-    steps = 1 if np.all(network.kinds <= Kind.INTEGRATOR) else 4
-    fit = least_squares(replace(Trained.of(fixed, heads), damping=1e-6), heads, steps)
+    fit = least_squares(replace(Trained.of(fixed, heads), damping=1e-6), heads, 3)
     return Trained.of(network, objective, fit.starts, decay)

@@ -79,6 +79,9 @@ class Objective:
         self.rows = np.concatenate([np.arange(first, stop) for first, stop in self.segments])
         self.edges = np.append(0, np.cumsum(np.diff(self.segments)))
 
+        # A record says little of modes that last more than a fraction of it.
+        self.memory = max(int(np.diff(samples.records).max()) / 10, 20)
+
         y = samples.y[self.rows]
         self.y, measured = np.nan_to_num(y), ~np.isnan(y)
         self.held_cells = measured & (False if held is None else held[self.rows, None])
