@@ -58,7 +58,9 @@ def test_the_delta_rule_says_what_went_wrong():
         fit(XOR, y, trainer="delta", step_size=50)
 
 
-@pytest.mark.parametrize("enhance", [(), "power", "trig", "chebyshev", "legendre", "random", ("tensor", "trig", "random")])
+@pytest.mark.parametrize(
+    "enhance", [(), "power", "trig", "chebyshev", "legendre", "random", ("tensor", "trig", "random")]
+)
 def test_enhancements_fit_stay_sane_and_survive_the_file(enhance, tmp_path):
     model, test = fit(*surface(300), enhance=enhance), surface(500, seed=1)
     assert rmse(model, *test) < 0.1

@@ -8,7 +8,7 @@ from tinysid.arrays import Bools, Floats
 from tinysid.errors import DataError, OptionError
 from tinysid.fitting.candidate import Candidate
 from tinysid.fitting.lags import given_lags, lagged_values, regression
-from tinysid.fitting.narx import measured_start
+from tinysid.fitting.narx_trials import measured_start
 from tinysid.fitting.options import Options
 from tinysid.fitting.terms import Wishes, bounds_of, check_size, ranges_of
 from tinysid.fitting.werbos import advice_on, schedule_of

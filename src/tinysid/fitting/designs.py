@@ -9,7 +9,16 @@ import numpy as np
 from tinysid.arrays import Bools
 from tinysid.fitting.table import SIZE_COST, Design, Fit, Table, solve, solve_readouts
 from tinysid.fitting.terms import offset_of
-from tinysid.network.enhancements import POLYNOMIAL, Term, Value, count_terms, expand, narrow_terms, radial_terms, random_terms
+from tinysid.network.enhancements import (
+    POLYNOMIAL,
+    Term,
+    Value,
+    count_terms,
+    expand,
+    narrow_terms,
+    radial_terms,
+    random_terms,
+)
 from tinysid.network.running import free_run
 from tinysid.training.result import early_stop
 from tinysid.training.selection import Pool

@@ -9,15 +9,15 @@ import numpy as np
 from tinysid.arrays import Bools, Floats, Ints
 from tinysid.errors import DataError
 from tinysid.fitting.candidate import Candidate
-from tinysid.fitting.lags import bridged, find_dead_times, given_lags, lagged_values, regression
+from tinysid.fitting.lags import find_dead_times, given_lags, lagged_values, regression
+from tinysid.fitting.narx_trials import Trial, measured_start
 from tinysid.fitting.options import Options
-from tinysid.fitting.terms import Wishes, bounds_of, check_pool, offset_of, ranges_of
-from tinysid.network.enhancements import POLYNOMIAL, Term, Value, count_terms, expand, functional_link, random_terms
-from tinysid.network.network import Network
+from tinysid.fitting.terms import Wishes, check_pool, offset_of, ranges_of
+from tinysid.network.enhancements import POLYNOMIAL, Term, Value, count_terms, expand, random_terms
 from tinysid.parallel import spread
 from tinysid.training.least_squares import least_squares
 from tinysid.training.objective import Objective
-from tinysid.training.result import Trained, early_stop
+from tinysid.training.result import early_stop
 from tinysid.training.samples import Samples
 from tinysid.training.selection import Pool, Selection
 
@@ -25,8 +25,7 @@ DEPTHS, DEGREES, RANDOM_UNITS = (1, 2, 3, 5, 10, 20), (1, 2, 3), 60
 COUNTS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 27, 36, 48, 64, 90)
 # At normal effort: the candidate terms of one structure, the rows that choose among them, the rows of a trial run.
 POOL, SELECTION_ROWS, TRIAL_ROWS = 2500, 6000, 12_000
-SIZE_COST = 0.02  # twice the weights must lower the error by 1.4%
-NEGLIGIBLE = 1e-9
+OFFERED = 100  # links tried at once for growth in free run
 
 
 @dataclass(frozen=True)
@@ -43,20 +42,14 @@ class Structure:
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
-    """A model from the first `count` terms of each output's selection."""
+class Choice:
+    """A structure's terms, each output's selection from them, and the best trial with a count from that."""
 
     structure: Structure
+    terms: list[Term]
     selections: list[Selection]
     count: int
-    trained: Trained
-    objective: Objective
-
-    @property
-    def merit(self) -> float:
-        """Lower is better. The training error counts a little, since a few held-back blocks can flatter a model."""
-        error = self.trained.score**0.75 * max(self.trained.error, self.trained.score / 2) ** 0.25
-        return (error + NEGLIGIBLE) * (len(self.trained.network.trainable) + 1) ** SIZE_COST
+    trial: Trial
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,30 +100,34 @@ def search_narx(
     held = np.zeros(len(samples), dtype=bool) if held is None else held
     search = Search(samples, held, options, Wishes.of(samples, options))
     structures = _structures(search, dead_times)
-    trials = [trial for trial in spread(_first_trial, search, structures, "Choosing terms") if trial]
-    trials = sorted(trials or [_select(search, structures[0])], key=lambda trial: trial.merit)
-    leaders = trials[: int(np.ceil(3 * options.work**0.5))]
-    linear = min((trial.trained.score for trial in trials if trial.structure.degree == 1), default=None)
-    best = min(spread(_improve, search, leaders, "Refining"), key=lambda trial: trial.merit)
+    choices = [choice for choice in spread(_first_choice, search, structures, "Choosing terms") if choice]
+    choices = sorted(choices or [_choose(search, structures[0])], key=lambda choice: choice.trial.merit)
+    leaders = choices[: int(np.ceil(3 * options.work**0.5))]
+    best, structure = min(spread(_improve, search, leaders, "Refining"), key=lambda pair: pair[0].merit)
 
-    trained, objective = best.trained, search.objective(best.structure, np.inf)
-    if len(objective.rows) > len(best.objective.rows):
-        trained = least_squares(measured_start(trained.network, objective), objective, 10, tolerance=1e-3)
-    terms, degree = len(trained.network.trainable), best.structure.degree
-    kind = "linear" if degree == 1 and search.enhance == POLYNOMIAL else " and ".join(search.enhance)
+    terms = [term for _, term in best.slots]
+    degree = max((term.order or len(term.values) * (term.kind == "product") for term in terms), default=0)
+    kind = " and ".join(search.enhance).replace("power and tensor", "polynomial") if best.bent else "linear"
     reason = (
-        f"The best in free run of {len(trials)} choices of lags and degree: "
-        f"lags up to {trained.network.delay.max(initial=0)}, degree {degree}."
+        f"The best in free run of {len(choices)} choices of lags and degree: "
+        f"lags up to {best.trained.network.delay.max(initial=0)}, degree {degree}."
     )
-    description = f"NARX model with {terms} {kind.replace('power and tensor', 'polynomial')} terms"
-    return Candidate(trained, objective, description, (reason,), linear_error=None if options.enhance else linear)
+    candidate = replace(
+        _candidate(search, best, structure, f"NARX model with {len(terms)} {kind} terms"), reasons=(reason,)
+    )
+    rival = next((one for one in choices if one.structure.degree == 1 and search.enhance == POLYNOMIAL), None)
+    if not rival or not best.bent:
+        return candidate
+    linear = _candidate(search, rival.trial, rival.structure, "linear model")
+    return replace(candidate, linear_error=linear.trained.score, linear=replace(linear, final=True))
 
 
-def measured_start(network: Network, objective: Objective) -> Trained:
-    """The network with each segment started from the outputs measured before it."""
-    unit, lag = network.plan.slots[: network.plan.dynamic].T
-    starts = bridged(objective.samples.y)[objective.segments[:, :1] - lag, unit - network.outputs[0]]
-    return Trained.of(network, objective, starts)
+def _candidate(search: Search, trial: Trial, structure: Structure, description: str) -> Candidate:
+    """A trial on the whole log."""
+    trained, objective = trial.trained, search.objective(structure, np.inf)
+    if len(objective.rows) > len(trial.objective.rows):
+        trained = least_squares(measured_start(trained.network, objective), objective, 10, tolerance=1e-3)
+    return Candidate(trained, objective, description)
 
 
 def _structures(search: Search, dead_times: Sequence[int] | None) -> list[Structure]:
@@ -179,49 +176,51 @@ def _windows(samples: Samples, held: Bools, rows: float, reach: int) -> Ints:
     return samples.records if inside.all() or inside.any() != held.any() else pieces
 
 
-def _first_trial(search: Search, structure: Structure) -> Trial | None:
-    return None if early_stop() else _refined(_select(search, structure), 6)
+def _first_choice(search: Search, structure: Structure) -> Choice | None:
+    return None if early_stop() else _choose(search, structure)
 
 
-def _select(search: Search, structure: Structure) -> Trial:
+def _choose(search: Search, structure: Structure) -> Choice:
     """Choose terms by their one-step error, and their number by the error in free run."""
     objective = search.objective(structure, TRIAL_ROWS * search.options.work**0.5)
-    samples, values = objective.samples, structure.values
-    table, targets = regression(samples, values, search.held, search.selection_rows)
+    values, ranges = structure.values, ranges_of(objective.samples)
+    table, targets = regression(objective.samples, values, search.held, search.selection_rows)
     terms = expand(values, search.enhance, structure.degree)
     if search.hidden:
         terms += random_terms(values, table, search.hidden, 0.7, np.random.default_rng(search.options.seed))
-    pool = Pool(search.wishes.added_to(terms), values, ranges_of(samples), table)
+    pool = Pool(search.wishes.added_to(terms), values, ranges, table)
     most = int(np.clip(len(table) // 6, 3, 48 * search.options.work**0.4))
     selections = [search.wishes.select(pool, output, target, most) for output, target in enumerate(targets.T)]
     longest = max(len(selection.terms) for selection in selections)
-    counts = [count for count in COUNTS if count < longest] + [longest]
-    trials = [_trial(structure, selections, count, objective) for count in counts]
-    return min(trials, key=lambda trial: trial.merit)
+    trials = {n: _trial(selections, n, objective, ranges) for n in [*(n for n in COUNTS if n < longest), longest]}
+    count = min(trials, key=lambda count: trials[count].rough_merit)
+    return Choice(structure, terms, selections, count, trials[count].refined(6))
 
 
-def _trial(structure: Structure, selections: list[Selection], count: int, objective: Objective) -> Trial:
-    readouts = [selection.readout(count) for selection in selections]
-    network = _network(objective.samples, readouts)
-    return Trial(structure, selections, count, measured_start(network, objective), objective)
+def _trial(selections: list[Selection], count: int, objective: Objective, ranges: Floats) -> Trial:
+    weights = {(k, term): w for k, own in enumerate(selections) for term, w in own.readout(count).items()}
+    return Trial.of(weights, objective, ranges)
 
 
-def _network(samples: Samples, readouts: list[dict[Term, float]]) -> Network:
-    ranges: Floats = ranges_of(samples)
-    return functional_link(samples.inputs, samples.outputs, readouts, ranges, bounds_of(ranges, readouts))
-
-
-def _refined(trial: Trial, steps: int) -> Trial:
-    return replace(trial, trained=least_squares(trial.trained, trial.objective, steps, tolerance=1e-3))
-
-
-def _improve(search: Search, trial: Trial) -> Trial:
-    """Refine a leader, and its neighbours: noise biases the one-step weights, which can mislead about the count."""
-    structure, longest = trial.structure, max(len(selection.terms) for selection in trial.selections)
-    counts = {min(max(round(trial.count * factor), 1), longest) for factor in (0.6, 1.5, 2.5)} - {trial.count}
-    rivals = [_trial(structure, trial.selections, count, trial.objective) for count in sorted(counts)]
+def _improve(search: Search, choice: Choice) -> tuple[Trial, Structure]:
+    """Try a leader uncentred, with other counts, and with more terms chosen in free run."""
     # Uncentred terms read better; but with a large offset they cancel, which single precision would not survive.
-    if structure.centred and offset_of(search.centred) ** structure.degree < 500:
-        rivals.insert(0, _select(search, replace(structure, centred=False)))
-    best = min([*(_refined(rival, 8) for rival in rivals), trial], key=lambda one: one.merit)
-    return min(best, _refined(best, 25), key=lambda one: one.merit)
+    if choice.structure.centred and offset_of(search.centred) ** choice.structure.degree < 500:
+        plain = _choose(search, replace(choice.structure, centred=False))
+        choice = min(plain, choice, key=lambda one: one.trial.merit)
+    # Noise biases the one-step weights, which can mislead about the count.
+    objective, longest = choice.trial.objective, max(len(selection.terms) for selection in choice.selections)
+    counts = {min(max(round(choice.count * factor), 1), longest) for factor in (0.6, 1.6)} - {choice.count}
+    rivals = [_trial(choice.selections, n, objective, ranges_of(objective.samples)).refined(8) for n in sorted(counts)]
+    best = min([choice.trial, *rivals], key=lambda trial: trial.merit)
+
+    # The simplest terms are offered first, and the rest in turn.
+    terms = sorted(choice.terms, key=lambda term: (len(term.values), sum(lag for _, lag in term.values)))
+    batch, failures = max(OFFERED // len(choice.selections), 1), 0
+    batches = [terms[first : first + batch] for first in range(0, len(terms), batch)]
+    for turn in range(int(np.ceil(5 * search.options.work))):
+        if failures == min(len(batches), 2) or best.trained.score < 1e-6 or early_stop():
+            break
+        grown = best.grown(batches[turn % len(batches)], search.wishes)
+        best, failures = (grown, 0) if grown.merit < best.merit else (best, failures + 1)
+    return min(best, best.refined(20), key=lambda trial: trial.merit), choice.structure

@@ -33,7 +33,7 @@ def offset_of(samples: Samples) -> float:
 
 def bounds_of(ranges: Floats, readouts: Sequence[dict[Term, float]]) -> Floats:
     """Where signals are clipped. A linear model extrapolates soundly, so its bounds only keep it finite."""
-    linear = all(term.kind == "product" and len(term.values) < 2 for readout in readouts for term in readout)
+    linear = all(term.is_linear for readout in readouts for term in readout)
     return ranges + np.maximum(np.diff(ranges), 1) * [-1, 1] * (LINEAR_MARGIN if linear else MARGIN)
 
 
@@ -120,7 +120,9 @@ def _named_terms(
         if not (found := _named(text, inputs, outputs, static)):
             example = f"{inputs[0]}*{inputs[-1]}" if static else f"{outputs[0]}[k-1]*{(*inputs, *outputs)[0]}[k-2]^2"
             signals = f": {', '.join(inputs)}" if static else f" and past outputs: {', '.join([*inputs, *outputs])}"
-            raise OptionError(f"{flag} {text!r} is not a term. Write 1, or a product such as '{example}', of inputs{signals}")
+            raise OptionError(
+                f"{flag} {text!r} is not a term. Write 1, or a product such as '{example}', of inputs{signals}"
+            )
         for own, output in zip(named, outputs, strict=True):
             if found[0] not in own and output in found[1]:
                 own.append(found[0])

@@ -43,7 +43,9 @@ def trained_units(table: Table, values: Sequence[Value], rival: Fit) -> list[Fit
     outputs, names = np.array([free_run(one.network, table.samples.u) for one in members]), table.whole.outputs
     network, name = committee([one.network for one in members], names, median=False), f"{len(members)} × {best.name}"
     fits = [single, Fit(name, table, network, predictions, _mean_error(table, predictions, outputs))]
-    if rival.table is table and rival.error < NEAR * single.error and not table.whole.labels:  # unlike models err in unlike ways
+    if (
+        rival.table is table and rival.error < NEAR * single.error and not table.whole.labels
+    ):  # unlike models err in unlike ways
         network, blend = committee([network, rival.network], names, median=False), (predictions + rival.predictions) / 2
         fits.append(Fit(f"{name} beside {rival.name}", table, network, blend, _mean_error(table, blend, outputs / 2)))
     return fits

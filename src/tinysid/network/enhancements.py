@@ -31,6 +31,10 @@ class Term(NamedTuple):
     order: int = 0
     weights: tuple[float, ...] = ()
 
+    @property
+    def is_linear(self) -> bool:
+        return self.kind == "product" and len(self.values) < 2
+
 
 CONSTANT = Term()
 

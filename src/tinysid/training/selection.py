@@ -130,3 +130,23 @@ def select(
         forced_in += is_forced
         weak = 0 if is_forced or along[n] ** 2 >= threshold * errors[-1] else weak + 1
     return Selection([pool.terms[index] for index in chosen], forced_in, triangle, along, errors, threshold)
+
+
+def best_additions(hessian: Floats, gradient: Floats, present: Bools, most: int, least_gain: float) -> list[int]:
+    """The same forward selection on the normal equations H δ = g, starting from the `present` columns."""
+    if not np.isfinite(hessian).all():
+        return []
+    floor, waiting = 1e-9 * np.diag(hessian), np.flatnonzero(present).tolist()
+    added: list[int] = []
+    while len(added) < most:
+        squares = np.diag(hessian)
+        gains = np.divide(np.square(gradient), squares, out=np.zeros(len(squares)), where=squares > floor)
+        best = waiting.pop() if waiting else int(np.argmax(np.where(present, -1, gains)))
+        if not present[best] and gains[best] > least_gain:
+            added.append(best)
+        elif not present[best] or present.all():
+            break
+        if squares[best] > floor[best]:
+            shift = hessian[best] / squares[best]
+            hessian, gradient = hessian - np.outer(shift, hessian[best]), gradient - shift * gradient[best]
+    return added
