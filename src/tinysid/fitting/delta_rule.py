@@ -12,7 +12,16 @@ from tinysid.fitting.narx_trials import measured_start
 from tinysid.fitting.options import Options
 from tinysid.fitting.terms import Wishes, bounds_of, check_size, ranges_of
 from tinysid.fitting.werbos import advice_on, schedule_of
-from tinysid.network.enhancements import POLYNOMIAL, Features, Value, count_terms, expand, functional_link, random_terms
+from tinysid.network.enhancements import (
+    POLYNOMIAL,
+    Features,
+    Term,
+    Value,
+    count_terms,
+    expand,
+    functional_link,
+    random_terms,
+)
 from tinysid.network.kinds import Kind
 from tinysid.scoring.splits import held_back
 from tinysid.training.delta import DeltaRule
@@ -69,7 +78,7 @@ def _train(
     rule = DeltaRule(Features(terms, values, ranges)(table), targets, logistic, linked)
     schedule = schedule_of(options, Schedule(rule.safe_step(), epochs=int(EPOCHS * options.work)))
     descent = descend(rule, linked * rng.uniform(-0.5, 0.5, linked.shape) / np.sqrt(len(terms)), schedule)
-    readouts = [{}] * silent + [
+    readouts: list[dict[Term, float]] = [{}] * silent + [
         {term: weight for term, weight, link in zip(terms, weights, links, strict=True) if link}
         for weights, links in zip(descent.parameters.T.tolist(), linked.T, strict=True)
     ]
@@ -98,7 +107,7 @@ def _patterns(
 
 
 def _between_0_and_1(samples: Samples) -> Samples:
-    """Outputs that a logistic unit can reach: as they are if within 0 to 1, else with their range mapped to 0.1 to 0.9."""
+    """Outputs that a logistic unit can reach: as they are if within 0 to 1, else mapped to 0.1 to 0.9."""
     raw = samples.output_scaling.undo(samples.y)
     low, high = np.nanmin(raw, axis=0), np.nanmax(raw, axis=0)
     inside, scale = (low > -1e-9) & (high < 1 + 1e-9), np.where(high > low, (high - low) / 0.8, 1)

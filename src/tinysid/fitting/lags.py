@@ -73,7 +73,7 @@ def regression(samples: Samples, values: Sequence[Value], held: Bools, most: int
     signal, lag = np.array(values).T
     rows = np.flatnonzero(~held & ~np.isnan(samples.y).all(axis=1))
     rows = rows[rows - samples.origins(rows) >= lag.max()]
-    gaps = np.isnan(samples.y).any(axis=1)
+    gaps = np.isnan(samples.y.sum(axis=1))
     if gaps.any():
         whole = ~gaps[rows[:, None] - np.append(0, np.unique(lag[signal >= len(samples.inputs)]))].any(axis=1)
         rows = rows[whole] if 3 * whole.sum() > len(rows) else rows  # else interpolation must do, until the free run

@@ -102,7 +102,12 @@ def search_narx(
     structures = _structures(search, dead_times)
     choices = [choice for choice in spread(_first_choice, search, structures, "Choosing terms") if choice]
     choices = sorted(choices or [_choose(search, structures[0])], key=lambda choice: choice.trial.merit)
-    leaders = choices[: int(np.ceil(3 * options.work**0.5))]
+    # Structures often agree on a model; the one of highest degree has the most to grow from.
+    distinct = {
+        frozenset(one.trial.slots): one
+        for one in sorted(choices, key=lambda one: (one.structure.degree, -len(one.terms)))
+    }
+    leaders = sorted(distinct.values(), key=lambda one: one.trial.merit)[: int(np.ceil(3 * options.work**0.5))]
     best, structure = min(spread(_improve, search, leaders, "Refining"), key=lambda pair: pair[0].merit)
 
     terms = [term for _, term in best.slots]
@@ -194,7 +199,11 @@ def _choose(search: Search, structure: Structure) -> Choice:
     longest = max(len(selection.terms) for selection in selections)
     trials = {n: _trial(selections, n, objective, ranges) for n in [*(n for n in COUNTS if n < longest), longest]}
     count = min(trials, key=lambda count: trials[count].rough_merit)
-    return Choice(structure, terms, selections, count, trials[count].refined(6))
+    # Noise biases the one-step weights, and more so with more terms, so a larger count is refined too.
+    larger = max(n for n in trials if n <= 3 * count)
+    refined = {n: trials[n].refined(6) for n in dict.fromkeys([count, larger])}
+    count = min(refined, key=lambda count: refined[count].merit)
+    return Choice(structure, terms, selections, count, refined[count])
 
 
 def _trial(selections: list[Selection], count: int, objective: Objective, ranges: Floats) -> Trial:
@@ -208,7 +217,6 @@ def _improve(search: Search, choice: Choice) -> tuple[Trial, Structure]:
     if choice.structure.centred and offset_of(search.centred) ** choice.structure.degree < 500:
         plain = _choose(search, replace(choice.structure, centred=False))
         choice = min(plain, choice, key=lambda one: one.trial.merit)
-    # Noise biases the one-step weights, which can mislead about the count.
     objective, longest = choice.trial.objective, max(len(selection.terms) for selection in choice.selections)
     counts = {min(max(round(choice.count * factor), 1), longest) for factor in (0.6, 1.6)} - {choice.count}
     rivals = [_trial(choice.selections, n, objective, ranges_of(objective.samples)).refined(8) for n in sorted(counts)]

@@ -1,6 +1,6 @@
 """The search for a model of a table."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -61,7 +61,7 @@ def _ranked(fits: list[Fit]) -> list[Fit]:
         fits[0] = fits[0].validate()
 
 
-def _contenders(table: Table) -> list[Callable[[Table], Fit | None]]:
+def _contenders(table: Table) -> Sequence[Callable[[Table], Fit | None]]:
     """Those that the options allow, besides the linear model. Refuses at once any that would not fit in memory."""
     options, count, rows = table.options, len(table.values), len(table.rows)
     enhance, degree = options.enhance or POLYNOMIAL, options.degree or 2

@@ -138,7 +138,8 @@ def solve_readouts(
         terms, known = [term for term in own if term != CONSTANT], np.flatnonzero(~np.isnan(y[:, outputs[0]]))
         if not len(known):
             continue
-        features, targets, bias = table.features(terms)[known], y[np.ix_(known, outputs)], CONSTANT in own
+        cells = np.ix_(known, np.array(outputs))
+        features, targets, bias = table.features(terms)[known], y[cells], CONSTANT in own
         gains = _gains(terms, features)
         features *= gains
         if classes:
@@ -149,7 +150,7 @@ def solve_readouts(
         weights = np.vstack([solved.weights * gains[:, None], solved.bias])
         for output, column in zip(outputs, weights.T, strict=True):
             readouts[output] = dict(zip(terms + [CONSTANT] * bias, column.tolist(), strict=False))
-        predictions[np.ix_(known, outputs)] = solved.predictions
+        predictions[cells] = solved.predictions
         penalties.append(solved.penalty)
     if classes and len(readouts) == 2:  # only the difference of two logits matters
         readouts = [{}, {term: weight - readouts[0][term] for term, weight in readouts[1].items()}]

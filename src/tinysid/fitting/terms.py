@@ -66,8 +66,8 @@ class Wishes:
     def of(samples: Samples, options: Options) -> "Wishes":
         signals = samples.inputs, samples.outputs, samples.static
         # --forbid may also name links, of this or another family; those are cut after the search.
-        only_terms = samples.static or options.family == "fln"
-        banned = [text for text in options.forbid if (only_terms and "->" not in text) or _named(text, *signals)]
+        only_terms = samples.static or options.family == "fln" or options.given("enhance", "degree", "lags", "force")
+        banned = [text for text in options.forbid if only_terms or _named(text, *signals)]
         forced, forbidden = _named_terms(options.force, *signals, "--force"), _named_terms(banned, *signals, "--forbid")
         if any(set(wanted) & set(unwanted) for wanted, unwanted in zip(forced, forbidden, strict=True)):
             raise OptionError("A term is given to both --force and --forbid")

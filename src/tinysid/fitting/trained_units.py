@@ -77,7 +77,7 @@ def _counts(table: Table, inputs: int) -> list[int]:
 
 
 def _train(table: Table, task: Task) -> Fit:
-    values, count, fold = task
+    _, count, fold = task
     held, samples = table.folds[fold], table.samples
     objective = Objective(samples, held)
     start = Trained.of(_untrained(table, task), objective, decay=DECAY)

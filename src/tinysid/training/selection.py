@@ -102,7 +102,7 @@ def select(
     basis, triangle, along = np.empty((most, len(target))), np.zeros((most, most)), np.zeros(most)
     residual, squares, inner = target.copy(), pool.squares.copy(), pool.inner(target)
     chosen: list[int] = []
-    errors, waiting, forced_in, weak = [target @ target / max(len(target), 1)], list(forced), 0, 0
+    errors, waiting, forced_in, weak = [float(target @ target) / max(len(target), 1)], list(forced), 0, 0
     # Two weak terms may be strong together, as a difference is, so a few are let in on trial.
     while waiting or (len(chosen) < most and errors[-1] > EXACT and weak < 4 and not (chosen and early_stop())):
         open_ &= squares > DEPENDENT * pool.squares
@@ -126,7 +126,7 @@ def select(
         overlap = pool.inner(basis[n])
         squares, inner = squares - np.square(overlap), inner - along[n] * overlap
         chosen.append(best)
-        errors.append(residual @ residual / len(target))
+        errors.append(float(residual @ residual) / len(target))
         forced_in += is_forced
         weak = 0 if is_forced or along[n] ** 2 >= threshold * errors[-1] else weak + 1
     return Selection([pool.terms[index] for index in chosen], forced_in, triangle, along, errors, threshold)
