@@ -65,7 +65,7 @@ def emulated_self_test(folder):
 def footprint(folder):
     """Bytes on a Cortex-M4: flash with what libm and libc add, mutable globals, and the deepest stack at most."""
     roots = [f"-Wl,-u,plant_{name}" for name in ("init", "step", "correct", "adapt")]
-    call(*CORTEX_M4, "-std=c99", "-Os", "-fno-math-errno", "-fstack-usage", "-c", "plant.c", folder=folder)
+    call(*CORTEX_M4, "-std=c99", "-Os", "-fstack-usage", "-c", "plant.c", folder=folder)
     link = ["-nostartfiles", "--specs=nano.specs", "-Wl,--gc-sections,-e,plant_step", *roots]
     call(*CORTEX_M4, *link, "plant.o", "-lm", "-o", "size.elf", folder=folder)
     text, data, zeroed = map(int, call("arm-none-eabi-size", "size.elf", folder=folder).splitlines()[1].split()[:3])

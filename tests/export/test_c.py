@@ -121,7 +121,7 @@ def test_two_models_share_a_program_in_c_and_cpp(tmp_path, needs):
         assert call(tmp_path / "both") == '*/ x; <b>=1+1 /* ??/ "\\\n\n'
     symbols = re.findall(r" (\w) (\w+)", call("nm", "pump.o", "valve.o", folder=tmp_path))
     assert {kind for kind, _ in symbols} <= set("TtrU")  # no mutable globals
-    libm = {f"{name}{f}" for name in ("sqrt", "sin", "cos", "sincos", "fma") for f in ("", "f")}
+    libm = {f"{name}{f}" for name in ("sin", "cos", "sincos", "fma") for f in ("", "f")}
     assert {name for kind, name in symbols if kind == "U"} <= libm | {"memset", "memcpy", "__stack_chk_fail"}
 
 

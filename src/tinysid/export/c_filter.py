@@ -27,14 +27,14 @@ class Filter:
         self.derive, self.seeds, self.entries = list(derivatives.lines()), derivatives.seeds(), len(derivatives.place)
         self.noisy = [derivatives.place[unit] for unit in noisy]
         variances = [noise.process[unit] for unit in noisy] + sensor_variances(c)
-        self.deviations = [c.number(deviation) for deviation in np.sqrt(variances)]
-        self.prior = [c.number(entry) for entry in triangular_root(np.array(noise.prior))[np.tril_indices(self.slots)]]
+        self.noise = [c.number(variance) for variance in variances]
+        self.prior = [c.number(entry) for entry in factors(np.array(noise.prior))]
         self.surprises, self.updates = list(surprise_lines(c)), list(update_lines(c, "shift[OUTPUTS + {}]"))
 
     @property
     def stack_values(self) -> int:
         rows = len(self.seeds)
-        return rows * (rows + len(self.noisy)) + self.entries + 2 * rows - self.slots
+        return (rows + 1) * (rows + len(self.noisy)) + self.entries + 2 * rows - self.slots
 
 
 def sensor_variances(c: Layout) -> list[float]:
@@ -46,13 +46,16 @@ def sensor_variances(c: Layout) -> list[float]:
     return [max(given, floor(signal)) for given, signal in zip(c.model.noise.measurement, c.model.outputs, strict=True)]
 
 
-def triangular_root(covariance: Floats) -> Floats:
-    """A lower triangle L with L Lᵀ = covariance, even if that is singular."""
+def factors(covariance: Floats) -> Floats:
+    """L and D of L D Lᵀ, as the lower triangle by columns, with D on the diagonal."""
     try:
-        return np.linalg.cholesky(covariance)
-    except np.linalg.LinAlgError:
+        root = np.linalg.cholesky(covariance)
+    except np.linalg.LinAlgError:  # singular, as when part of the start is known exactly
         sizes, directions = np.linalg.eigh(covariance)
-        return np.linalg.qr((directions * np.sqrt(sizes.clip(0))).T).R.T
+        root = np.linalg.cholesky(directions * sizes.clip(1e-14 * sizes.max() + 1e-30) @ directions.T)
+    packed = root / np.diag(root)
+    np.fill_diagonal(packed, np.diag(root) ** 2)
+    return packed.T[np.triu_indices(len(root))]
 
 
 def surprise_lines(c: Layout) -> Iterator[str]:

@@ -44,7 +44,7 @@ class Source:
         }
         self.members = c_step.members(c)
         if self.filter:
-            self.members += [(f"{name}_real", "root", len(self.filter.prior)), ("int_least32_t", "fresh", 0)]
+            self.members += [(f"{name}_real", "factors", len(self.filter.prior)), ("int_least32_t", "fresh", 0)]
         self.members = sorted(self.members, key=lambda member: member[0] == "int_least32_t")
         self.members = self.members or [(f"{name}_real", "unused", 0)]
 

@@ -19,7 +19,8 @@ from tinysid.network.running import Tape
 
 ROUNDING = 2.0**-24
 TOLERANCE = 1e-3  # this and the next are in deviations of the output
-WORTH_WIDENING = 5e-5
+WORTH_WIDENING = 1e-4
+PEAK = 4  # the largest error in a record, over the likely one
 FARTHEST_OFFSET = 10_000
 PROBE_ROWS, PROBE_CELLS, PROBE_ENDS = 20_000, 2_000_000, 5
 
@@ -49,7 +50,7 @@ def rounding(model: Model, precision: str) -> Rounding:
     used = [signal for index, signal in enumerate(model.inputs) if index in network.source]
     obstacles = [text for signal in [*used, *model.outputs] if (text := _signal_obstacle(signal))]
     error = np.median(np.sqrt(np.square(likely[:, :, ~wide]).sum(axis=2)), axis=0).max()
-    if not (error < TOLERANCE and np.abs(network.weight).max(initial=0) < 1e30):
+    if not (PEAK * error < TOLERANCE and np.abs(network.weight).max(initial=0) < 1e30):
         obstacles.append("this model amplifies rounding errors past a thousandth of its output's deviation")
     return Rounding(wide, next(iter(obstacles), None))
 
