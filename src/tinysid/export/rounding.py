@@ -15,14 +15,15 @@ from tinysid.model.parts import Signal
 from tinysid.network import kernels
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
-from tinysid.network.running import Tape
+from tinysid.network.running import Tape, free_run
 
 ROUNDING = 2.0**-24
 TOLERANCE = 1e-3  # this and the next are in deviations of the output
-WORTH_WIDENING = 1e-4
+WORTH_WIDENING = 5e-4
 PEAK = 4  # the largest error in a record, over the likely one
 FARTHEST_OFFSET = 10_000
-PROBE_ROWS, PROBE_CELLS, PROBE_ENDS = 20_000, 2_000_000, 5
+PROBE_ROWS, PROBE_CELLS, LONG_RUN = 24_000, 2_000_000, 100_000
+PROBES = [(hold, reach) for reach in (1.0, 2.0) for hold in (3, 30, 300)]
 
 
 @dataclass(frozen=True)
@@ -63,45 +64,56 @@ def _signal_obstacle(signal: Signal) -> str | None:
     return None
 
 
-def probe_inputs(model: Model, rows: int, longest: int) -> Floats:
-    """Random steps over each input's training range, in the log's units."""
-    rng = np.random.default_rng(0)
-    columns = [random_steps(rows, rng, longest, signal.low, signal.high) for signal in model.inputs]
+def probe_inputs(model: Model, rows: int, longest: int, reach: float, seed: int = 0) -> Floats:
+    """Random steps within each input's training range and `reach` deviations of its mean, in the log's units."""
+    rng, columns = np.random.default_rng(seed), []
+    for signal in model.inputs:
+        limits = np.clip(signal.offset + signal.scale * np.array([-reach, reach]), signal.low, signal.high)
+        columns.append(random_steps(rows, rng, longest, *limits))
     return np.array(columns).reshape(-1, rows).T.copy()
 
 
-def _probe(model: Model) -> tuple[Tape, Floats]:
-    """A recorded run and its outputs, cut short if an unstable model runs away."""
+def _probe(model: Model) -> tuple[Tape, Floats, list[int]]:
+    """A recorded run, its outputs, and the row in each part of it where a nudge to the weights tells most.
+
+    The run is cut short if an unstable model runs away.
+    """
     network = model.network
-    rows = 8 * PROBE_ENDS if model.static else int(np.clip(PROBE_CELLS // len(network.kinds), 500, PROBE_ROWS))
-    raw = probe_inputs(model, rows, 1 if model.static else 20)
-    # Half the range is nearer to real use, where inputs are seldom all at their limits.
-    u, start = model.input_scaling.apply(raw) / 2, model.initial_state(model.input_scaling.offset).values
+    part = 50 if model.static else int(np.clip(PROBE_CELLS // len(network.kinds), 500, PROBE_ROWS)) // len(PROBES)
+    parts = [
+        model.input_scaling.apply(probe_inputs(model, part, 1 if model.static else hold, reach, seed))
+        for seed, (hold, reach) in enumerate(PROBES)
+    ]
+    u, start = np.vstack(parts), model.initial_state(model.input_scaling.offset).values
     while True:
-        tape = Tape(network, rows)
-        outputs = tape.forward(network.weight, u[:rows], start.copy())
-        if np.abs(outputs).max() < 1e3 or rows < 4 * PROBE_ENDS:
-            return tape, outputs
-        rows //= 2
+        tape = Tape(network, len(u))
+        outputs = tape.forward(network.weight, u, start.copy())
+        if np.abs(outputs).max() < 1e3 or len(u) < 4 * len(PROBES):
+            break
+        u = u[: len(u) // 2]
+    nudged = network.weight * (1 + 1e-9 * np.random.default_rng(0).standard_normal(network.link_count))
+    moved = np.abs(free_run(network.with_weights(nudged), u, start) - outputs).max(axis=1)
+    return tape, outputs, [int(rows[moved[rows].argmax()]) for rows in np.array_split(np.arange(len(u)), len(PROBES))]
 
 
 def _sensitivity(model: Model) -> tuple[Floats, Floats]:
     """How far each unit's rounding moves the outputs: at worst, and as is likely (by probe, output and unit).
 
-    At worst, every step errs the same way, as it does when a slow state stalls. The likely error is the drift from
-    rounded weights, with independent errors at each step.
+    The likely error is the drift from rounded weights, with independent errors at each step. At worst, every
+    step errs the same way, as when a slow state stalls.
     """
-    network, (tape, outputs) = model.network, _probe(model)
+    network, (tape, outputs, rows) = model.network, _probe(model)
     plan, count = tape.plan, len(network.kinds)
     at = plan.at[:, None] + np.arange(tape.rows)
     size = np.sqrt(np.square(tape.buffer[at]).mean(axis=1))
     # A slow state has barely moved in the probe, but the prior knows how far it goes.
     np.maximum.at(size, plan.slots[: plan.dynamic, 0], np.sqrt(np.abs(np.diag(model.noise.prior or [[]]))) / 2)
+    size[network.outputs] = size[network.outputs].clip(1)
     terms = _term_sizes(network, size)
     weight_errors = network.weight.astype(np.float32) - network.weight
-    worst, likely = np.zeros(count), np.zeros((PROBE_ENDS, len(network.outputs), count))
+    worst, likely = np.zeros(count), np.zeros((len(rows), len(network.outputs), count))
     for probe, output in np.ndindex(likely.shape[:2]):
-        end, deviation = tape.rows * (PROBE_ENDS + probe + 1) // (2 * PROBE_ENDS), max(outputs[:, output].std(), 1)
+        end, deviation = rows[probe] + 1, max(outputs[:, output].std(), 1)
         feedback, by_weight = np.zeros(len(tape.buffer)), np.zeros(network.link_count)
         feedback[plan.at[network.outputs[output]] + end - 1] = 1 / deviation
         kernels.sweep_back(plan.units, plan.links, network.weight, tape.buffer, feedback, end)
@@ -109,8 +121,10 @@ def _sensitivity(model: Model) -> tuple[Floats, Floats]:
         by_value, by_net = feedback[at], feedback[at + plan.buffer_size // 2]
         effect = ROUNDING * np.hypot(by_value * size[:, None], by_net * terms[:, None])
         drift = np.bincount(network.target, by_weight * weight_errors, count)
-        worst = np.fmax(worst, effect.sum(axis=1))
+        # What the first rows still do to the last ones goes on for longer than the probe.
+        lasting = LONG_RUN * effect[:, : tape.rows // 100 + 1].mean(axis=1) * (probe == len(rows) - 1)
         likely[probe, output] = np.hypot(drift, np.sqrt(np.square(effect).sum(axis=1)))
+        worst = np.fmax(worst, effect.sum(axis=1) + lasting)
     likely[:, :, network.input_count] = 0
     return worst, likely
 

@@ -14,7 +14,7 @@ class SelfTest:
     def __init__(self, c: Layout, *, corrects: bool) -> None:
         model, real = c.model, np.dtype(np.float32 if c.precision == "float" else np.float64)
         self.hold = 2 * max(c.depth) // ROWS + 1  # long enough to go twice round every delay line
-        u = ((probe_inputs(model, ROWS, 1) + model.input_scaling.offset) / 2).astype(real).astype(np.float64)
+        u = probe_inputs(model, ROWS, 1, 1.0).astype(real).astype(np.float64)
         scale = np.ones(len(model.labels)) if model.labels else model.output_scaling.scale
         errors = np.random.default_rng(0).standard_normal((MEASURED_ROWS, len(scale))) * np.sqrt(
             model.noise.measurement
