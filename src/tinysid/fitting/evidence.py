@@ -32,12 +32,12 @@ def gather(model: Model, trained: Trained, objective: Objective, linear: Candida
     network = trained.network
     targets = np.unique(network.target[network.trainable])
     read_out = len(targets) <= len(network.outputs) and np.isin(network.kinds[targets], (Kind.LINEAR, Kind.INTEGRATOR))
-    errors = (
-        standard_errors(trained, objective) if np.all(read_out) and 0 < len(network.trainable) <= MOST_TERMS else []
-    )
+    readable = np.all(read_out) and 0 < len(network.trainable) <= MOST_TERMS
+    errors = standard_errors(trained, objective) if readable else np.empty(0)
     return Evidence(
-        linear=linear and _as_document(model, linear),
+        linear=_as_document(model, linear) if linear else None,
         standard_errors=tuple(float(f"{error:.3g}") if np.isfinite(error) else None for error in errors),
+        means=tuple(samples.output_scaling.undo(np.nanmean(samples.y, axis=0)).tolist()),
         marks=tuple(marks.tolist()),
     )
 

@@ -16,17 +16,21 @@ class Evidence(Part):
     """`linear` is the best linear model of the same log, as a model file of its own.
 
     `standard_errors` has one value for each trainable link of a read-out, in scaled units; None if undetermined.
+    `means` are the outputs' in the log's units, or the labels' shares: the trivial baseline.
     `marks` are checksums of stretches spread over the log, by which any part of it is known again.
     """
 
     linear: dict[str, Any] | None = None
     standard_errors: tuple[NonNegativeFloat | None, ...] = ()
+    means: tuple[float, ...] = ()
     marks: tuple[int, ...] = ()
 
     def check(self, network: Network) -> None:
         """Raise ValueError unless this fits the network."""
         if len(self.standard_errors) not in (0, len(network.trainable)):
             raise ValueError("the size of evidence.standard_errors does not fit the network")
+        if len(self.means) not in (0, len(network.outputs)):
+            raise ValueError("the size of evidence.means does not fit the network")
 
 
 def checksums(u: Floats, y: Floats, static: bool) -> Ints:

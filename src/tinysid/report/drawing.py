@@ -12,6 +12,7 @@ import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from tinysid.arrays import Floats
@@ -31,7 +32,7 @@ STYLE: dict[Any, Any] = {
     "axes.formatter.useoffset": False,
     "axes.grid": True,
     "axes.axisbelow": True,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlelocation": "left",
@@ -102,7 +103,9 @@ def legend(figure: Plot) -> Plot:
     entries = {
         label: handle for axes in figure.axes for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
-    figure.legend(entries.values(), entries, loc="upper right", ncols=max(len(entries), 1), borderaxespad=0)
+    spacing = {"columnspacing": 1, "handletextpad": 0.4, "borderaxespad": 0, "borderpad": 0.1, "labelspacing": 0.1}
+    rows = 1 + (sum(len(label) + 7 for label in entries) > 145)
+    figure.legend(entries.values(), entries, loc="upper right", ncols=max(-(-len(entries) // rows), 1), **spacing)
     return figure
 
 

@@ -13,7 +13,7 @@ def standardized(values: Floats) -> Floats:
     return centred / np.where(varies & centred.any(axis=0), np.linalg.norm(centred, axis=0), np.inf)
 
 
-def spectra(values: Floats, lags: int) -> Floats:
+def spectra(values: Floats, lags: int) -> np.ndarray:
     """Of the standardized columns, padded so that no lag up to `lags` wraps round."""
     return np.fft.rfft(standardized(values), 1 << (len(values) + lags).bit_length(), axis=0)
 

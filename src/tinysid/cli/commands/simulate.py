@@ -16,6 +16,9 @@ def simulate(
     log_path: LogPath,
     out: Annotated[Path, typer.Option("-o", "--out", metavar="FILE", help="The CSV file to write.")],
     warmup: Warmup = 0,
+    interval: Annotated[
+        float | None, typer.Option(metavar="LEVEL", help="Add the edges of a prediction band, such as 0.9 for 90%.")
+    ] = None,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -23,12 +26,14 @@ def simulate(
     import numpy as np
 
     from tinysid.data.writing import write_csv
-    from tinysid.errors import warn
+    from tinysid.errors import OptionError, warn
+    from tinysid.model.intervals import half_widths
     from tinysid.model.model import load
 
     check_destination(out, model_path, log_path)
     model = load(model_path)
-    log = read_for(model, log_path, reading, outputs_optional=True)
+    widths = None if interval is None else half_widths(model, interval)
+    log = read_for(model, log_path, reading, outputs_optional=True, output_rows=warmup)
     if warmup and not model.static and all(np.isnan(record.y[:warmup]).all() for record in log.records):
         warn(f"{log_path} has no measured output in its first {warmup} rows, so the warm-up does nothing")
     with compile_notice():
@@ -37,5 +42,10 @@ def simulate(
     if model.labels:
         columns[model.output_names[0]] = np.array(model.labels, dtype=object)[outputs.argmax(axis=1)]
     names = [f"p({label})" for label in model.labels] if model.labels else model.output_names
-    write_csv(out, columns | dict(zip(names, outputs.T, strict=True)))
+    columns |= zip(names, outputs.T, strict=True)
+    for name, output, width in zip(names, outputs.T, widths, strict=True) if widths is not None else ():
+        for edge, values in ((f"{name}_low", output - width), (f"{name}_high", output + width)):
+            if columns.setdefault(edge, values) is not values:
+                raise OptionError(f"--interval would write a second column named {edge!r}; rename that signal")
+    write_csv(out, columns)
     print(f"Wrote {len(outputs):,} rows to {out}")

@@ -1,0 +1,142 @@
+"""Plots of a model by itself: its dynamics, and how it was trained."""
+
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from tinysid.arrays import Floats, Ints
+from tinysid.model.model import Model
+from tinysid.report.drawing import (
+    BLUE,
+    COLOURS,
+    GREEN,
+    GREY,
+    ORANGE,
+    Plot,
+    legend,
+    logarithmic,
+    panels,
+    short,
+    styled,
+    thinned,
+)
+from tinysid.report.labels import time_unit
+from tinysid.report.operating import OperatingPoint, step_rows
+
+MOST_INPUTS = 3
+FREQUENCIES = 160
+LOWEST_PHASE = -630  # dead time takes the phase down without end
+LINES = {"low": (BLUE, "-", "x"), "middle": (GREEN, "--", "+"), "high": (ORANGE, "-.", "1"), "rest": (BLUE, "-", "x")}
+
+
+def strongest_inputs(points: list[OperatingPoint]) -> Ints:
+    """Those whose range moves some output most, at the frequency where it does."""
+    model = points[0].model
+    sizes = np.max([np.abs(point.response(_angles(points)[::16])) for point in points], axis=(0, 1))
+    sizes = (sizes / model.output_scaling.scale[:, None]).max(axis=0) * model.input_scaling.scale
+    order = np.argsort(-sizes, kind="stable")[:MOST_INPUTS]
+    return np.sort(order[(sizes[order] > 0) | (order == order[0])])
+
+
+def _angles(points: list[OperatingPoint]) -> Floats:
+    return np.geomspace(np.clip(0.6 / step_rows(points), 1e-6, 0.01), 0.999 * np.pi, FREQUENCIES)
+
+
+def _style(point: OperatingPoint) -> dict[str, Any]:
+    colour, dashes, _ = LINES[point.name]
+    return {"color": colour, "linestyle": dashes, "label": point.name}
+
+
+def _hertz(model: Model) -> str:
+    return "Hz" if model.sample_time else "cycles a sample"
+
+
+@styled
+def steps(points: list[OperatingPoint], outputs: Ints) -> Plot:
+    model, inputs, rows = points[0].model, strongest_inputs(points), step_rows(points)
+    count = len(outputs) * len(inputs)
+    figure, all_axes = panels(count, len(inputs) if len(inputs) > 1 else min(count, 2), 1.9 if count < 3 else 1.0)
+    responses = {index: np.array([point.step(index, rows) for point in points]) for index in inputs}
+    for axes, (output, index) in zip(all_axes, product(outputs, inputs), strict=True):
+        curves = responses[index][:, :, output]
+        # Most responses settle long before the slowest pole has.
+        moving = np.abs(curves - curves[:, -1:]) > 0.02 * np.abs(curves).max(axis=1, keepdims=True)
+        shown = max(int(1.3 * np.flatnonzero(moving.any(axis=0)).max(initial=0)), 15)
+        step, unit = time_unit(model.sample_time, min(shown, rows))
+        title = f"{short(model.input_names[index], 16)} → {short(model.output_names[output], 16)}"
+        axes.set(title=title, xlabel=f"time ({unit})")
+        for point, curve in zip(points, curves[:, :shown], strict=True):
+            axes.plot(*thinned(step * np.arange(-1, len(curve)), np.append(0, curve), 400), **_style(point))
+    return legend(figure)
+
+
+@styled
+def bode(points: list[OperatingPoint], outputs: Ints) -> Plot:
+    """A row for each output. With several inputs, colour tells the input and dashes the operating point."""
+    model, inputs, angles = points[0].model, strongest_inputs(points), _angles(points)
+    figure, all_axes = panels(2 * len(outputs), 2, 1.9 if len(outputs) == 1 else 1.2)
+    frequencies, network = angles / (2 * np.pi * (model.sample_time or 1)), model.network
+    responses = [point.response(angles) for point in points]
+    for output, gain, phase in zip(outputs, all_axes[::2], all_axes[1::2], strict=True):
+        gain.set(title=f"Gain to {short(model.output_names[output])}", ylabel="dB")
+        phase.set(title="Phase", ylabel="degrees")
+        for (colour, index), (point, response) in product(
+            zip(COLOURS, inputs, strict=False), zip(points, responses, strict=True)
+        ):
+            style = _style(point)
+            if len(inputs) > 1:
+                style |= {"color": colour, "label": f" {short(model.input_names[index], 12)}, {point.name}"}
+            if (curve := response[:, output, index]).all():
+                # The known delay turns too fast to unwrap, so it is taken out first.
+                lag = angles * network.delay[network.source == index].min()
+                turned = np.degrees(np.unwrap(np.angle(curve * np.exp(1j * lag))) - lag)
+                turned -= 360 * (turned[0] > 100)
+                gain.plot(frequencies, 20 * np.log10(np.abs(curve)), **style)
+                phase.plot(frequencies, np.where(turned > LOWEST_PHASE, turned, np.nan), **style)
+        for axes in (gain, phase):
+            axes.set(xlim=frequencies[[0, -1]], xlabel=f"frequency ({_hertz(model)})")
+            logarithmic(axes, "x")
+    return legend(figure)
+
+
+@styled
+def poles(points: list[OperatingPoint]) -> Plot:
+    figure, (plane, times) = panels(2, 2, 2.45, (3.4, 6.6))
+    circle = np.exp(1j * np.linspace(0, 2 * np.pi, 120))
+    plane.plot(circle.real, circle.imag, color=GREY, linewidth=0.8)
+    reach = 1.1 * max(np.abs(point.poles).max(initial=1) for point in points)
+    plane.set(title="Poles", xlabel="real", ylabel="imaginary", xlim=(-reach, reach), ylim=(-reach, reach))
+    step = points[0].model.sample_time
+    times.set(xlabel=f"natural frequency ({_hertz(points[0].model)})", ylabel="damping ratio")
+    times.set(title="The same poles as modes", ylim=(-0.05 - any(not point.stable for point in points), 1.08))
+    for point in points:
+        colour, _, marker = LINES[point.name]
+        style: dict[str, Any] = {"color": colour, "marker": marker, "linestyle": "", "markersize": 7}
+        plane.plot(point.poles.real, point.poles.imag, label=point.name, **style)
+        rates = np.log(point.poles[(np.abs(point.poles) > 1e-3) & (np.abs(point.poles - 1) > 1e-9)])
+        times.plot(np.abs(rates) / (2 * np.pi * (step or 1)), -rates.real / np.abs(rates), **style)
+    if any(len(line.get_xydata()) for line in times.lines):  # type: ignore[arg-type]
+        times.margins(x=0.15)
+        logarithmic(times, "x")
+    return legend(figure)
+
+
+@styled
+def training(model: Model) -> Plot:
+    """The training curve and the pruning path, whichever the model has."""
+    summary = model.summary
+    scale, measure = (1, "log loss") if model.labels else (100, "error (%)")
+    figure, axes = panels(count := (len(summary.history) > 1) + bool(summary.path), count, 1.9)
+    if len(summary.history) > 1:
+        curve = np.maximum(scale * np.array(summary.history), 1e-14)
+        axes[0].plot(*thinned(np.arange(len(curve), dtype=float), curve), color=BLUE, label="training")
+        axes[0].set(title="Training curve", xlabel="recorded step", ylabel=measure)
+        logarithmic(axes[0], "y")
+    if summary.path:
+        links, errors = np.array(sorted((point.links, max(scale * point.error, 1e-14)) for point in summary.path)).T
+        axes[-1].plot(links, errors, "o-", color=GREEN, markersize=3, label="pruning path")
+        axes[-1].axvline(model.links, color=ORANGE, linestyle="--", label="this model's size")
+        axes[-1].set(title="Error against size", xlabel="links", ylabel=measure)
+        logarithmic(axes[-1], "y")
+    return legend(figure)

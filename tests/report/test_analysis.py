@@ -1,0 +1,122 @@
+"""The report's figures, against plain formulas and SciPy."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from networks import random_network
+from scipy.signal import freqz, lfilter
+
+import tinysid
+from tinysid.model.model import Model
+from tinysid.network.builder import Builder
+from tinysid.network.families import committee
+from tinysid.network.kinds import Kind
+from tinysid.report.drawing import thinned
+from tinysid.report.operating import operating_points
+from tinysid.report.report import validate
+from tinysid.report.wiring import MOST_IN_COLUMN, wiring
+
+INPUTS = np.linspace(-1, 1, 100)[:, None]
+
+
+def filter_network(numerator, denominator, kind=Kind.LINEAR):
+    builder = Builder(["u"], ["y"])
+    y = builder.unit("y", kind, signal=True)
+    for source, weights in ((0, numerator), (y, [0, *(-np.array(denominator[1:]))])):
+        for delay in np.flatnonzero(weights):
+            builder.link(source, y, delay, weights[delay])
+    return builder.build([y])
+
+
+def test_dynamics_of_a_filter_with_dead_time():
+    numerator, denominator = [0.1] + [0] * 199 + [0.5, 0.2], [1, -1.5, 0.7]
+    point = operating_points(Model.of(filter_network(numerator, denominator)), INPUTS)[0]
+    angles = np.geomspace(1e-3, 3, 30)
+    np.testing.assert_allclose(point.response(angles)[:, 0, 0], freqz(numerator, denominator, angles)[1], rtol=1e-9)
+    np.testing.assert_allclose(np.sort(point.poles), np.sort(np.roots(denominator)))
+    np.testing.assert_allclose(point.step(0, 300)[:, 0], lfilter(numerator, denominator, np.ones(300)), atol=1e-9)
+    assert point.gains[0, 0] == pytest.approx(4) and point.stable and point.at_rest
+
+
+def test_the_bode_plot_has_the_phase_of_a_dead_time():
+    model = replace(Model.of(filter_network([0] * 100 + [2], [1])), sample_time=0.5)
+    u = np.random.default_rng(0).uniform(-1, 1, 600)
+    gain, phase = validate(model, tinysid.Record(u, model.simulate(u))).plot("bode").axes
+    hertz, degrees = phase.lines[0].get_data()
+    np.testing.assert_allclose(gain.lines[0].get_ydata(), 20 * np.log10(2))
+    np.testing.assert_allclose(degrees[hertz < 0.03], -360 * 50 * hertz[hertz < 0.03])
+
+
+def test_an_integrator_has_no_steady_gain():
+    point = operating_points(Model.of(filter_network([-0.1], [1], Kind.INTEGRATOR)), INPUTS)[0]
+    assert point.integrates and point.stable and point.gains[0, 0] == -np.inf
+
+
+def test_a_median_shows_the_poles_of_the_member_it_follows():
+    members = [filter_network([gain * (1 - pole)], [1, -pole]) for gain, pole in ((1, 0.2), (2, 0.5), (3, 0.8))]
+    low = operating_points(Model.of(committee(members, ["y"], median=True)), INPUTS)[0]
+    np.testing.assert_allclose(low.poles, [0.5])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_gains_are_the_slopes_of_the_steady_state(seed):
+    model = Model.of(random_network(seed))
+    for point in operating_points(model, np.random.default_rng(seed).uniform(-1, 1, (50, 2))):
+        ends = [
+            [model.simulate(np.tile(point.near.u + shift, (200, 1)))[-1] for shift in (step, -step)]
+            for step in 1e-6 * np.eye(2)
+        ]
+        np.testing.assert_allclose(point.gains.T, -np.diff(ends, axis=1)[:, 0] / 2e-6, atol=1e-6)
+
+
+def test_errors_by_horizon_are_those_of_score(spring):
+    model, _, test = spring
+    curves = validate(model, test).horizons
+    skipped = len(test) - curves.rows
+    for step, error in zip(curves.steps, curves.model[:, 0], strict=True):
+        assert error * test.y[50:].std() == pytest.approx(model.score(test, skipped, step).rmse["position"])
+    assert curves.last_value[0, 0] * test.y[50:].std() == pytest.approx(
+        np.mean(np.diff(test.y[skipped - 1 :, 0]) ** 2) ** 0.5
+    )
+
+
+def test_a_missed_effect_is_found_at_its_lag():
+    rng, model = np.random.default_rng(0), Model.of(filter_network([0, 1], [1, -0.5]))
+    u = rng.uniform(-1, 1, 2000)
+    missed = lfilter([0] * 7 + [0.2], [1], u) + 0.1 * rng.normal(size=2000)
+    report = validate(model, tinysid.Record(u, model.simulate(u)[:, 0] + missed))
+    found = report.correlations
+    assert found.lags[found.cross[:, 0, 0].argmax()] == 7
+    assert found.peaks[0, 0] == pytest.approx(np.corrcoef(missed[57:], u[50:-7])[0, 1], abs=0.01)
+    assert "correlated with u" in str(report.verdict)
+
+
+def test_slow_unrelated_signals_raise_few_false_alarms():
+    model, beyond, alarms = Model.of(filter_network([0, 1], [1, -0.5])), [], 0
+    for seed in range(20):
+        u, noise = lfilter([0.1], [1, -0.95], np.random.default_rng(seed).normal(size=(2, 1500)))
+        found = validate(model, tinysid.Record(u, model.simulate(u)[:, 0] + noise)).correlations
+        beyond.append(np.mean(np.abs(found.cross) > found.bounds))
+        alarms += bool(found.suspect)
+    assert 0 < np.mean(beyond) < 0.03 and alarms <= 1
+
+
+def test_a_thinned_line_keeps_its_spikes_and_gaps():
+    y = np.sin(np.arange(100_003) / 500)
+    y[[31_007, 100_002]], y[50_000:51_000] = (9, -7), np.nan
+    x, kept = thinned(np.arange(len(y)), y)
+    assert len(x) <= 1400 and np.all(np.diff(x) >= 0) and {31_007, 100_002} <= set(x) and np.isnan(kept).any()
+
+
+def test_wiring_names_each_unit_of_a_small_net_and_counts_those_of_a_large_one():
+    small = random_network(3)
+    labels = [text.get_text().split(":")[0] for text in wiring(small).axes[0].texts]
+    assert set(small.names[small.input_count + 1 :]) <= set(labels)
+    builder = Builder([f"u{index}" for index in range(30)], ["y"])
+    hidden = [builder.unit(f"h{index}", Kind.TANH) for index in range(10 * MOST_IN_COLUMN)]
+    y = builder.unit("y", signal=True)
+    for unit in hidden:
+        builder.connect([(source, 0) for source in builder.inputs], unit, np.ones(30))
+        builder.link(unit, y)
+    assert [text.get_text() for text in wiring(builder.build([y])).axes[0].texts] == ["30 inputs", "140 tanh", "y"]
