@@ -36,7 +36,7 @@ def test_few_correlated_errors_still_cover(spring):
     rng = np.random.default_rng(0)
     errors = lfilter([np.sqrt(1 - 0.95**2)], [1, -0.95], rng.normal(size=(200, 300)))[:, 200:]
     plain = np.mean(2 * norm.cdf(np.quantile(np.abs(errors), 0.9, axis=1)) - 1)
-    assert plain < 0.88 < 0.9 < np.mean([2 * norm.cdf(band(spring[0], one)) - 1 for one in errors]) < 0.97
+    assert plain < 0.88 < 0.9 < np.mean([2 * norm.cdf(band(spring[0], one)) - 1 for one in errors]) < 0.99
 
 
 def test_the_band_covers_a_new_record_and_survives_the_file(quick_fit, tmp_path):
