@@ -8,7 +8,7 @@ from tinysid.arrays import Bools
 from tinysid.errors import OptionError
 from tinysid.fitting.candidate import Candidate
 from tinysid.fitting.options import Options
-from tinysid.fitting.terms import forced_links
+from tinysid.fitting.terms import _named, forced_links
 from tinysid.network.graph import spread
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
@@ -30,14 +30,14 @@ def protected_links(network: Network, options: Options) -> Bools:
 
 def without_forbidden(candidate: Candidate, options: Options) -> Candidate:
     """The candidate refitted without the links named by --forbid."""
-    of_terms = options.family == "fln" or options.given("enhance", "degree", "lags", "force")
-    if of_terms or candidate.objective.samples.static:
-        return candidate  # a functional-link net's search has left out the forbidden terms
-    network, warnings = candidate.trained.network, list(candidate.warnings)
+    network, warnings, samples = candidate.trained.network, list(candidate.warnings), candidate.objective.samples
+    of_terms = samples.static or options.family == "fln" or options.given("enhance", "degree", "lags", "force")
     forbidden = np.zeros(network.link_count, dtype=bool)
     for pattern in options.forbid:
-        named = named_links(network, pattern)
-        if "->" in pattern and not named.any():
+        term = _named(pattern, samples.inputs, samples.outputs, samples.static)
+        if term and of_terms:
+            continue  # a functional-link net's search has left that term out
+        if not (named := named_links(network, pattern)).any() and not term:
             warnings.append(f"--forbid {pattern!r} matches no link. {_examples(network)}")
         forbidden |= named if "->" in pattern else named & ~network.frozen
     if (both := forbidden & protected_links(network, options)).any():

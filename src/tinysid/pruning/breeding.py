@@ -111,4 +111,4 @@ def _best_simulated(curvature: Curvature, cuts: list[Cut]) -> Cut:
         network, weights, objective.samples.u, objective.segments, objective.states(network, trained.starts)
     )
     problem.spent += problem.run_work(network) * (1 + len(cuts) / 3)
-    return cuts[int(np.argmin([objective.error(run.T, objective.trained_cells) for run in runs]))]
+    return cuts[int(np.argmin([objective.error(run, objective.trained_cells) for run in runs]))]

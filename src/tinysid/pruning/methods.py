@@ -11,6 +11,9 @@ from tinysid.pruning.problem import Problem
 from tinysid.pruning.settings import Settings
 from tinysid.pruning.surgeon import surgeon
 
+LEAST_BUDGET, MOST_BUDGET = 5.0, 80.0
+STEPS = 2500  # of least squares on the whole network, which a budget pays for beyond the least
+
 METHODS: dict[str, Callable[[Problem, Settings], Path]] = {
     "born": born,
     "ga": genetic,
@@ -24,4 +27,4 @@ METHODS: dict[str, Callable[[Problem, Settings], Path]] = {
 
 def budget_for(problem: Problem, work: float) -> float:
     """What a pruner that is asked for by name may spend: more on a larger problem, up to about a minute."""
-    return work * min(6 + 2500 * problem.step_work(problem.network), 70)
+    return work * min(LEAST_BUDGET + STEPS * problem.step_work(problem.network), MOST_BUDGET)

@@ -57,6 +57,7 @@ class Problem:
         everything = np.ones(self.network.link_count, dtype=bool)
         self.protected = ~everything if protected is None else protected & self.network.live_links(everything)
         self.removable = ~self.network.frozen & ~self.protected
+        self.independent = _independent_errors(trained, objective)
         self.whole = self.subnet(everything, trained)
 
     def fresh(self) -> "Problem":
@@ -66,7 +67,7 @@ class Problem:
         return twin
 
     def subnet(self, kept: Bools, trained: Trained) -> Subnet:
-        free, count = len(trained.network.trainable), self.objective.count
+        free, count = len(trained.network.trainable), self.independent
         expected = trained.error * (1 + 2 * free / max(count - free, count / 4)) ** 0.5
         merit = expected if np.isnan(trained.held_error) else (expected + trained.held_error) / 2
         return Subnet(kept, trained, merit if np.isfinite(merit) else np.inf)
@@ -136,3 +137,13 @@ class Problem:
         by_row = 3e-11 * len(network.outputs) * width**2 + 2e-10 * carried * (width + 20) + 4e-9 * width
         fixed = 6e-4 + 4e-5 * len(objective.segments) + 3e-11 * width**3
         return fixed + 2.5 * self.run_work(network) + len(objective.rows) * by_row
+
+
+@np.errstate(all="ignore")
+def _independent_errors(trained: Trained, objective: Objective) -> float:
+    """How many independent errors the trained ones are worth. Slow errors are few, and so easy to overfit."""
+    if objective.samples.static:
+        return objective.count
+    errors = (objective.y - objective.run(trained.network, trained.starts)) * objective.trained_cells
+    correlation = np.nan_to_num(np.vdot(errors[1:], errors[:-1]) / np.vdot(errors, errors)).clip(0, 0.75)
+    return float(objective.count * (1 - correlation) / (1 + correlation))

@@ -61,15 +61,14 @@ def _robustness_table(study: "Study") -> Table:
 def _fronts(study: "Study") -> Plot:
     figure, (left, right) = panels(2, 2, 2.9)
     sizes, unit = np.arange(1, study.model.links + 1), 1 if study.model.labels else 100
-    for name, colour in zip(
-        [*study.methods[:7], UNPRUNED], [*[*COLOURS, GREY][: len(study.methods)], INK], strict=True
-    ):
+    for index, name in enumerate([*study.methods, UNPRUNED]):
+        colour, width = INK if name == UNPRUNED else (*COLOURS, GREY)[index], max(3.4 - 1.1 * index, 1.1)
         runs = study.runs(name)
         within = np.full((len(runs), len(sizes)), np.inf)
         for row, trial in zip(within, runs, strict=True):
             for links, error in trial.front:
                 row[links - 1 :] = np.minimum(row[links - 1 :], error)
-        left.step(sizes, unit * np.median(within, axis=0) + 1e-12, where="post", color=colour)
+        left.step(sizes, unit * np.median(within, axis=0) + 1e-12, where="post", color=colour, linewidth=width)
         points = np.array([(trial.links, unit * trial.error + 1e-12) for trial in runs if trial.error is not None])
         right.plot(*points.reshape(-1, 2).T, "o", color=colour, alpha=0.8, label=name)
     measure = "log loss" if study.model.labels else "error, %"
