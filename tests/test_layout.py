@@ -24,7 +24,7 @@ LAYERS = [
     {"network"},
     {"data"},
     {"parallel"},
-    {"cluster"},
+    {"remote"},
     {"arrays", "compiling", "errors", "files", "watch"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}

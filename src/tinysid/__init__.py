@@ -8,9 +8,18 @@ if TYPE_CHECKING:
     from tinysid.data.record import Record as Record
     from tinysid.errors import TinysidError as TinysidError
     from tinysid.errors import TinysidWarning as TinysidWarning
+    from tinysid.export.linear import jacobians as jacobians
+    from tinysid.export.linear import linearize as linearize
+    from tinysid.export.symbolic import to_casadi as to_casadi
+    from tinysid.export.writing import export_model as export_model
     from tinysid.fitting.fit import fit as fit
+    from tinysid.fitting.model_path import fit_path as fit_path
+    from tinysid.fitting.refit import refit as refit
+    from tinysid.fleet.fitting import fit_fleet as fit_fleet
     from tinysid.model.model import Model as Model
     from tinysid.model.model import load as load
+    from tinysid.report.report import validate as validate
+    from tinysid.study.comparison import compare as compare
 
 # Names load on first use, so that the command starts without NumPy or Numba.
 _HOMES = {
@@ -21,6 +30,15 @@ _HOMES = {
     "fit": "fitting.fit",
     "Model": "model.model",
     "load": "model.model",
+    "export_model": "export.writing",
+    "linearize": "export.linear",
+    "jacobians": "export.linear",
+    "to_casadi": "export.symbolic",
+    "validate": "report.report",
+    "fit_fleet": "fleet.fitting",
+    "refit": "fitting.refit",
+    "fit_path": "fitting.model_path",
+    "compare": "study.comparison",
 }
 __all__ = list(_HOMES)
 

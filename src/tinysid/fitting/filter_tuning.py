@@ -15,7 +15,8 @@ MOST_SETTLING = 4096
 QUIETEST = 1e-14  # variance; a log with no noise still needs a filter that can divide
 
 
-def start_and_noise(trained: Trained, objective: Objective) -> tuple[Start, Noise]:
+def start_and_noise(trained: Trained, objective: Objective, *, quick: bool = False) -> tuple[Start, Noise]:
+    """`quick` looks at fewer rows and settings, for judging many candidates."""
     network, outputs = trained.network, objective.y.shape[1]
     units, lags = network.plan.slots[: network.plan.dynamic].T
     carried, column = np.unique(units, return_inverse=True)
@@ -38,23 +39,25 @@ def start_and_noise(trained: Trained, objective: Objective) -> tuple[Start, Nois
     integrating = network.kinds[units] == Kind.INTEGRATOR
     prior[integrating, integrating] *= 100  # a new log may start at any level
     process[carried] = values[:, outputs:].var(axis=0) + 1e-9
-    process, variance = _noise_levels(trained, objective, process, variance, prior)
-    start = Start(state=mean.tolist(), steps=_settling_steps(network, mean, objective.samples.u))
+    process, variance = _noise_levels(trained, objective, process, variance, prior, quick)
+    start = Start(
+        state=mean.tolist(), steps=_settling_steps(network, mean, objective.samples.u, 512 if quick else MOST_SETTLING)
+    )
     return start, Noise(process=process.tolist(), measurement=variance.tolist(), prior=prior.tolist())
 
 
 def _noise_levels(
-    trained: Trained, objective: Objective, shape: Floats, variance: Floats, prior: Floats
+    trained: Trained, objective: Objective, shape: Floats, variance: Floats, prior: Floats, quick: bool
 ) -> tuple[Floats, Floats]:
     """The ratio of process to measurement noise that predicts best one step ahead, sized to its errors."""
     network, samples = trained.network, objective.samples
     segment = int(np.argmax(np.diff(objective.edges)))
     first, stop = objective.segments[segment]
-    rows = slice(first, min(stop, first + int(np.clip(1e6 / len(prior) ** 2, 500, 3000))))
+    rows = slice(first, min(stop, first + (400 if quick else int(np.clip(1e6 / len(prior) ** 2, 500, 3000)))))
     u, y, state = samples.u[rows], samples.y[rows], objective.states(network, trained.starts)[segment]
     count = max(int((~np.isnan(y)).sum()), 1)
     best, best_error = (shape * variance.mean() * 1e-6, variance), np.inf
-    for ratio in 10.0 ** np.arange(-6, 4):
+    for ratio in 10.0 ** np.arange(-6, 4, 2 if quick else 1):
         process = shape * variance.mean() * ratio
         predicted, surprise = track(network, process, variance, state.copy(), prior * 0, u, y)
         error = np.sqrt(np.square(predicted - y).sum(axis=0, where=~np.isnan(y))).sum()
@@ -65,18 +68,18 @@ def _noise_levels(
 
 
 @np.errstate(all="ignore")
-def _settling_steps(network: Network, mean: Floats, u: Floats) -> int:
+def _settling_steps(network: Network, mean: Floats, u: Floats, most: int) -> int:
     """How long the outputs take to come to rest at a steady input; 0 if they never do."""
     if not network.input_count:
         return 0
     steps = 0
     for level in np.quantile(u[:: len(u) // 5000 + 1], [0.1, 0.9], axis=0):
         state = settle(network, mean, level, 0)
-        outputs = free_run(network, np.tile(level, (2 * MOST_SETTLING, 1)), state)
+        outputs = free_run(network, np.tile(level, (2 * most, 1)), state)
         if Kind.INTEGRATOR in network.kinds:
             outputs = np.diff(outputs, axis=0) / (np.abs(np.diff(outputs, axis=0)).max() + 1e-300)
         if not np.abs(outputs).max() < 1e3:
             return 0
         moving = np.flatnonzero(np.abs(outputs - outputs[-1]).max(axis=1) > 1e-5)
         steps = max(steps, int(moving.max(initial=0)) + 1)
-    return min(steps, MOST_SETTLING)
+    return min(steps, most)

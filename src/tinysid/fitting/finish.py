@@ -25,7 +25,7 @@ LONGEST_HISTORY = 2000
 
 def finish(prepared: Prepared, candidate: Candidate) -> Model:
     trained, objective = candidate.trained, candidate.objective
-    residuals = _held_residuals(candidate)
+    residuals = held_residuals(candidate)
     held_error = trained.held_error if candidate.held_error is None else candidate.held_error
     baseline = baseline_error(objective)
     if objective.held is not None and not candidate.final:
@@ -68,7 +68,7 @@ def finish(prepared: Prepared, candidate: Candidate) -> Model:
     )
 
 
-def _held_residuals(candidate: Candidate) -> Floats:
+def held_residuals(candidate: Candidate) -> Floats:
     """Measured less modelled on held-back rows; on the training rows if there are none."""
     if candidate.held_residuals is not None:
         return candidate.held_residuals

@@ -54,7 +54,7 @@ def prepare(records: Record | Sequence[Record], options: Options) -> Prepared:
     rows = min(sum(((~np.isnan(piece.y)).sum(axis=0) for piece in pieces), np.zeros(1)))
     if rows < needed:
         raise DataError(f"There is too little data: {rows:.0f} usable rows, and a fit needs at least {needed}")
-    u, y = np.vstack([piece.u for piece in pieces]), np.vstack([piece.y for piece in pieces])
+    u, y = (np.ascontiguousarray(np.vstack([getattr(piece, side) for piece in pieces])) for side in "uy")
     if missing := int(np.isnan(y).sum()):
         warnings.append(f"{missing} missing output values are left out of the error")
     inputs, outputs = _signals(u, first.inputs, first.units), _signals(y, first.outputs, first.units)

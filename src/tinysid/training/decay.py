@@ -18,10 +18,10 @@ class Decay:
     """Σ precision · w² + (m / memory)², where m = Σ_k ‖Aᵏ‖² is about how many steps the linear core A remembers.
 
     In a dynamic net, links between linear units cost less, so decay pulls towards the linear model. The second term
-    is infinite for an unstable core; it is left out if the core is unstable already.
+    is infinite for an unstable core; it is left out if the core is unstable already, or with no `memory`.
     """
 
-    def __init__(self, network: Network, strength: float, memory: float = LONGEST_MEMORY) -> None:
+    def __init__(self, network: Network, strength: float, memory: float | None = LONGEST_MEMORY) -> None:
         bends, links = network.kinds > Kind.INTEGRATOR, network.trainable
         source, target = network.source[links], network.target[links]
         inner = network.kinds == Kind.LINEAR
@@ -33,9 +33,9 @@ class Decay:
             intercept = (source == network.input_count) & np.isin(target, network.outputs)
             self.precision = np.where(intercept, min(strength, 0.1), strength)
 
-        self.core = np.flatnonzero(inner[source] & inner[target] & (network.delay[links] == 1))
+        self.core = np.flatnonzero(inner[source] & inner[target] & (network.delay[links] == 1) & bool(memory))
         states, self.cells = np.unique([target[self.core], source[self.core]], return_inverse=True)
-        self.scratch, self.memory = np.empty((5, len(states), len(states))), memory
+        self.scratch, self.memory = np.empty((5, len(states), len(states))), memory or 1.0
         self.slope = np.empty(len(self.core))
         if len(self.core) and not np.isfinite(self._remembered(network.weight[links])):
             self.core = self.core[:0]

@@ -58,7 +58,7 @@ class Objective:
     Rows marked in `held` are simulated but not trained on, so one run gives both errors.
     `skip` starts each record that many rows late, where past inputs are known.
     `whitening` a trains on e(t) − a e(t − 1), which suits a drifting disturbance or an integrator.
-    `importance` weighs each output's error.
+    `importance` weighs each output's error. Unless `stable`, a linear core may train to be unstable.
     """
 
     def __init__(
@@ -70,6 +70,7 @@ class Objective:
         skip: int = 0,
         whitening: Floats | float = 0.0,
         importance: Floats | float = 1.0,
+        stable: bool = True,
     ) -> None:
         self.samples, self.held, self.whitening, self.importance = samples, held, whitening, importance
         first, stop = (samples.records if segments is None else segments).T
@@ -80,7 +81,8 @@ class Objective:
         self.edges = np.append(0, np.cumsum(np.diff(self.segments)))
 
         # A record says little of modes that last more than a fraction of it.
-        self.memory = max(int(np.diff(samples.records).max()) / 10, 20)
+        self.memory = max(int(np.diff(samples.records).max()) / 10, 20) if stable else None
+        self.stable = stable
 
         y = samples.y[self.rows]
         self.y, measured = np.nan_to_num(y), ~np.isnan(y)
@@ -98,7 +100,7 @@ class Objective:
 
     def changed(self, **changes: Any) -> "Objective":
         """The same objective but for the given arguments, as in `changed(held=None)` to train on every row."""
-        names = ("samples", "held", "segments", "whitening", "importance")
+        names = ("samples", "held", "segments", "whitening", "importance", "stable")
         return Objective(**{name: getattr(self, name) for name in names} | changes)
 
     def states(self, network: Network, starts: Floats) -> Floats:

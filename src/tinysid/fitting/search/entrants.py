@@ -1,0 +1,138 @@
+"""One runner in the race: a recipe, trained once for each fold, and what it scored."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tinysid.arrays import Floats
+from tinysid.fitting.search.arena import Arena, View, redundancy, restart_errors, tightened
+from tinysid.network.network import Network, carry_states
+from tinysid.scoring.stability import faults
+from tinysid.training.least_squares import least_squares
+from tinysid.training.linear_start import pole_start, started
+from tinysid.training.objective import Objective
+from tinysid.training.result import Stop, Trained
+from tinysid.training.samples import Samples
+from tinysid.training.state_space import Hidden, StateSpace
+
+SIZE_COST = 0.025  # twice the links must lower the error by 1.7%
+FAULT_COST = 0.3
+NEGLIGIBLE = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """A linear core with hidden units; or else a ready-made `network`, of which `label` tells.
+
+    `decay` is relative to the errors' redundancy. With `fresh_pole`, each fold draws a core of its own at random, for
+    plants of which a linear model sees nothing. `handicap` multiplies the error in comparisons.
+    """
+
+    views: tuple[View, ...]
+    system: StateSpace | None = None
+    hidden: Hidden = Hidden()
+    decay: float = 1.0
+    seed: int = 0
+    line: int = -1  # shared by a recipe and its changed copies
+    fresh_pole: float | None = None
+    network: Network | None = None
+    label: str = ""
+    handicap: float = 1.0
+
+    @property
+    def view(self) -> View:
+        return self.views[0]
+
+    @property
+    def linear(self) -> bool:
+        return self.system is not None and not self.hidden.kinds
+
+    def build(self, samples: Samples, fold: int = 0, objective: Objective | None = None) -> Network:
+        system, rng = self.system, np.random.default_rng([self.seed, fold])
+        if system is None:
+            assert self.network is not None
+            return self.network
+        if self.fresh_pole and objective:
+            system = pole_start(system.states, system.taps, system.rates, self.fresh_pole, rng, ringing=True)
+            system = system.taken_from(Trained.of(system.network(samples), objective), objective)
+        return system.network(samples, self.hidden, rng)
+
+
+@dataclass(frozen=True, eq=False)
+class Entrant:
+    """`score` is the error on held-back rows; `merit` also counts size, faults and the handicap. Lower is better."""
+
+    recipe: Recipe
+    fits: tuple[Trained, ...]
+    score: float
+    merit: float
+
+    @property
+    def converged(self) -> bool:
+        return all(fit.stop != Stop.STEP_LIMIT for fit in self.fits)
+
+    def residuals(self, arena: Arena) -> Floats:
+        """Each fold's errors on its own held-back rows; NaN elsewhere."""
+        residuals = np.full(arena.samples.y.shape, np.nan)
+        for fold, fit in zip(arena.folds, self.fits, strict=True):
+            objective = arena.objective(self.recipe.view, fold)
+            errors = objective.y - objective.run(fit.network, fit.starts)
+            residuals[objective.rows] = np.where(objective.held_cells, errors, residuals[objective.rows])
+        return residuals
+
+
+@dataclass(frozen=True, eq=False)
+class Heat:
+    """Train a recipe for so many steps: afresh, or on from a parent's networks."""
+
+    recipe: Recipe
+    steps: int
+    parents: tuple[Trained, ...] = ()
+    moved: bool = False  # the parents trained on other segments, so their starts are no use
+
+
+@np.errstate(all="ignore")
+def run_heat(arena: Arena, heat: Heat) -> Entrant:
+    recipe, fits, flawed = heat.recipe, [], 0
+    totals = np.zeros((2, 2, len(arena.samples.outputs)))
+    for place, fold in enumerate(arena.folds):
+        objective = arena.objective(recipe.view, fold)
+        start = _start(heat, place, objective)
+        start = replace(start, decay=recipe.decay * redundancy(start, objective))
+        fits.append(fit := least_squares(start, objective, heat.steps, tolerance=2e-4))
+        if not np.isfinite(fit.error):
+            return Entrant(recipe, (fit,) * len(arena.folds), np.inf, np.inf)
+        errors, cells = objective.y - objective.run(fit.network, fit.starts), objective.held_cells
+        totals[0] += np.square(errors).sum(axis=0, where=cells), cells.sum(axis=0)
+        if not arena.horizon:
+            tight = tightened(fit, objective)
+            totals[1] += restart_errors(tight, objective)
+            flawed += not recipe.linear and bool(faults(tight, objective))
+    # The first error runs through the record from its trained start; the second starts anew from a warm-up.
+    errors = [np.sqrt(squares[counts > 0] / counts[counts > 0]).mean() for squares, counts in totals if counts.any()]
+    score = float(np.nan_to_num(np.mean(errors) if errors else fits[0].error, nan=np.inf))
+    merit = (score + NEGLIGIBLE) * (len(fits[0].network.trainable) + 1) ** SIZE_COST * recipe.handicap
+    return Entrant(recipe, tuple(fits), score, merit * (1 + FAULT_COST * flawed / len(fits)))
+
+
+def _start(heat: Heat, place: int, objective: Objective) -> Trained:
+    if not heat.parents:
+        return started(heat.recipe.build(objective.samples, place, objective), objective)
+    parent = heat.parents[place]
+    # A fold that is stuck takes over from a sibling that does better even on rows it has not seen.
+    sibling = min(heat.parents, key=lambda fit: max(fit.score, fit.error))
+    parent = sibling if max(sibling.score, sibling.error) < 0.8 * parent.error else parent
+    network = grafted(parent.network, heat.recipe.build(objective.samples, place))
+    if heat.moved:
+        return replace(started(network, objective), history=parent.history)
+    start = Trained.of(network, objective, carry_states(parent.network, network, parent.starts))
+    return replace(start, history=parent.history, damping=min(max(parent.damping, 1e-7), 1e-2))
+
+
+def grafted(old: Network, new: Network) -> Network:
+    """`new` with the weights of `old`, matched by name, so that it behaves the same. Only its added units keep theirs."""
+    weights = dict(zip(old.link_names(), old.weight, strict=True))
+    fresh = new.weight * ~np.isin(np.array(new.names)[new.target], old.names)
+    return new.with_weights(
+        np.array([weights.get(name, own) for name, own in zip(new.link_names(), fresh, strict=True)])
+    )

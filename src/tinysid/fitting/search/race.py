@@ -1,0 +1,170 @@
+"""The race: many recipes briefly, then the leaders and changed copies of them, round after round."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import count, cycle
+
+import numpy as np
+
+from tinysid.fitting.options import Options
+from tinysid.fitting.search.arena import Arena
+from tinysid.fitting.search.cores import Ladder
+from tinysid.fitting.search.entrants import Entrant, Heat, Recipe, run_heat
+from tinysid.network.kinds import Kind
+from tinysid.parallel import spread
+from tinysid.training.result import early_stop
+from tinysid.training.state_space import Hidden
+
+LINEAR_STEPS, FIRST_STEPS, LATER_STEPS = 6, 20, 25
+JUDGING_STEPS = 10  # what scoring a fit costs, in steps
+INTEGRATOR_HANDICAP = 1.15  # an integrator that is not there drifts without end
+LINEAR_SEES_LITTLE = 0.5
+GOOD_ENOUGH = 5e-5  # finer than any sensor
+TANH, ABS, PRODUCT = (Kind.TANH,), (Kind.ABS,), (Kind.PRODUCT,)
+
+
+class Race:
+    """Holds every entrant so far, best first."""
+
+    def __init__(self, arena: Arena, ladders: list[Ladder], options: Options) -> None:
+        self.arena, self.ladders, self.options = arena, ladders, options
+        self.rng = np.random.default_rng(options.seed)
+        self.field: list[Entrant] = []
+        self.carried_on: list[Entrant] = []
+        self.spent = 0.0
+        self.newcomers = self._first_heats()
+
+    @property
+    def decided(self) -> bool:
+        return bool(self.field) and (self.field[0].score < GOOD_ENOUGH or early_stop() is not None)
+
+    def run(self, heats: Iterable[Heat], work: float, stage: str, fewest: int = 2) -> list[Entrant]:
+        """As many of the heats as the work pays for."""
+        chosen: list[tuple[float, Heat]] = []
+        for heat in heats:
+            network = heat.recipe.build(self.arena.samples)
+            cost = (heat.steps * self.arena.step_work(network) + JUDGING_STEPS * 1e-3) * len(self.arena.folds)
+            if cost > work and len(chosen) >= fewest:
+                break
+            work, self.spent = work - cost, self.spent + cost
+            chosen.append((cost, heat))
+        chosen.sort(key=lambda pair: -pair[0])  # the longest first, so that the cores finish together
+        entrants = spread(run_heat, self.arena, [heat for _, heat in chosen], stage)
+        self.field = sorted(self.field + entrants, key=lambda entrant: entrant.merit)
+        return entrants
+
+    def linear_heats(self) -> Iterator[Heat]:
+        """Every ladder's own choice first, then other views, orders and decays."""
+        seen = set()
+        for rung, decay in [(0, 1), (1, 1), (-1, 1), (0, 20), (2, 20), (-2, 1), (1, 20)]:
+            for turn in range(2):
+                for ladder in self.ladders:
+                    recipe = self._recipe(ladder, rung, turn, decay=decay)
+                    if (key := (id(recipe.system), recipe.view, decay)) not in seen:
+                        seen.add(key)
+                        yield Heat(recipe, LINEAR_STEPS)
+
+    def _first_heats(self) -> Iterator[Heat]:
+        """A spread of nets, small ones first, mostly on the ladders whose linear models did best."""
+        ladders, rng, options = self._promising_ladders(), self.rng, self.options
+        blind = min(ladder.core().trained.error for ladder in ladders) > LINEAR_SEES_LITTLE
+        size = 1 + (self.arena.rows > 1500) + (self.arena.rows > 5000)
+        shapes = [
+            Hidden(TANH * (size + 1)),
+            Hidden(TANH * (size + 3)),
+            Hidden(TANH * 2 + PRODUCT),
+            Hidden(TANH * 2, "input"),
+            Hidden(TANH * (size + 2)),
+            Hidden(TANH + ABS, "output"),
+            Hidden(TANH * (size + 1) + ABS),
+        ]
+        for index in count():
+            hidden = shapes[index % len(shapes)] if options.hidden is None else Hidden(TANH * options.hidden)
+            ladder = ladders[0] if index % 3 < 2 else ladders[(index // 3 + 1) % len(ladders)]
+            rung = (0, 0, -1, 1, 0, 1, 2, -1)[index % 8] if options.states is None else 0
+            recipe = self._recipe(
+                ladder, rung, int(index % 4 in (1, 2)), hidden=hidden, decay=(0.3, 2, 0.05, 0.5, 10)[index % 5]
+            )
+            assert recipe.system is not None
+            if options.states is None and (rung < 0 or index % 5 == 4 or not recipe.system.states):
+                recipe = replace(recipe, system=recipe.system.with_spare_states(1, rng))
+            if blind and index % 2 and options.hidden is None and not ladder.integrates:
+                system, order = ladder.core().system, options.states or 2 + index // 2 % 3
+                system = replace(
+                    system, states=order, matrix=np.zeros((order + len(system.rates), order + len(system.taps) + 1))
+                )
+                hidden = (Hidden(ABS, "output"), Hidden(TANH * 2 + PRODUCT), Hidden(ABS + TANH, "output"))[
+                    index // 2 % 4 % 3
+                ]
+                recipe = replace(recipe, system=system, hidden=hidden, fresh_pole=rng.uniform(0.7, 0.93), decay=0.05)
+            yield Heat(recipe, FIRST_STEPS)
+
+    def leaders(self) -> list[Entrant]:
+        """The best of each line of descent, so that one family of near copies cannot fill the race."""
+        best: dict[int, Entrant] = {}
+        for entrant in self.field:
+            best.setdefault(entrant.recipe.line, entrant)
+        return list(best.values())
+
+    def later_heats(self, width: int) -> Iterator[Heat]:
+        """The first `width` nets carry on, or are changed once they have converged. Newcomers use the work left."""
+        nets = [one for one in self.leaders() if one.recipe.hidden.kinds and np.isfinite(one.score)][:width]
+        moving = [one for one in nets if not one.converged and one not in self.carried_on]
+        for rank, leader in enumerate(nets):
+            if leader in moving:
+                self.carried_on.append(leader)
+                yield Heat(leader.recipe, LATER_STEPS, leader.fits)
+            if rank < width / 2 or leader not in moving:
+                yield Heat(self._changed(leader), LATER_STEPS, leader.fits)
+        for leader in cycle(nets[:2]):
+            if leader.merit < 1.1 * self.field[0].merit:
+                yield Heat(self._changed(leader), LATER_STEPS, leader.fits)
+            if width > 2 or leader.merit > self.field[0].merit:
+                yield next(self.newcomers)
+
+    def _recipe(self, ladder: Ladder, rung: int, turn: int, hidden: Hidden | None = None, decay: float = 1.0) -> Recipe:
+        line = int(self.rng.integers(2**31))
+        return Recipe(
+            ladder.views[:: -1 if turn else 1],
+            ladder.core(rung).system,
+            hidden or Hidden(),
+            decay,
+            line,
+            line,
+            handicap=INTEGRATOR_HANDICAP if ladder.integrates else 1.0,
+        )
+
+    def _promising_ladders(self) -> list[Ladder]:
+        def merit(ladder: Ladder) -> float:
+            systems = [core.system for core in ladder.cores]
+            return min((one.merit for one in self.field if one.recipe.system in systems), default=0.0)
+
+        ranked = sorted(self.ladders, key=merit)
+        close = [ladder for ladder in ranked if merit(ladder) <= 1.6 * merit(ranked[0])]
+        # An integrator sums what a linear model misses, so judge it instead by whether the others strain to mimic one.
+        slowest = self.ladders[0].core().system.poles.max(initial=0)
+        strains = slowest > 1 - 12 / np.diff(self.arena.stretches).max()
+        return list(dict.fromkeys([ladder for ladder in ranked if ladder.integrates and strains][:1] + close))
+
+    def _changed(self, leader: Entrant) -> Recipe:
+        """More units, another state, another decay or the other view. A net that overfits is more often reined in."""
+        recipe, rng, options = leader.recipe, self.rng, self.options
+        assert recipe.system is not None
+        overfits = leader.score > 1.3 * np.mean([fit.error for fit in leader.fits])
+        odds = {
+            "units": (1 if overfits else 4) * (options.hidden is None),
+            "state": (0.5 if overfits else 1.5) * (options.states is None),
+            "looser": 1.0 if overfits else 1.5,
+            "tighter": 2.0 if overfits else 0.3,
+            "view": len(recipe.views) - 1.0,
+        }
+        change = rng.choice(list(odds), p=np.array(list(odds.values())) / sum(odds.values()))
+        recipe = replace(recipe, seed=int(rng.integers(2**31)))
+        if change == "units":
+            added = (TANH * 2, TANH * 2, TANH, TANH + ABS, PRODUCT)[rng.integers(5)]
+            return replace(recipe, hidden=Hidden(recipe.hidden.kinds + added))
+        if change == "state":
+            return replace(recipe, system=leader.recipe.system.with_spare_states(1, rng))  # type: ignore[union-attr]
+        if change == "view":
+            return replace(recipe, views=recipe.views[::-1])
+        return replace(recipe, decay=recipe.decay * (15 if change == "tighter" else 1 / 15))
