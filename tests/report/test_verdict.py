@@ -11,6 +11,7 @@ from tinysid.fitting.finish import finish
 from tinysid.fitting.fit import search
 from tinysid.fitting.options import Options
 from tinysid.fitting.prepare import prepare
+from tinysid.network.builder import Builder
 from tinysid.report.report import validate
 
 
@@ -107,3 +108,12 @@ def test_bad_arguments_get_one_clear_error(spring):
         validate(model, test, warmup=-1)
     with pytest.raises(OptionError, match="It has: simulation"):
         validate(with_rival(model, model), test).plot("nyquist")
+
+
+@pytest.mark.parametrize("limit, linear", [(50, True), (0.5, False)])
+def test_a_sum_is_linear_only_while_it_does_not_saturate(limit, linear):
+    builder = Builder(["u"], ["y"])
+    builder.link(0, y := builder.unit("y", low=-limit, high=limit, signal=True))
+    model, u = tinysid.Model.of(builder.build([y])), np.linspace(-1, 1, 200)
+    verdict = validate(model, tinysid.Record(u, u.clip(-limit, limit))).verdict
+    assert ("itself linear" in verdict.text, "beats a linear" in verdict.headline) == (linear, not linear)

@@ -2,14 +2,15 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from tinysid.arrays import Bools, Floats, Ints
 from tinysid.data.record import Record
-from tinysid.errors import TinysidError, TinysidWarning
+from tinysid.errors import DivergenceError, TinysidError, TinysidWarning
 from tinysid.model.evidence import checksums
 from tinysid.model.intervals import half_widths
 from tinysid.model.model import Model
@@ -65,7 +66,8 @@ class Comparison:
         )
         self.starts: Ints = np.cumsum([0, *(len(run.u) for run in self.runs)])
         self.running_free = np.concatenate([np.arange(len(run.u)) >= self.warmup for run in self.runs])
-        judged = np.repeat(np.isin(list(map(id, self.runs)), list(map(id, self.judged))), np.diff(self.starts))
+        chosen = set(self.judged)
+        judged = np.repeat([run in chosen for run in self.runs], np.diff(self.starts))
         self.scored: Bools = self.running_free & judged & ~np.isnan(self.measured).all(axis=1)
         self.residuals = np.where(self.scored[:, None], self.measured - self.modelled, np.nan)
 
@@ -101,9 +103,19 @@ class Comparison:
             return np.array([1 - measured[:, means.argmax()].mean()])
         return rms(measured - means) / self.deviations
 
-    @property
+    @cached_property
     def itself_linear(self) -> bool:
-        return bool(np.all(self.model.network.kinds <= Kind.INTEGRATOR))
+        """Whether the model only sums, and reaches none of its bounds on these records."""
+        network = self.model.network
+        if np.any(network.kinds > Kind.INTEGRATOR):
+            return False
+        endless = np.full(len(network.kinds), np.inf)
+        unbounded = replace(self.model, network=replace(network, low=-endless, high=endless))
+        with quietly(), suppress(DivergenceError):
+            return all(
+                np.array_equal(compared(unbounded, run.record, self.warmup)[1], run.modelled) for run in self.runs
+            )
+        return False
 
     @cached_property
     def rival(self) -> Rival | None:
@@ -146,10 +158,14 @@ class Comparison:
 
     @cached_property
     def outside(self) -> Bools:
-        """Where each input that the model reads is beyond its training range."""
+        """Where an input is beyond its training range: one that the model reads, or that never moved in training."""
         low, high = (np.array([getattr(signal, end) for signal in self.model.inputs]) for end in ("low", "high"))
-        margin, used = RANGE_MARGIN * (high - low), np.isin(np.arange(len(low)), self.model.network.source)
-        return ((self.u < low - margin) | (self.u > high + margin)) & (used | (low == high))
+        margin = RANGE_MARGIN * (high - low)
+        return ((self.u < low - margin) | (self.u > high + margin)) & (self.used | (low == high))
+
+    @property
+    def used(self) -> Bools:
+        return np.isin(np.arange(len(self.model.inputs)), self.model.network.source)
 
     def worst_outputs(self, most: int) -> Ints:
         """The outputs with the largest errors, in the model's order."""

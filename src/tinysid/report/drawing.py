@@ -93,7 +93,8 @@ def panels(count: int, columns: int = 1, height: float = 1.7, widths: Sequence[f
         axes = figure.add_axes((left / WIDTH, bottom / total, width / WIDTH, height / total))
         axes.xaxis.set_label_coords(0.5, -0.24 / height)
         axes.yaxis.set_label_coords(-0.62 / width, 0.5)
-        for axis, ticks in ((axes.xaxis, width * 1.1 + 2), (axes.yaxis, height * 1.5 + 2)):
+        axes.yaxis.get_offset_text().set_horizontalalignment("right")  # a power of ten, clear of the title
+        for axis, ticks in ((axes.xaxis, width * 1.1 + 2), (axes.yaxis, height * 2 + 2)):
             axis.set_major_locator(MaxNLocator(min(int(ticks), 8), steps=[1, 2, 5, 10]))
     return figure, figure.axes
 
@@ -104,7 +105,7 @@ def legend(figure: Plot) -> Plot:
         label: handle for axes in figure.axes for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
     spacing = {"columnspacing": 1, "handletextpad": 0.4, "borderaxespad": 0, "borderpad": 0.1, "labelspacing": 0.1}
-    rows = 1 + (sum(len(label) + 7 for label in entries) > 145)
+    rows = 1 + (sum(len(label) + 7 for label in entries) > 160)
     figure.legend(entries.values(), entries, loc="upper right", ncols=max(-(-len(entries) // rows), 1), **spacing)
     return figure
 

@@ -72,14 +72,14 @@ def errors(comparison: Comparison) -> Plot:
     figure, all_axes = panels(len(outputs), 1 if len(outputs) < 3 else 2, 1.2)
     outside = comparison.outside.any(axis=1)
     for output, axes in zip(outputs, all_axes, strict=True):
-        error = comparison.residuals[:, output]
+        error = np.where(comparison.running_free, (comparison.measured - comparison.modelled)[:, output], np.nan)
         most = 1400 if len(outputs) < 3 else 700
         axes.set(title=f"Error of {titled(comparison.model.outputs[output])}", xlabel=unit)
         _mark_records(axes, comparison, time)
         if comparison.band is not None:
             width = comparison.band[output]
-            axes.axhspan(-width, width, color=ORANGE, alpha=0.15, linewidth=0, label=f"{LEVEL:.0%} band")
-        known = ~np.isnan(error) | ~np.isnan(comparison.measured[:, output])
+            axes.hlines([-width, width], 0, time[-1], ORANGE, "--", label=f"{LEVEL:.0%} band", zorder=3)
+        known = ~np.isnan(comparison.measured[:, output])
         axes.plot(*thinned(time[known], error[known], most), color=INK, linewidth=0.6, label="measured − simulated")
         if outside.any():
             at = np.unique(np.flatnonzero(outside) // (block := len(time) // 300 + 1)) * block
@@ -104,7 +104,7 @@ def inputs(comparison: Comparison) -> Plot:
 
 
 def most_outside(comparison: Comparison, most: int) -> Ints:
-    return np.sort(np.argsort(-comparison.outside.sum(axis=0), kind="stable")[:most])
+    return np.sort(np.lexsort((~comparison.used, -comparison.outside.sum(axis=0)))[:most])
 
 
 def shade_range(axes: Axes, side: str, low: float, high: float) -> None:

@@ -21,8 +21,8 @@ from tinysid.report.drawing import (
     styled,
     thinned,
 )
-from tinysid.report.labels import time_unit
-from tinysid.report.operating import OperatingPoint, step_rows
+from tinysid.report.labels import time_unit, titled
+from tinysid.report.operating import OperatingPoint, step_rows, step_size
 
 MOST_INPUTS = 3
 FREQUENCIES = 160
@@ -43,9 +43,13 @@ def _angles(points: list[OperatingPoint]) -> Floats:
     return np.geomspace(np.clip(0.6 / step_rows(points), 1e-6, 0.01), 0.999 * np.pi, FREQUENCIES)
 
 
-def _style(point: OperatingPoint) -> dict[str, Any]:
+def _style(point: OperatingPoint, inputs: Ints, index: int) -> dict[str, Any]:
+    """With several inputs, colour tells the input and dashes the operating point."""
     colour, dashes, _ = LINES[point.name]
-    return {"color": colour, "linestyle": dashes, "label": point.name}
+    if len(point.model.inputs) == 1:
+        return {"color": colour, "linestyle": dashes, "label": point.name}
+    label = f" {short(point.model.input_names[index], 12)}, {point.name}"
+    return {"color": COLOURS[inputs.tolist().index(index)], "linestyle": dashes, "label": label}
 
 
 def _hertz(model: Model) -> str:
@@ -54,26 +58,27 @@ def _hertz(model: Model) -> str:
 
 @styled
 def steps(points: list[OperatingPoint], outputs: Ints) -> Plot:
+    """Per unit of a lone input; for several, whose units differ, per step."""
     model, inputs, rows = points[0].model, strongest_inputs(points), step_rows(points)
-    count = len(outputs) * len(inputs)
-    figure, all_axes = panels(count, len(inputs) if len(inputs) > 1 else min(count, 2), 1.9 if count < 3 else 1.0)
-    responses = {index: np.array([point.step(index, rows) for point in points]) for index in inputs}
-    for axes, (output, index) in zip(all_axes, product(outputs, inputs), strict=True):
-        curves = responses[index][:, :, output]
+    figure, all_axes = panels(len(outputs), min(len(outputs), 2), 1.9 if len(outputs) < 3 else 1.3)
+    sizes = [1 if len(model.inputs) == 1 else step_size(signal) for signal in model.inputs]
+    lines = list(product(inputs, points))
+    responses = np.array([point.step(index, rows) * sizes[index] for index, point in lines])
+    for axes, output in zip(all_axes, outputs, strict=True):
+        curves = responses[:, :, output]
         # Most responses settle long before the slowest pole has.
-        moving = np.abs(curves - curves[:, -1:]) > 0.02 * np.abs(curves).max(axis=1, keepdims=True)
+        moving = np.abs(curves - curves[:, -1:]) > 0.02 * np.fmax.reduce(np.abs(curves), axis=None)
         shown = max(int(1.3 * np.flatnonzero(moving.any(axis=0)).max(initial=0)), 15)
         step, unit = time_unit(model.sample_time, min(shown, rows))
-        title = f"{short(model.input_names[index], 16)} → {short(model.output_names[output], 16)}"
-        axes.set(title=title, xlabel=f"time ({unit})")
-        for point, curve in zip(points, curves[:, :shown], strict=True):
-            axes.plot(*thinned(step * np.arange(-1, len(curve)), np.append(0, curve), 400), **_style(point))
+        axes.set(title=f"Step response of {titled(model.outputs[output], 24)}", xlabel=f"time ({unit})")
+        for (index, point), curve in zip(lines, curves[:, :shown], strict=True):
+            line = thinned(step * np.arange(-1, len(curve)), np.append(0, curve), 400)
+            axes.plot(*line, **_style(point, inputs, index))
     return legend(figure)
 
 
 @styled
 def bode(points: list[OperatingPoint], outputs: Ints) -> Plot:
-    """A row for each output. With several inputs, colour tells the input and dashes the operating point."""
     model, inputs, angles = points[0].model, strongest_inputs(points), _angles(points)
     figure, all_axes = panels(2 * len(outputs), 2, 1.9 if len(outputs) == 1 else 1.2)
     frequencies, network = angles / (2 * np.pi * (model.sample_time or 1)), model.network
@@ -81,12 +86,8 @@ def bode(points: list[OperatingPoint], outputs: Ints) -> Plot:
     for output, gain, phase in zip(outputs, all_axes[::2], all_axes[1::2], strict=True):
         gain.set(title=f"Gain to {short(model.output_names[output])}", ylabel="dB")
         phase.set(title="Phase", ylabel="degrees")
-        for (colour, index), (point, response) in product(
-            zip(COLOURS, inputs, strict=False), zip(points, responses, strict=True)
-        ):
-            style = _style(point)
-            if len(inputs) > 1:
-                style |= {"color": colour, "label": f" {short(model.input_names[index], 12)}, {point.name}"}
+        for index, (point, response) in product(inputs, zip(points, responses, strict=True)):
+            style = _style(point, inputs, index)
             if (curve := response[:, output, index]).all():
                 # The known delay turns too fast to unwrap, so it is taken out first.
                 lag = angles * network.delay[network.source == index].min()

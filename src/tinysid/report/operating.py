@@ -10,6 +10,7 @@ from tinysid.arrays import Floats
 from tinysid.errors import DivergenceError
 from tinysid.export.linear import AT_REST, MOST_SLOTS, Jacobians, jacobians
 from tinysid.model.model import Model
+from tinysid.model.parts import Signal
 from tinysid.network.graph import spread
 from tinysid.report.comparison import quietly
 
@@ -82,7 +83,7 @@ class OperatingPoint:
     def step(self, index: int, rows: int) -> Floats:
         """The full model's answer to a step in one input, towards the middle of its range, per unit of that step."""
         signal, steady = self.model.inputs[index], np.tile(self.near.u, (rows, 1))
-        size = STEP_SIZE * (signal.high - signal.low or 1)
+        size = step_size(signal)
         size *= -1 if self.near.u[index] > (signal.low + signal.high + size) / 2 else 1
         state = replace(self.model.initial_state(self.near.u), values=self.near.state)
         try:
@@ -109,6 +110,10 @@ def operating_points(model: Model, u: Floats, linear: bool = False) -> list[Oper
         if np.isfinite(near.A).all():
             points.append(OperatingPoint(name, model, near, _poles(near, plan.dynamic)))
     return points
+
+
+def step_size(signal: Signal) -> float:
+    return STEP_SIZE * (signal.high - signal.low or 1)
 
 
 def step_rows(points: list[OperatingPoint]) -> int:

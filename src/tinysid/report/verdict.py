@@ -13,6 +13,7 @@ from tinysid.report.residuals import Correlations, Horizons
 Tone = Literal["good", "caution", "bad"]
 CLEARLY = 0.9  # an error must be under this share of another to count as lower
 CLOSE = 0.25  # an error under this share of the deviation follows the signal closely
+WHOLE = 0.9  # the share of a record that was trained on is only an estimate
 EXACT = 1e-6  # and one under this is rounding, whose pattern means nothing
 
 
@@ -57,9 +58,9 @@ def judge(
         tone, headline, forecast = _forecast(horizons)
         text = f"{forecast} {text}"
     if not comparison.unseen:
-        tone, headline = "bad" if tone == "bad" else "caution", "Not a validation: the model was trained on this log."
-    elif tone == "good" and any(check.tone == "bad" for check in checks):
-        tone, headline = "caution", headline + " But it fails a check below."
+        part = "part of " * any(run.seen < WHOLE for run in comparison.judged)
+        tone = "bad" if tone == "bad" else "caution"
+        headline = f"Not a validation: the model was trained on {part}this log."
     return Verdict(tone, headline, text, comparison.unseen, error, linear, constant, checks)
 
 
@@ -79,9 +80,11 @@ def _headline(comparison: Comparison, errors: np.ndarray, linear: float | None, 
     tone: Tone = "good" if close else "caution"
     if linear is None or max(error, linear) < EXACT:
         return tone, opening + "."
-    if error < CLEARLY * linear:
+    # Counts of wrong labels differ by chance, by about the root of their sum.
+    chance = classifier and abs(error - linear) < 2 * np.sqrt((error + linear) / comparison.score.rows)
+    if error < CLEARLY * linear and not chance:
         return tone, f"{opening}, and beats a linear model."
-    if linear >= CLEARLY * error:
+    if linear >= CLEARLY * error or chance:
         return tone, f"{opening}; a linear model does about as well."
     which = "fitted to this log " * (comparison.rival is not None and comparison.rival.hindsight)
     return "caution", f"{opening}, but a linear model {which}does better."
@@ -130,9 +133,9 @@ def _data(comparison: Comparison) -> Check:
         return Check("New data", "good" if known else "caution", finding)
     which = ", ".join(run.name for run in seen[:3]) + f" and {len(seen) - 3} more" * (len(seen) > 3)
     share = sum(run.seen * len(run.u) for run in seen) / sum(len(run.u) for run in seen)
-    finding = f"The model was trained on {f'about {share:.0%} of ' * (share < 0.95)}{which}"
+    finding = f"The model was trained on {f'about {share:.0%} of ' * (share < WHOLE)}{which}"
     if comparison.unseen:
-        return Check("New data", "caution", f"{finding}, which is plotted but left out of the figures.")
+        return Check("New data", "caution", f"{finding}. Only the other records are scored.")
     return Check("New data", "bad", f"{finding}, so these figures flatter it. Validate it on another log.")
 
 
@@ -193,6 +196,7 @@ def _stability(points: list[OperatingPoint]) -> Check | None:
 
 def _gain(points: list[OperatingPoint]) -> Check | None:
     """A controller that is tuned on a gain of the wrong sign runs away."""
+    points = [point for point in points if point.stable]
     if len(points) < 2 or not (model := points[0].model).inputs:
         return None
     gains = np.array([point.gains for point in points]) * model.input_scaling.scale

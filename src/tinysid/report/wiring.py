@@ -52,7 +52,8 @@ def wiring(network: Network) -> Plot:
         frame = {"boxstyle": "round,pad=0.35", "facecolor": fill, "edgecolor": GREY, "linewidth": 0.7}
         axes.text(at.real, at.imag, text, color=INK, size=8, ha="center", va="center", bbox=frame)
     keys = [Line2D([], [], color=colour) for colour in (BLUE, ORANGE)]
-    figure.legend(keys, ["same step", "delayed (by so many steps)"], loc="upper right", ncols=2, borderaxespad=0)
+    if network.delay.any():
+        figure.legend(keys, ["same step", "delayed (by so many steps)"], loc="upper right", ncols=2, borderaxespad=0)
     return figure
 
 

@@ -171,7 +171,7 @@ def _points(points: list[OperatingPoint]) -> Table:
 
 
 def _gains(model: Model, points: list[OperatingPoint]) -> Table:
-    gains, used = [point.gains for point in points], np.unique(model.network.source)
+    gains, used = [np.where(point.stable, point.gains, np.nan) for point in points], np.unique(model.network.source)
     rows = [
         [f"{titled(model.inputs[index])} → {titled(signal)}", *(number(gain[output, index]) for gain in gains)]
         for output, signal in enumerate(model.outputs)
