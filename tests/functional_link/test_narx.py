@@ -88,6 +88,13 @@ def test_a_noisy_plant_runs_free_and_stays_bounded(options):
         assert np.abs(model.simulate(gain * test.u)).max() < 10
 
 
+def test_a_stable_linear_model_takes_any_amplitude():
+    plant = bilinear()
+    model = fit(plant, degree=1)
+    rest = model.simulate(0 * plant.u)
+    np.testing.assert_allclose(model.simulate(50 * plant.u) - rest, 50 * (model.simulate(plant.u) - rest), atol=1e-4)
+
+
 def test_the_delta_rule_trains_a_narx_model():
     model = fit(bilinear(), trainer="delta", lags=2, step_rule="bold", tolerance=1e-7, epochs=20_000)
     assert model.score(bilinear(seed=1), 5).nrmse["y"] < 0.005

@@ -12,9 +12,11 @@ from tinysid.fitting.candidate import Candidate
 from tinysid.fitting.lags import find_dead_times, given_lags, lagged_values, regression
 from tinysid.fitting.narx_trials import Trial, measured_start
 from tinysid.fitting.options import Options
-from tinysid.fitting.terms import Wishes, check_pool, offset_of, ranges_of
+from tinysid.fitting.terms import LINEAR_MARGIN, Wishes, check_pool, offset_of, ranges_of
 from tinysid.network.enhancements import POLYNOMIAL, Term, Value, count_terms, expand, random_terms
+from tinysid.network.network import Network
 from tinysid.parallel import spread
+from tinysid.scoring.stability import is_bounded
 from tinysid.training.least_squares import least_squares
 from tinysid.training.objective import Objective
 from tinysid.training.result import early_stop
@@ -132,7 +134,18 @@ def _candidate(search: Search, trial: Trial, structure: Structure, description: 
     trained, objective = trial.trained, search.objective(structure, np.inf)
     if len(objective.rows) > len(trial.objective.rows):
         trained = least_squares(measured_start(trained.network, objective), objective, 10, tolerance=1e-3)
+    if not trial.bent:
+        trained = replace(trained, network=_widened(trained.network))
     return Candidate(trained, objective, description)
+
+
+def _widened(network: Network) -> Network:
+    """A linear network with its bounds out of the way, if its poles are safely inside the unit circle."""
+    free = np.full(len(network.kinds), np.inf)
+    if not is_bounded(replace(network, low=-free, high=free, weight=network.weight * 1.002**network.delay)):
+        return network
+    margin = LINEAR_MARGIN * (network.high - network.low)
+    return replace(network, low=network.low - margin, high=network.high + margin)
 
 
 def _structures(search: Search, dead_times: Sequence[int] | None) -> list[Structure]:

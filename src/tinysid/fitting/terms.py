@@ -32,9 +32,9 @@ def offset_of(samples: Samples) -> float:
 
 
 def bounds_of(ranges: Floats, readouts: Sequence[dict[Term, float]]) -> Floats:
-    """Where signals are clipped. A linear model extrapolates soundly, so its bounds only keep it finite."""
-    linear = all(term.is_linear for readout in readouts for term in readout)
-    return ranges + np.maximum(np.diff(ranges), 1) * [-1, 1] * (LINEAR_MARGIN if linear else MARGIN)
+    """Where signals are clipped. A linear model with no memory extrapolates soundly: bounds only keep it finite."""
+    plain = all(term.is_linear and not any(lag for _, lag in term.values) for own in readouts for term in own)
+    return ranges + np.maximum(np.diff(ranges), 1) * [-1, 1] * (LINEAR_MARGIN if plain else MARGIN)
 
 
 def check_size(terms: int, cells: float, lower: str, most: int = MOST_TERMS) -> None:
