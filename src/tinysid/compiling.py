@@ -34,3 +34,8 @@ def reducing_kernel(function: Callable[..., Any]) -> Any:
 def inline(function: Callable[..., Any]) -> Any:
     """A small function that only kernels call, and that is folded into them."""
     return _compile(function, forceinline=True, no_cpython_wrapper=True)
+
+
+def folded(function: Callable[..., Any]) -> Any:
+    """A part of one kernel, pasted in before types are known. Unlike `inline`, it is not also compiled by itself."""
+    return njit(inline="always")(function)

@@ -1,0 +1,83 @@
+"""The two halves of an extended Kalman filter, over a network's state and any weights that move.
+
+With z as in `Filter`, Z its covariance, J = ∂z/∂(z before the step) and G = ∂z/∂(net inputs):
+
+    Z = J Z Jᵀ + G diag(process) Gᵀ
+    for each measured output i:   k = Z[:, i] / (Z[i, i] + measurement_i),   z += k (y_i − z_i),   Z −= k Z[i, :]
+
+Only the state and the outputs have rows in J that are not those of the identity.
+"""
+
+import math
+
+import numpy as np
+
+from tinysid.arrays import Floats
+from tinysid.compiling import inline, reducing_kernel, uint64
+from tinysid.network.kernels import ONE
+from tinysid.network.plan import Table
+
+
+@reducing_kernel
+def dot(a: Floats, b: Floats, first: np.uint64, stop: np.uint64) -> float:
+    total = 0.0
+    for j in range(first, stop):
+        total += a[j] * b[j]
+    return total
+
+
+@inline
+def fill_jacobian(
+    heads: Table, columns: Table, local: Floats, buffer: Floats, slots: np.uint64, t: np.uint64, jacobian: Floats
+) -> None:
+    """J, from the derivatives that `linearize` has left, and the values at time t of the buffer."""
+    size, first_slot = uint64(len(heads)), uint64(local.shape[1]) - slots
+    for i in range(size):
+        if heads[i]["target"] >= 0:
+            r = uint64(heads[i]["target"])
+            for slot in range(slots):
+                jacobian[i, slot] = local[r, first_slot + slot, 0]
+            for p in range(uint64(len(columns))):
+                jacobian[i, size + p] = local[r, columns[p]["unit"], 0] * buffer[columns[p]["at"] + t]
+        else:
+            jacobian[i, i - ONE] = 1.0
+
+
+@inline
+def propagate(
+    heads: Table, noisy: Table, local: Floats, jacobian: Floats, product: Floats, joint: Floats, side: np.uint64
+) -> None:
+    """The step's effect on the leading `side` rows and columns of Z."""
+    size = uint64(len(heads))
+    for i in range(size):
+        for j in range(side):
+            product[i, j] = 0.0
+        for k in range(side):
+            slope = jacobian[i, k]
+            if slope != 0.0:
+                for j in range(side):
+                    product[i, j] += slope * joint[k, j]
+    for i in range(size):
+        for j in range(i + ONE):
+            r, other = heads[j]["target"], heads[i]["target"]
+            total = product[i, j - ONE] if r < 0 else dot(product[i], jacobian[j], uint64(0), side)
+            for k in range(len(noisy) if r >= 0 and other >= 0 else 0):
+                total += noisy[k]["variance"] * local[r, noisy[k]["unit"], 0] * local[other, noisy[k]["unit"], 0]
+            joint[i, j] = joint[j, i] = total
+        for j in range(size, uint64(len(joint))):
+            joint[i, j] = joint[j, i] = product[i, j] if j < side else 0.0
+
+
+@inline
+def measure(
+    joint: Floats, z: Floats, gain: Floats, i: np.uint64, error: float, variance: float, side: np.uint64
+) -> None:
+    """Take in a measurement that is `error` above z[i], where an error of this variance was expected."""
+    root = 1.0 / math.sqrt(variance)  # a product of two equal vectors keeps Z exactly symmetric
+    for j in range(side):
+        gain[j] = joint[i, j] * root
+        z[j] += gain[j] * (error * root)
+    for j in range(side):
+        own = gain[j]
+        for k in range(side):
+            joint[j, k] -= own * gain[k]

@@ -1,0 +1,284 @@
+"""The filter's loop over rows: predict, then correct and learn, behind the safeguards.
+
+z = [state; outputs; Δw; d], where Δw is each moving weight less its fitted value, and d is a passing disturbance of
+each output, if the model has them. In scaled units, and with the constants below, a row of the Kalman rule is:
+
+1. An input that is missing or beyond belief takes its stand-in; such a row corrects the state, but does not learn.
+2. Step the network. The prediction is its output plus `carried`, what is thought to remain of d.
+3. If learning: Z[w, w] += pace · drift on the diagonal; d, its row, its column and `fading` shrink by
+   DISTURBANCE_DECAY, and its variance grows; the diagonal of Z is multiplied by ROUNDING; and when FADE_ROWS divides
+   the clock, Z by FADE.
+4. Z = J Z Jᵀ + process noise, as in kalman.py; d is added to the outputs in z.
+5. For each measured output, with error e and S = Z[i, i] + measurement:
+       doubt = max(e² / (S · GATE · recent), 1)
+       recent = max(recent + RECENT (e² / (S · doubt) − recent), 1)        usual += USUAL (recent − usual)
+   and the Kalman update takes S · doubt for S.
+6. pace = (the largest recent / (CALM · usual))⁴ within 1 and `most_boost`, times `late` if nothing was measured.
+7. If learning from a measurement: Δw shrinks by LEAK; carried = d · fading, and fading = 1.
+8. If the state or an output has passed LOST, all starts again from the fitted weights.
+
+Every safeguard that ordinary data meets is continuous, so that an export in another precision follows the same path.
+"""
+
+import math
+from collections.abc import Callable
+
+import numba
+import numpy as np
+
+from tinysid.arrays import Floats
+from tinysid.compiling import folded, kernel, uint64
+from tinysid.filtering.kalman import dot, fill_jacobian, measure, propagate
+from tinysid.filtering.tables import DISTURBANCE_DECAY, Filter
+from tinysid.network.kernels import ONE, ZERO, advance, clip, linearize
+from tinysid.network.plan import BLOCK
+
+GATE = 25.0  # an error whose square is this many times the recent level is an outlier
+RECENT, USUAL, DRIFT = 1 / 16, 1 / 1024, 1 / 64  # the weights of a new value in three running means
+CALM = 2.0  # learning speeds up once the recent level is this many times the usual one
+FADE_ROWS, FADE = 64, 1 - 1 / 128  # the covariance shrinks this often, which bounds it whatever the input
+ROUNDING = 1 + 2.0**-19  # growth of the diagonal that outweighs a step's rounding, even in float32
+LEAK = 1 - 2.0**-17  # at each measurement, so that weights which no signal pins down cannot wander off
+LOST = 1e12  # an output of this many deviations starts the filter again
+SUREST = 0.01  # the least p (1 − p) of a class
+DELTA_FLOOR = 1e-3
+
+
+@folded
+def _receive(f: Filter, u: Floats, y: Floats, t: np.uint64, place: np.uint64, y_place: np.uint64) -> bool:
+    """Scale row t into the rings, without what is missing or absurd. Says whether an input is outside its range."""
+    status, inputs, bad, outside = f.status[0], uint64(u.shape[1]), False, False
+    for i in range(inputs):
+        signal = f.signals[i]
+        value = (u[t, i] - signal["offset"]) / signal["scale"]
+        outside |= (value < signal["low"]) | (value > signal["high"])
+        if not signal["least"] <= value <= signal["most"]:
+            value, bad = f.stand_in[i], bad | (signal["least"] < signal["most"])
+        f.past_u[place, i] = value
+        if len(f.state):
+            f.stand_in[i] = value
+    f.past_bad[place] = bad
+    status["bad_inputs"] += bad
+    status["outside"] += outside
+    for k in range(uint64(y.shape[1]) if y_place < uint64(len(f.past_y)) else ZERO):
+        signal = f.signals[inputs + k]
+        value = (y[t, k] - signal["offset"]) / signal["scale"]
+        if signal["least"] < value < signal["most"]:
+            f.past_y[y_place, k] = value
+        elif math.isfinite(y[t, k]):
+            status["outliers"] += 1
+        else:
+            status["missing"] += 1
+    return outside
+
+
+@folded
+def _age(f: Filter, side: np.uint64) -> None:
+    """A row of time passes for the weights and the disturbances."""
+    status, first = f.status[0], uint64(len(f.heads))
+    disturbances = first + uint64(f.settings[0]["moving"])
+    for j in range(first, min(disturbances, side)):
+        f.joint[j, j] += status["pace"] * f.columns[j - first]["drift"]
+    for j in range(disturbances, side):
+        for k in range(side):
+            f.joint[j, k] *= DISTURBANCE_DECAY
+            f.joint[k, j] *= DISTURBANCE_DECAY
+        f.joint[j, j] += f.columns[j - first]["drift"]
+        f.z[j] *= DISTURBANCE_DECAY
+        f.gauges[j - disturbances]["fading"] *= DISTURBANCE_DECAY
+    fade = uint64(status["clock"]) % uint64(FADE_ROWS) == ZERO
+    for j in range(side):
+        f.joint[j, j] *= ROUNDING
+        for k in range(side if fade else ZERO):
+            f.joint[j, k] *= FADE
+
+
+@folded
+def _take_in(f: Filter, k: np.uint64, error: float, noise: float, side: np.uint64, learning: bool) -> None:
+    """One measured output. An outlier is given a variance so large that the further out it is, the less it moves."""
+    status, settings, gauge = f.status[0], f.settings[0], f.gauges[k]
+    first, size = uint64(len(f.heads)), uint64(len(f.z))
+    i = first - uint64(len(f.gauges)) + k
+    variance = max(f.joint[i, i], 0.0) + noise
+    surprise, doubt = error * error / variance, 1.0
+    status["surprise"] += surprise
+    if settings["guarded"]:
+        doubt = max(surprise / (GATE * gauge["recent"]), 1.0)
+        status["outliers"] += doubt > 1.0
+        gauge["recent"] = max(gauge["recent"] + RECENT * (surprise / doubt - gauge["recent"]), 1.0)
+        gauge["usual"] += USUAL * (gauge["recent"] - gauge["usual"])
+        unadapted, share = error / doubt + f.apart[i], f.apart[i] / variance
+        for j in range(first - uint64(len(f.gauges))):
+            f.apart[j] -= f.joint[i, j] * share
+        gauge["drift"] += DRIFT * (unadapted * unadapted / (variance if len(f.state) else noise) - gauge["drift"])
+    if learning and settings["step_size"]:
+        pull = error / doubt * (4.0 / noise if settings["classes"] else 1.0)
+        step = settings["step_size"] * pull / (DELTA_FLOOR + dot(f.jacobian[i], f.jacobian[i], first, size))
+        for j in range(first, size):
+            f.z[j] += step * f.jacobian[i, j]
+    measure(f.joint, f.z, f.gain, i, error, variance * doubt, side)
+
+
+@folded
+def _correct(f: Filter, place: np.uint64, side: np.uint64, learning: bool) -> None:
+    """Take in the measurements that wait at this place of the ring."""
+    status, settings, first, outputs = f.status[0], f.settings[0], uint64(len(f.heads)), uint64(len(f.gauges))
+    slots, moving, measured, boost, top, total = first - outputs, uint64(settings["moving"]), 0, 1.0, -np.inf, 0.0
+    if settings["classes"]:
+        for k in range(outputs):
+            top = max(top, f.z[slots + k])
+        for k in range(outputs):
+            f.product[k, 0] = f.z[slots + k]
+            total += math.exp(f.z[slots + k] - top)
+    for k in range(outputs):
+        value, f.past_y[place, k] = f.past_y[place, k], np.nan
+        if not math.isnan(value):
+            noise = f.measurement[k]
+            if settings["classes"]:  # the logit and variance that give the log loss its slope and curvature
+                chance = math.exp(f.product[k, 0] - top) / total
+                noise = 1.0 / max(chance * (1.0 - chance), SUREST)
+                value = f.product[k, 0] + (value - chance) * noise
+            _take_in(f, k, value - f.z[slots + k], noise, side, learning)
+            measured += 1
+        boost = max(boost, f.gauges[k]["recent"] / (CALM * f.gauges[k]["usual"]))
+    boost = min((boost * boost) * (boost * boost), settings["most_boost"])
+    status["measurements"] += measured > 0
+    status["pace"] = boost if measured else boost * settings["late"]
+    for slot in range(slots):
+        f.state[slot] = clip(f.z[slot], f.heads[slot]["low"], f.heads[slot]["high"])
+    if learning and measured:
+        for p in range(moving):
+            f.z[first + p] *= LEAK
+        for p in range(ZERO if settings["readout"] else moving):
+            f.weights[f.columns[p]["link"]] = f.columns[p]["fitted"] + f.z[first + p]
+        for k in range(uint64(len(f.columns)) - moving):  # as much as would last if the next gap were like the last
+            gauge = f.gauges[k]
+            gauge["carried"], gauge["fading"] = f.z[first + moving + k] * gauge["fading"] * settings["carry"], 1.0
+
+
+@folded
+def _restart(f: Filter) -> None:
+    f.status[0]["restarts"] += 1
+    for slot in range(len(f.state)):
+        f.state[slot] = f.start[slot]
+    for j in range(len(f.z)):
+        f.z[j] = 0.0
+    for j in range(len(f.apart)):
+        f.apart[j] = 0.0
+    for j in range(len(f.joint)):
+        for k in range(len(f.joint)):
+            f.joint[j, k] = f.prior[j, k]
+    for p in range(f.settings[0]["moving"]):
+        f.weights[f.columns[p]["link"]] = f.columns[p]["fitted"]
+    for gauge in f.gauges:
+        gauge["recent"], gauge["usual"], gauge["drift"], gauge["carried"] = 1.0, 1.0, 1.0, 0.0
+
+
+@folded
+def _read_outputs(f: Filter, buffer: Floats, t: np.uint64, jacobian: bool) -> None:
+    """The outputs at time t of a buffer, into z. A read-out is run at its fitted weights, so its changes are added."""
+    settings, first = f.settings[0], uint64(len(f.heads))
+    slots = first - uint64(len(f.gauges))
+    if jacobian or settings["readout"]:
+        fill_jacobian(f.heads, f.columns, f.local, buffer, slots, t, f.jacobian)
+    for k in range(first - slots):
+        f.z[slots + k] = buffer[f.output_at[k] + t]
+        if settings["readout"]:
+            f.z[slots + k] += dot(f.jacobian[k], f.z, first, first + uint64(settings["moving"]))
+
+
+@folded
+def _report(f: Filter, row: Floats) -> None:
+    """The outputs in z, in their own units."""
+    outputs = len(f.gauges)
+    for k in range(outputs):
+        signal, value = f.signals[len(f.stand_in) + k], f.z[len(f.heads) - outputs + k] + f.gauges[k]["carried"]
+        value = 0.0 if f.settings[0]["guarded"] and not abs(value) < LOST else value
+        row[k] = value * signal["scale"] + signal["offset"]
+
+
+@folded
+def _filter_row(f: Filter, place: np.uint64) -> None:
+    """Finish the step of the row at this place of the ring, whose outputs are in z, and correct it."""
+    status, settings, first, outputs = f.status[0], f.settings[0], uint64(len(f.heads)), uint64(len(f.gauges))
+    slots, disturbances, sound = first - outputs, first + uint64(settings["moving"]), True
+    learning = settings["guarded"] and status["frozen"] + status["warmup"] + f.past_bad[place] == 0
+    side = uint64(len(f.joint)) if learning else first
+    if learning:
+        _age(f, side)
+    propagate(f.heads, f.noisy, f.local, f.jacobian, f.product, f.joint, side)
+    for i in range(first):
+        f.gain[i] = dot(f.jacobian[i], f.apart, ZERO, slots) + dot(f.jacobian[i], f.z, first, uint64(len(f.z)))
+    for i in range(first):
+        f.apart[i] = clip(f.gain[i], -1e3, 1e3)
+        if i < slots:
+            f.z[i] = f.state[i]
+        elif disturbances < side:
+            f.z[i] += f.z[disturbances + i - slots]
+        sound &= abs(f.z[i]) < LOST
+    _correct(f, place, side, learning)
+    status["warmup"] = max(status["warmup"] - 1, 0.0)
+    if settings["guarded"] and not sound:
+        _restart(f)
+
+
+@kernel
+def filter_rows(f: Filter, u: Floats, y: Floats, aligned: bool, out: Floats) -> None:
+    """A row of `out` gets the predicted outputs, the square of the drift signal, and whether an input was outside.
+
+    A row of `y` belongs to the same row of `u` if `aligned`, and else to the row `delay` before it. The filter keeps
+    `delay` rows behind, and each prediction is a free run from there to the newest row.
+    """
+    status, outputs, readout = f.status[0], uint64(len(f.gauges)), f.settings[0]["readout"]
+    ring, delay, done = uint64(len(f.past_u)), uint64(f.settings[0]["delay"]), ZERO
+    while done < uint64(len(u)):
+        clock = uint64(status["clock"])
+        behind, front = min(clock, delay), clock % ring
+        back = (clock - behind) % ring
+        count = min(uint64(len(u)) - done, ring - max(front, back), uint64(BLOCK)) if clock >= delay else ONE
+        for t in range(count):
+            y_place = front + t if aligned else back + t if clock >= delay else ring
+            out[done + t, outputs + ONE] = _receive(f, u, y, done + t, front + t, y_place)
+        # A read-out's features do not depend on what is learnt, so they come a block at a time, which vectorises.
+        rows = count if readout else ONE
+        for t in range(count):
+            time = last = t if readout else ZERO
+            fresh = time == ZERO
+            if delay and fresh:
+                for slot in range(len(f.state)):
+                    f.ahead[slot] = f.state[slot]
+                place, left = (back + t, behind + ONE) if len(f.state) else (front + t, rows)
+                while left:
+                    part = min(left, ring - place, uint64(BLOCK))
+                    advance(f.units, f.links, f.slot_at, f.weights, f.buffer_ahead, f.ahead, f.past_u, place, part)
+                    place, left, last = (place + part) % ring, left - part, part - rows
+            if fresh and (readout or clock >= delay):
+                advance(f.units, f.links, f.slot_at, f.weights, f.buffer, f.state, f.past_u, back + t, rows)
+                linearize(f.units, f.links, f.weights, f.buffer, f.targets, f.reach, f.local, ONE)
+            for stage in range(2 if delay and clock >= delay else 1):  # the newest row, and then the filter's
+                leading = delay > ZERO and stage == 0
+                _read_outputs(f, f.buffer_ahead if leading else f.buffer, last if leading else time, not leading)
+                if stage == 0:
+                    _report(f, out[done + t])
+            if clock >= delay:
+                _filter_row(f, back + t)
+            out[done + t, outputs] = 0.0
+            for k in range(outputs):
+                out[done + t, outputs] = max(out[done + t, outputs], f.gauges[k]["drift"])
+            status["clock"] += 1
+        status["rows"] += count
+        done += count
+
+
+_entries: list[Callable[[Filter, Floats, Floats, bool, Floats], None]] = []
+
+
+def entry(example: Filter) -> Callable[[Filter, Floats, Floats, bool, Floats], None]:
+    """`filter_rows` without Numba's check of each argument's type, which costs more than a step.
+
+    Every filter has the same types. The other arrays must be C-order float64, with two dimensions.
+    """
+    if not _entries:
+        rows = numba.typeof(np.empty((1, 1)))
+        _entries.append(filter_rows.compile((numba.typeof(example), rows, rows, numba.boolean, rows)))
+    return _entries[0]
