@@ -1,50 +1,76 @@
-"""The one place that spreads work over cores."""
+"""The one place that spreads work over cores or a cluster."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, closing, contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
+from dataclasses import dataclass
+from itertools import islice
+from typing import Generic, Protocol, TypeVar
 
-from threadpoolctl import threadpool_limits
-
-from tinysid.watch import Watch, watch, watching
+from tinysid.remote import one_blas_thread
+from tinysid.remote.parcel import Parcel
+from tinysid.watch import TaskWatch, watch, watching
 
 Shared = TypeVar("Shared")
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
+POLL_SECONDS = 0.1
 
 
-class _Quiet(Watch):
-    """The watch inside a task: it stops with its parent, and leaves the progress bar to it."""
+class _Remote(Protocol):
+    """Workers in other processes, for which `width` threads here each hand over a task and wait."""
 
-    def __init__(self, parent: Watch) -> None:
-        super().__init__()
-        self.parent = parent
+    width: int
 
-    def stopped(self) -> bool:
-        return self.interrupted or self.parent.stopped() or super().stopped()
+    def run(self, parcel: Parcel, task: bytes) -> bytes: ...
+
+    def stop(self, parcel: Parcel) -> None: ...
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class _Pool:
+    threads: ThreadPoolExecutor
+    width: int
+    remote: _Remote | None
+
+
+_pool: ContextVar[_Pool | None] = ContextVar("pool", default=None)
 
 
 @contextmanager
-def workers(jobs: int | None = None, cluster: str | None = None) -> Iterator[None]:
-    """Let `spread` use this many threads (default: every core) inside the block.
+def workers(jobs: int | None = None, cluster: str | None = None, *, processes: bool = False) -> Iterator[None]:
+    """Let `spread` use this many cores (default: all), or a Dask cluster, inside the block. A task gets no more.
 
-    Kernels release the interpreter's lock. BLAS is held to one thread, so that results do not depend on `jobs`.
+    Threads do for tasks that live in kernels, which release the interpreter's lock. `processes` take a second or two
+    to start, and suit many whole fits.
     """
-    import scipy.linalg  # noqa: F401  (its own BLAS must be loaded before the limit is set)
-
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    jobs = jobs or cores or 1
-    with threadpool_limits(1), ThreadPoolExecutor(jobs) as pool:
-        token = _pool.set(pool if jobs > 1 else None)
-        try:
+    width = jobs or cores or 1
+    with ExitStack() as stack:
+        stack.enter_context(one_blas_thread())
+        if isinstance(watch(), TaskWatch):
             yield
-        finally:
-            _pool.reset(token)
+            return
+        remote: _Remote | None = None
+        if cluster:
+            from tinysid.remote.cluster import Cluster
+
+            remote = Cluster(cluster)
+        elif processes and width > 1:
+            from tinysid.remote.processes import Processes
+
+            remote = Processes(width)
+        width = remote.width if remote else width
+        pool = _Pool(stack.enter_context(ThreadPoolExecutor(width)), width, remote) if width > 1 else None
+        if remote:
+            stack.callback(remote.close)
+        stack.callback(_pool.reset, _pool.set(pool))
+        yield
 
 
 def spread(
@@ -52,24 +78,75 @@ def spread(
 ) -> list[Result]:
     """`function(shared, task)` for each task, in order. A `stage` name shows a progress bar.
 
-    The function must be importable, its arguments picklable, and each task must carry its own seed.
-    Inside a task, or outside `workers`, tasks run one after another.
+    The function must be importable and leave its arguments as they are; they must be picklable; and each task must
+    carry its own seed. Inside a task, or outside `workers`, tasks run one after another.
     """
-    outer, pool = watch(), _pool.get()
-    quiet = _Quiet(outer)
     if stage:
-        outer.stage(stage, len(tasks))
+        watch().stage(stage, len(tasks))
+    results: list[Result] = []
+    early: dict[int, Future[Result]] = {}
+    with closing(stream(function, shared, tasks)) as finished:
+        for place, future in finished:
+            early[place] = future
+            while len(results) in early:  # in order, so that the error raised does not depend on timing
+                results.append(early.pop(len(results)).result())
+            if stage:
+                watch().advance()
+    return results
 
-    def run(task: Task) -> Result:
-        with watching(quiet):
-            result = function(shared, task)
-        if stage:
-            outer.advance()
-        return result
 
-    if pool is None or len(tasks) < 2:
-        return [run(task) for task in tasks]
+def stream(
+    function: Callable[[Shared, Task], Result], shared: Shared, tasks: Iterable[Task]
+) -> Generator[tuple[int, Future[Result]], None, None]:
+    """As `spread`, but yields each task's place and its outcome as it finishes, be that a result or an error.
+
+    Tasks are drawn shortly before they are needed, so memory stays flat. Closing the stream winds the rest down.
+    """
+    pool = None if isinstance(watch(), TaskWatch) else _pool.get()
+    batch, numbered = _Batch(function, shared, pool.remote if pool else None), enumerate(tasks)
+    if pool is None:
+        yield from ((place, batch.outcome(task)) for place, task in numbered)
+        return
+    pending: dict[Future[Result], int] = {}
     try:
-        return list(pool.map(run, tasks))
+        while True:
+            for place, task in islice(numbered, 2 * pool.width - len(pending)):
+                pending[pool.threads.submit(batch.run, task)] = place
+            if not pending:
+                return
+            if batch.watch.stopped():
+                batch.stop()
+            for future in wait(pending, POLL_SECONDS, FIRST_COMPLETED).done:
+                yield pending.pop(future), future
     finally:
-        quiet.interrupted = True  # after an error, the tasks still running wind down
+        running = [future for future in pending if not future.cancel()]
+        if running:
+            batch.stop()
+
+
+class _Batch(Generic[Shared, Task, Result]):
+    """The tasks of one stream: where they run, and how they are told to wind down."""
+
+    def __init__(self, function: Callable[[Shared, Task], Result], shared: Shared, remote: _Remote | None) -> None:
+        self.function, self.shared, self.watch, self.stopped = function, shared, watch(), False
+        self.away = (remote, Parcel(function, shared)) if remote else None
+
+    def run(self, task: Task) -> Result:
+        if self.away and not self.stopped:
+            remote, parcel = self.away
+            return parcel.objects.unpack(remote.run(parcel, parcel.objects.pack(task)))
+        with watching(TaskWatch(lambda: self.stopped or self.watch.stopped())):
+            return self.function(self.shared, task)
+
+    def outcome(self, task: Task) -> Future[Result]:
+        future: Future[Result] = Future()
+        try:
+            future.set_result(self.run(task))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+    def stop(self) -> None:
+        told, self.stopped = self.stopped, True
+        if self.away and not told:
+            self.away[0].stop(self.away[1])

@@ -3,7 +3,7 @@
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -23,6 +23,18 @@ class Watch:
 
     def stopped(self) -> bool:
         return self.interrupted or time.monotonic() > self.deadline
+
+
+class TaskWatch(Watch):
+    """The watch inside a task: it shows nothing, and stops when the one who handed out the task says so."""
+
+    def __init__(self, told_to_stop: Callable[[], bool]) -> None:
+        super().__init__()
+        self.told_to_stop = told_to_stop
+
+    def stopped(self) -> bool:
+        self.interrupted = self.interrupted or self.told_to_stop()
+        return super().stopped()
 
 
 _current: ContextVar[Watch | None] = ContextVar("watch", default=None)

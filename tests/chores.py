@@ -1,0 +1,65 @@
+"""Tasks for the tests of spreading, in a module that workers can import."""
+
+import os
+import time
+from dataclasses import dataclass
+
+import numpy as np
+from threadpoolctl import threadpool_info
+
+from tinysid.errors import DataError
+from tinysid.parallel import spread, workers
+from tinysid.watch import watch
+
+
+@dataclass(frozen=True, eq=False)
+class Box:
+    values: np.ndarray
+
+
+def add(shared, task):
+    return shared + task
+
+
+def echo(shared, task):
+    return shared, task
+
+
+def layouts(shared, task):
+    return [(a.strides, a.flags.writeable, a.dtype, a.tobytes()) for a in (*shared, *task)]
+
+
+def nested(shared, task):
+    with workers(2, processes=True):
+        pids = spread(pid, None, range(3))
+    return set(pids) == {os.getpid()} and {pool["num_threads"] for pool in threadpool_info()} == {1}
+
+
+def pid(shared, task):
+    return os.getpid()
+
+
+def slow_sum(box, task):
+    time.sleep(0.05)
+    return os.getpid(), box.values.sum() + task
+
+
+def fail_odd(shared, task):
+    if task % 2:
+        raise DataError(f"task {task}")
+    return task
+
+
+def die_on(deadly, task):
+    if task == deadly:
+        os._exit(9)
+    return task
+
+
+def until_stopped(folder, task):
+    """Leaves its process id in the folder, and tells whether it was stopped from outside."""
+    (folder / f"{task}-{os.getpid()}").touch()
+    deadline = time.monotonic() + 60
+    while not watch().stopped() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return watch().stopped()
