@@ -1,0 +1,158 @@
+"""`refit`: a model's structure and scaling, with its weights trained on another log."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tinysid.arrays import Floats
+from tinysid.data.reading import SAME_STEP
+from tinysid.data.record import Record
+from tinysid.errors import DataError, DivergenceError, OptionError, warn
+from tinysid.fitting.candidate import Candidate
+from tinysid.fitting.finish import finish, held_residuals
+from tinysid.fitting.options import Options, flag
+from tinysid.fitting.prepare import Prepared, prepare
+from tinysid.fitting.search.arena import Arena, View
+from tinysid.fitting.search.cores import INCREMENTS
+from tinysid.fitting.search.dynamic import SERIES_HORIZON
+from tinysid.model.model import Model
+from tinysid.model.signals import matched_record
+from tinysid.network.kinds import Kind
+from tinysid.network.network import Network
+from tinysid.parallel import workers
+from tinysid.scoring.splits import held_back
+from tinysid.scoring.stability import faults, is_bounded
+from tinysid.training.least_squares import Decay, minimise
+from tinysid.training.linear_start import started
+from tinysid.training.objective import Normal, Objective
+from tinysid.training.result import Trained
+from tinysid.training.samples import Samples, Scaling
+from tinysid.watch import time_limit
+
+PULLS = (1e4, 1e2, 1.0, 1e-2)  # towards the given weights, from a model that barely moves to one that is free
+STEPS = 30
+OPTIONS = ("static", "classify", "horizon", "effort", "time_limit", "seed")
+
+
+def refit(model: Model, records: Record | Sequence[Record], **options: Any) -> Model:
+    """The same links and scaling, retrained from the model's weights on records of a like machine.
+
+    The weights move only as far as held-back rows show to be useful. The options are `effort`, `horizon` and
+    `time_limit`, as for `fit`.
+    """
+    chosen = refit_options(model, options)
+    prepared = _prepared_as(model, records, chosen)
+    with workers(1), time_limit(chosen.time_limit):
+        result = finish(prepared, _retrained(model, _objective(model.network, prepared.samples, chosen), chosen))
+    for message in result.summary.warnings:
+        warn(message)
+    return result
+
+
+def refit_options(model: Model, options: dict[str, Any]) -> Options:
+    chosen = Options.of(options)
+    if others := chosen.given(*(name for name in options if name not in OPTIONS)):
+        raise OptionError(f"{others[0]} does not go with a model to start from, whose structure is kept")
+    kind = {"static": model.static, "classify": model.labels is not None}
+    if wrong := [name for name, holds in kind.items() if getattr(chosen, name) and not holds]:
+        raise OptionError(f"The model to start from was not fitted with {flag(wrong[0])}")
+    return replace(chosen, static=model.static, classify=model.labels is not None)
+
+
+class _Pull(Decay):
+    """Decay towards a network's own weights, and not towards zero."""
+
+    def __init__(self, network: Network, strength: float) -> None:
+        super().__init__(network, strength)
+        self.centre = network.weight[network.trainable]
+
+    def cost(self, parameters: Floats) -> float:
+        return super().cost(parameters - self.centre)
+
+    def pull_back(self, parameters: Floats, normal: Normal) -> Normal:
+        return super().pull_back(parameters - self.centre, normal)
+
+
+def _retrained(model: Model, objective: Objective, options: Options) -> Candidate:
+    """Loosen the pull in stages, and keep the stage with the least held-back error and no new flaw."""
+    given = started(model.network, objective)
+    if not np.isfinite(given.error):
+        raise DivergenceError("The model to start from diverges on this log. For an unstable plant, give --horizon.")
+    known, steps = _flaws(given, objective), int(STEPS * options.work**0.5)
+
+    def train(start: Trained, on: Objective, pull: float) -> Trained:
+        weights = start.network.weight[start.network.trainable]
+        return minimise(start, on, _Pull(model.network, pull), weights, steps)[0]
+
+    best, best_pull, stage = given, PULLS[0], given
+    for pull in PULLS:
+        stage = train(stage, objective, pull)
+        if stage.score < best.score and _flaws(stage, objective) <= known:
+            best, best_pull = stage, pull
+    whole = objective.changed(held=None)
+    final = train(best, whole, best_pull)
+    if not _flaws(final, whole) <= known:
+        final = replace(Trained.of(best.network, whole, best.starts), stop=best.stop, history=best.history)
+    reason = f"Retrained from a given model, whose error on the same rows was {given.score:.3g}."
+    residuals = held_residuals(Candidate(best, objective, ""))
+    return Candidate(
+        final,
+        objective,
+        model.summary.description,
+        (reason,),
+        final=True,
+        held_error=best.score,
+        held_residuals=residuals,
+    )
+
+
+def _flaws(trained: Trained, objective: Objective) -> set[str]:
+    return {*faults(trained, objective), *["is not bounded"] * (not is_bounded(trained.network))}
+
+
+def _objective(network: Network, samples: Samples, options: Options) -> Objective:
+    if samples.static:
+        held = held_back(samples)
+        return Objective(samples, held if held.any() else None)
+    # Rows whose past inputs are not in the log are passed over, unless that would waste much of it.
+    reach = int(network.plan.depth[: network.input_count].max(initial=0))
+    skip = reach if reach * len(samples.records) < len(samples) // 4 else 0
+    view = View(whitening=(INCREMENTS * (Kind.INTEGRATOR in network.kinds),), skip=skip)
+    arena = Arena.of(samples, horizon=options.horizon or (None if network.input_count else SERIES_HORIZON))
+    return arena.objective(view, arena.folds[0])
+
+
+def _prepared_as(model: Model, records: Record | Sequence[Record], options: Options) -> Prepared:
+    """The records in the model's order of signals, its scaling and its order of labels."""
+    given = records if isinstance(records, list | tuple) else [records]
+    prepared = prepare([_matched(model, record) for record in given], options)
+    ours, theirs = prepared.sample_time, model.sample_time
+    if ours and theirs and abs(ours / theirs - 1) > SAME_STEP:
+        raise DataError(f"The log's sample time is {ours:g} s and the model's is {theirs:g} s; resample the log")
+    own = prepared.samples
+    u = model.input_scaling.apply(own.input_scaling.undo(own.u))
+    samples = replace(own, u=u, input_scaling=model.input_scaling)
+    if model.labels and own.labels:
+        if unknown := [label for label in own.labels if label not in model.labels]:
+            raise DataError(f"The class {unknown[0]!r} is not among the model's: {', '.join(model.labels)}")
+        y = own.y @ (np.array(own.labels)[:, None] == np.array(model.labels))
+        names = tuple(model.network.names[unit] for unit in model.network.outputs)
+        scaling = Scaling(np.zeros(len(names)), np.ones(len(names)))
+        samples = replace(samples, y=y, outputs=names, output_scaling=scaling, labels=model.labels)
+    else:
+        y = model.output_scaling.apply(own.output_scaling.undo(own.y))
+        samples = replace(samples, y=y, output_scaling=model.output_scaling)
+    # The given model goes on using an input that happens to be idle in this log.
+    warnings = tuple(warning.removesuffix(", so the model does not use it") for warning in prepared.warnings)
+    return replace(prepared, samples=samples, warnings=warnings, sample_time=theirs or ours)
+
+
+def _matched(model: Model, record: Any) -> Record:
+    if not isinstance(record, Record):
+        raise DataError("refit takes a Record or a list of them, from tinysid.Record(u, y) or tinysid.read(path, ...)")
+    twin = record.with_values(*matched_record(record, model.inputs, model.outputs))
+    twin.inputs, twin.outputs = tuple(model.input_names), tuple(model.output_names)
+    twin.units = {signal.name: signal.unit for signal in (*model.inputs, *model.outputs) if signal.unit} | record.units
+    return twin

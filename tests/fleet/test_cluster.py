@@ -1,0 +1,94 @@
+"""A real scheduler and two worker processes."""
+
+import socket
+from pathlib import Path
+
+import chores
+import numpy as np
+import pytest
+from loopback import HOST, until
+
+import tinysid
+from tinysid.parallel import spread, workers
+from tinysid.remote import ClusterError
+from tinysid.remote import cluster as remote
+
+SMALL = {"family": "werbos", "hidden": 2, "epochs": 8, "prune": "none", "effort": "quick"}
+
+
+def tasks_run(cluster):
+    return sum(cluster.client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+
+
+@pytest.mark.filterwarnings("ignore::tinysid.TinysidWarning")
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"family": "recurrent", "states": 2, "hidden": 2, "prune": "none"},
+        {"family": "fln", "degree": 2, "lags": 2},
+        {"static": True, "degree": 3},
+        SMALL | {"prune": "obs"},
+    ],
+    ids=["recurrent", "narx", "table", "werbos"],
+)
+def test_a_fit_is_the_same_as_at_home(cluster, write_log, options):
+    records, before = tinysid.read(write_log("a"), ["u"], ["y"]), tasks_run(cluster)
+    options = {"effort": "quick"} | options
+    away = tinysid.fit(records, cluster=cluster.address, **options)
+    assert tasks_run(cluster) > before
+    assert away.document() == tinysid.fit(records, jobs=1, **options).document()
+
+
+def test_data_goes_to_each_worker_once_and_is_taken_back(cluster):
+    def received():
+        logs = cluster.client.run(lambda dask_worker: list(dask_worker.transfer_incoming_log))
+        return sum(transfer["total"] for log in logs.values() for transfer in log)
+
+    def stored():
+        return cluster.client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
+
+    values, before, pids = np.arange(200_000.0), received(), set()
+    with workers(cluster=cluster.address):
+        for _ in range(3):
+            results = spread(chores.slow_sum, chores.Box(values.copy()), range(16))
+            assert [total for _, total in results] == [values.sum() + task for task in range(16)]
+            pids |= {pid for pid, _ in results}
+            cluster.client.amm.run_once()  # the scheduler's sweep for spare copies
+        assert len(pids) == 2
+        assert received() - before == pytest.approx(values.nbytes, rel=0.01)  # one had it from the scheduler
+    assert until(lambda: stored() == 0)
+
+
+@pytest.mark.parametrize("listening", [False, True], ids=["closed", "silent"])
+def test_an_unreachable_cluster_is_one_clear_error(cli, write_log, monkeypatch, listening):
+    monkeypatch.setattr(remote, "CONNECT_SECONDS", 0.5)
+    with socket.create_server((HOST, 0)) if listening else socket.socket() as port:
+        if not listening:
+            port.bind((HOST, 0))
+        address = f"tcp://{HOST}:{port.getsockname()[1]}"
+        for command in ("fit", "fleet"):
+            result = cli(command, write_log("a"), "-u", "u", "-y", "y", "-o", "out", "--cluster", address)
+            assert result.status == 2 and not Path("out").exists()
+            assert result.err.startswith(f"error: No Dask scheduler answers at {address}.")
+            assert result.err.count("\n") == 1
+
+
+def test_a_worker_with_other_code_is_refused(cluster):
+    def set_digest(digest):
+        import hashlib
+        from unittest import mock
+
+        from tinysid.remote import code_digest
+
+        code_digest.cache_clear()
+        if digest:
+            with mock.patch.object(hashlib, "sha256", hashlib.md5):
+                code_digest()
+
+    odd = min(cluster.client.nthreads())
+    cluster.client.run(set_digest, True, workers=[odd])
+    try:
+        with pytest.raises(ClusterError, match=f"worker at {odd} does not have"), workers(cluster=cluster.address):
+            pass
+    finally:
+        cluster.client.run(set_digest, False, workers=[odd])
