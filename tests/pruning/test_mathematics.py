@@ -39,7 +39,10 @@ def test_gate_derivatives_match_finite_differences(seed):
     expected = finite_differences(lambda point: error(gates.weights(point))[0], parameters)
     assert gates.gradient(parameters, error(gates.weights(parameters))[1]) == pytest.approx(expected, abs=1e-7)
 
-    priced, starts = PricedGates(whole, gated, 3.0, rng.uniform(0.1, 1, len(gated))), whole.trained.starts
+    priced, starts = (
+        PricedGates(gated, 3.0, rng.uniform(0.1, 1, len(gated)), problem.decay(whole)),
+        whole.trained.starts,
+    )
 
     def cost(point):
         return objective.evaluate(whole.network.with_trainable(priced.weights(point)), starts).cost + priced.cost(point)

@@ -14,14 +14,14 @@ from tinysid.pruning.path import Path, is_close
 from tinysid.pruning.problem import Problem, Subnet
 from tinysid.pruning.settings import Settings
 from tinysid.training.backprop import Backpropagation
+from tinysid.training.decay import Decay
 from tinysid.training.descent import descend
-from tinysid.training.least_squares import Decay
 from tinysid.training.objective import Normal
 from tinysid.training.result import early_stop
 
 ALPHA = 10.0
 CLOSED = 0.02  # a gate of the fast form below this is cut
-SMALL_WEIGHT = 0.1
+SMALL_WEIGHT, TINY_WEIGHT = 0.1, 0.01  # the least size s at first, and in the end
 THRESHOLDS = 8  # sizes that the classic form tries beside its own
 STEPS = 15
 
@@ -61,9 +61,9 @@ class PricedGates(Gates):
     A weight of size s is in balance at g = ½.
     """
 
-    def __init__(self, subnet: Subnet, gated: Bools, price: float, sizes: Floats) -> None:
+    def __init__(self, gated: Bools, price: float, sizes: Floats, decay: Decay) -> None:
         super().__init__(gated)
-        self.price, self.decay = price, Decay(subnet.network, subnet.trained.decay)
+        self.price, self.decay = price, decay
         self.precision = gated * price / (4 * sizes) ** 2
 
     def cost(self, parameters: Floats) -> float:
@@ -102,7 +102,7 @@ class _Gated:
     def at_price(self, problem: Problem, price: float) -> "_Gated":
         """Train W and C together, and cut the links whose gates have closed."""
         columns, inner, levels = self.subnet.columns, self.inner.copy(), self.levels.copy()
-        gates = PricedGates(self.subnet, problem.removable[columns], price, self.sizes[columns])
+        gates = PricedGates(problem.removable[columns], price, self.sizes[columns], problem.decay(self.subnet))
         start, tolerance = (
             np.append(inner[columns], levels[columns[gates.gated]]),
             0.05 * price / problem.objective.count,
@@ -114,7 +114,7 @@ class _Gated:
         subnet = problem.cut(problem.subnet(self.subnet.kept, trained), keep)
         subnet = replace(subnet, trained=replace(subnet.trained, damping=min(trained.damping, 1e-5)))
         # s follows the weights, so that the penalty comes to count links more than it weighs them.
-        return _Gated(subnet, inner, levels, np.sqrt(self.sizes * np.hypot(subnet.weight, SMALL_WEIGHT)))
+        return _Gated(subnet, inner, levels, np.sqrt(self.sizes * np.hypot(subnet.weight, TINY_WEIGHT)))
 
 
 def born(problem: Problem, settings: Settings) -> Path:
@@ -138,7 +138,8 @@ def _sweep(path: Path, gated: _Gated, end: float, enough: int | None) -> None:
         if lost:
             path.offer(refitted := problem.refit(trial.subnet, STEPS))
         usable = problem.allows(refitted.kept) and refitted.merit < np.inf
-        skipped = lost > max(2, 0.15 * best.links) and not is_close(refitted.merit, best.merit, 0.2)
+        jump = 0.02 if is_close(best.merit, path.least_merit) else 0.2  # the last good sizes matter most
+        skipped = lost > max(1, 0.15 * best.links) and not is_close(refitted.merit, best.merit, jump)
         if (skipped or not usable) and growth > 1.1 and problem.spent < end:
             growth **= 0.5  # back off, to find the sizes between
         elif not usable or (best.links <= (enough or 0) and not is_close(refitted.merit, path.least_merit, 3)):

@@ -7,7 +7,6 @@ import numpy as np
 
 from tinysid.arrays import Bools, Floats
 from tinysid.pruning.problem import Problem, Subnet
-from tinysid.training.least_squares import Decay
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +28,9 @@ class Curvature:
         self.problem, self.subnet, self.columns = problem, subnet, subnet.columns
         network, starts, objective = subnet.network, subnet.trained.starts, problem.objective
         self.weights = network.weight[network.trainable]
-        normal = objective.normal(network, starts, objective.evaluate(network, starts))
-        normal = Decay(network, subnet.trained.decay).pull_back(self.weights, normal)
+        run, decay = objective.evaluate(network, starts), problem.decay(subnet)
+        normal = decay.pull_back(self.weights, objective.normal(network, starts, run))
+        self.cost = run.cost + decay.cost(self.weights)
         problem.spent += problem.step_work(network)
         with np.errstate(all="ignore"):
             try:

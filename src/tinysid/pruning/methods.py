@@ -12,7 +12,7 @@ from tinysid.pruning.settings import Settings
 from tinysid.pruning.surgeon import surgeon
 
 LEAST_BUDGET, MOST_BUDGET = 5.0, 80.0
-STEPS = 2500  # of least squares on the whole network, which a budget pays for beyond the least
+STEPS = 2000  # of least squares on the whole network, which a budget pays for beyond the least
 
 METHODS: dict[str, Callable[[Problem, Settings], Path]] = {
     "born": born,

@@ -7,9 +7,11 @@ import numpy as np
 from tinysid.arrays import Bools, Floats, Ints
 from tinysid.network.network import Network, carry_states
 from tinysid.scoring.stability import faults, is_bounded
-from tinysid.training.least_squares import Decay, Penalty, minimise
+from tinysid.training.decay import Decay
+from tinysid.training.least_squares import Penalty, minimise
 from tinysid.training.objective import Objective
 from tinysid.training.result import Trained
+from tinysid.training.work import run_work, step_work
 
 
 @dataclass(eq=False)
@@ -97,7 +99,7 @@ class Problem:
 
     def refit(self, subnet: Subnet, steps: int, tolerance: float = 3e-4) -> Subnet:
         network = subnet.network
-        penalty, weights = Decay(network, subnet.trained.decay), network.weight[network.trainable]
+        penalty, weights = self.decay(subnet), network.weight[network.trainable]
         return self.subnet(subnet.kept, self.minimise(subnet.trained, penalty, weights, steps, tolerance)[0])
 
     def squeeze(self, base: Subnet, keep: Bools, steps: int) -> Subnet:
@@ -108,7 +110,7 @@ class Problem:
         trained, network, lost = base.trained, base.network, base.kept & ~self.network.live_links(keep)
         still_read = np.isin(self.network.target, self.network.target[base.kept & ~lost])
         doomed = (lost & still_read)[base.columns]
-        penalty, weights = Decay(network, trained.decay), network.weight[network.trainable]
+        penalty, weights = self.decay(base), network.weight[network.trainable]
         for strength in (0.5, 2.0):
             penalty.precision[doomed] += strength * self.objective.count / (weights[doomed] @ weights[doomed] + 1e-20)
             trained, weights = self.minimise(trained, penalty, weights, steps, 0.01)
@@ -123,20 +125,18 @@ class Problem:
         self.spent += self.step_work(start.network) * max(len(trained.history) - 0.5, 1)
         return trained, parameters
 
+    def decay(self, subnet: Subnet) -> Decay:
+        return Decay(subnet.network, subnet.trained.decay, self.objective.memory)
+
     def run_work(self, network: Network) -> float:
-        return 1e-4 + 1e-9 * len(self.objective.rows) * (20 + network.link_count + 4 * len(network.kinds))
+        return run_work(network, len(self.objective.rows))
 
     def epoch_work(self, network: Network) -> float:
-        """The work of one epoch of backpropagation."""
-        return 3e-5 * len(self.objective.segments) + 4 * (self.run_work(network) - 9e-5)
+        """Of one epoch of backpropagation."""
+        return 3e-5 * len(self.objective.segments) + 4 * (self.run_work(network) - run_work(network, 0)) + 4e-5
 
     def step_work(self, network: Network) -> float:
-        """The work of one step of least squares."""
-        plan, objective = network.plan, self.objective
-        width, carried = len(network.trainable) + plan.dynamic, len(plan.derivatives.reads) + 4
-        by_row = 3e-11 * len(network.outputs) * width**2 + 2e-10 * carried * (width + 20) + 4e-9 * width
-        fixed = 6e-4 + 4e-5 * len(objective.segments) + 3e-11 * width**3
-        return fixed + 2.5 * self.run_work(network) + len(objective.rows) * by_row
+        return step_work(network, len(self.objective.rows), len(self.objective.segments))
 
 
 @np.errstate(all="ignore")

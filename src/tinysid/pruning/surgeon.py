@@ -50,7 +50,7 @@ def _group(curvature: Curvature, fewest: int, most: int | None) -> list[Cut]:
 
 def _operate(curvature: Curvature, cuts: list[Cut], path: Path, spare: int, *, thrifty: bool) -> Subnet:
     """Take the deepest cut that costs about what was foretold; failing that, the best of a few single ones."""
-    problem, before = curvature.problem, curvature.subnet.trained.cost
+    problem, before = curvature.problem, curvature.cost
     count = problem.objective.count
 
     def attempt(cut: Cut) -> Subnet:

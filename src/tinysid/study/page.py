@@ -22,7 +22,7 @@ def page_of(study: "Study") -> str:
         seeds=len(study.runs(UNPRUNED)),
         noise=NOISE,
         summary=summary_table(study),
-        robustness=_robustness_table(study),
+        robustness=robustness_table(study),
         agreement=[[one, *(percent(study.agreement(one, other)) for other in study.methods)] for one in study.methods],
         fronts=_fronts(study),
         matrices=_matrices(study),
@@ -44,7 +44,7 @@ def _error(study: "Study", error: float | None) -> str:
     return "failed" if error is None else number(error) if study.model.labels else percent(error)
 
 
-def _robustness_table(study: "Study") -> Table:
+def robustness_table(study: "Study") -> Table:
     first = study.figures[UNPRUNED]
     header = ["Method", "Test", *first.conditions, *(f"departure at {gain}× amplitude" for gain in first.departures)]
     return header, [
