@@ -12,10 +12,12 @@ each output, if the model has them. In scaled units, and with the constants belo
 5. For each measured output, with error e and S = Z[i, i] + measurement:
        doubt = max(e² / (S · GATE · recent), 1)
        recent = max(recent + RECENT (e² / (S · doubt) − recent), 1)        usual += USUAL (recent − usual)
+       astray = min(e² / doubt², 1) (1 − 1 / recent), the largest over the outputs; 0 for a classifier
    and the Kalman update takes S · doubt for S.
 6. pace = (the largest recent / (CALM · usual))⁴ within 1 and `most_boost`, times `late` if nothing was measured.
-7. If learning from a measurement: Δw shrinks by LEAK; carried = d · fading, and fading = 1.
-8. If the state or an output has passed LOST, all starts again from the fitted weights.
+7. If learning from a measurement: Δw is multiplied by LEAK − RETREAT · astray; carried = d · fading, and fading = 1.
+8. All starts again from the fitted weights if the state or an output has passed LOST, or if for LATCHED measurements
+   in a row the step has left a state at its bound and astray has been over ½.
 
 Every safeguard that ordinary data meets is continuous, so that an export in another precision follows the same path.
 """
@@ -39,6 +41,8 @@ CALM = 2.0  # learning speeds up once the recent level is this many times the us
 FADE_ROWS, FADE = 64, 1 - 1 / 128  # the covariance shrinks this often, which bounds it whatever the input
 ROUNDING = 1 + 2.0**-19  # growth of the diagonal that outweighs a step's rounding, even in float32
 LEAK = 1 - 2.0**-17  # at each measurement, so that weights which no signal pins down cannot wander off
+RETREAT = 1 / 32  # a further leak while errors are as large as the signal: such weights are not worth keeping
+LATCHED = 8  # measurements; a state at its bound has no slope, so no measurement can pull it back
 LOST = 1e12  # an output of this many deviations starts the filter again
 SUREST = 0.01  # the least p (1 − p) of a class
 DELTA_FLOOR = 1e-3
@@ -107,6 +111,8 @@ def _take_in(f: Filter, k: np.uint64, error: float, noise: float, side: np.uint6
         status["outliers"] += doubt > 1.0
         gauge["recent"] = max(gauge["recent"] + RECENT * (surprise / doubt - gauge["recent"]), 1.0)
         gauge["usual"] += USUAL * (gauge["recent"] - gauge["usual"])
+        if not settings["classes"]:
+            status["astray"] = max(status["astray"], min((error / doubt) ** 2, 1.0) * (1.0 - 1.0 / gauge["recent"]))
         unadapted, share = error / doubt + f.apart[i], f.apart[i] / variance
         for j in range(first - uint64(len(f.gauges))):
             f.apart[j] -= f.joint[i, j] * share
@@ -120,10 +126,11 @@ def _take_in(f: Filter, k: np.uint64, error: float, noise: float, side: np.uint6
 
 
 @folded
-def _correct(f: Filter, place: np.uint64, side: np.uint64, learning: bool) -> None:
+def _correct(f: Filter, place: np.uint64, side: np.uint64, learning: bool, at_bound: bool) -> None:
     """Take in the measurements that wait at this place of the ring."""
     status, settings, first, outputs = f.status[0], f.settings[0], uint64(len(f.heads)), uint64(len(f.gauges))
     slots, moving, measured, boost, top, total = first - outputs, uint64(settings["moving"]), 0, 1.0, -np.inf, 0.0
+    status["astray"] = 0.0
     if settings["classes"]:
         for k in range(outputs):
             top = max(top, f.z[slots + k])
@@ -143,12 +150,14 @@ def _correct(f: Filter, place: np.uint64, side: np.uint64, learning: bool) -> No
         boost = max(boost, f.gauges[k]["recent"] / (CALM * f.gauges[k]["usual"]))
     boost = min((boost * boost) * (boost * boost), settings["most_boost"])
     status["measurements"] += measured > 0
+    if measured:
+        status["latched"] = status["latched"] + 1 if at_bound and status["astray"] > 0.5 else 0.0
     status["pace"] = boost if measured else boost * settings["late"]
     for slot in range(slots):
         f.state[slot] = clip(f.z[slot], f.heads[slot]["low"], f.heads[slot]["high"])
     if learning and measured:
         for p in range(moving):
-            f.z[first + p] *= LEAK
+            f.z[first + p] *= LEAK - RETREAT * status["astray"]
         for p in range(ZERO if settings["readout"] else moving):
             f.weights[f.columns[p]["link"]] = f.columns[p]["fitted"] + f.z[first + p]
         for k in range(uint64(len(f.columns)) - moving):  # as much as would last if the next gap were like the last
@@ -158,18 +167,19 @@ def _correct(f: Filter, place: np.uint64, side: np.uint64, learning: bool) -> No
 
 @folded
 def _restart(f: Filter) -> None:
-    f.status[0]["restarts"] += 1
+    """Go back to the first state and, unless the weights are frozen, to the fitted weights."""
+    status = f.status[0]
+    status["restarts"], status["latched"] = status["restarts"] + 1, 0.0
     for slot in range(len(f.state)):
         f.state[slot] = f.start[slot]
-    for j in range(len(f.z)):
+    for j in range(len(f.heads) if status["frozen"] else len(f.z)):
         f.z[j] = 0.0
-    for j in range(len(f.apart)):
-        f.apart[j] = 0.0
-    for j in range(len(f.joint)):
-        for k in range(len(f.joint)):
+        for k in range(len(f.joint) if j < len(f.joint) else 0):
             f.joint[j, k] = f.prior[j, k]
-    for p in range(f.settings[0]["moving"]):
-        f.weights[f.columns[p]["link"]] = f.columns[p]["fitted"]
+        if j < len(f.heads):
+            f.apart[j] = 0.0
+        elif j < len(f.heads) + f.settings[0]["moving"]:
+            f.weights[f.columns[j - len(f.heads)]["link"]] = f.columns[j - len(f.heads)]["fitted"]
     for gauge in f.gauges:
         gauge["recent"], gauge["usual"], gauge["drift"], gauge["carried"] = 1.0, 1.0, 1.0, 0.0
 
@@ -201,7 +211,7 @@ def _report(f: Filter, row: Floats) -> None:
 def _filter_row(f: Filter, place: np.uint64) -> None:
     """Finish the step of the row at this place of the ring, whose outputs are in z, and correct it."""
     status, settings, first, outputs = f.status[0], f.settings[0], uint64(len(f.heads)), uint64(len(f.gauges))
-    slots, disturbances, sound = first - outputs, first + uint64(settings["moving"]), True
+    slots, disturbances, sound, at_bound = first - outputs, first + uint64(settings["moving"]), True, False
     learning = settings["guarded"] and status["frozen"] + status["warmup"] + f.past_bad[place] == 0
     side = uint64(len(f.joint)) if learning else first
     if learning:
@@ -213,12 +223,13 @@ def _filter_row(f: Filter, place: np.uint64) -> None:
         f.apart[i] = clip(f.gain[i], -1e3, 1e3)
         if i < slots:
             f.z[i] = f.state[i]
+            at_bound |= not f.heads[i]["low"] < f.z[i] < f.heads[i]["high"]
         elif disturbances < side:
             f.z[i] += f.z[disturbances + i - slots]
         sound &= abs(f.z[i]) < LOST
-    _correct(f, place, side, learning)
+    _correct(f, place, side, learning, at_bound)
     status["warmup"] = max(status["warmup"] - 1, 0.0)
-    if settings["guarded"] and not sound:
+    if settings["guarded"] and (status["latched"] >= LATCHED or not sound):
         _restart(f)
 
 

@@ -19,7 +19,7 @@ MOST_BOOST, MOST_DRIFT = (
 )  # limits on a burst of learning: as a factor, and as a typical weight's gain in variance
 
 COUNTS = ("rows", "measurements", "missing", "outliers", "bad_inputs", "outside", "restarts")
-STATUS = np.dtype([(name, "f8") for name in (*COUNTS, "clock", "warmup", "frozen", "pace", "surprise")])
+STATUS = np.dtype([(name, "f8") for name in (*COUNTS, "clock", "warmup", "frozen", "pace", "astray", "latched", "surprise")])
 GAUGE = np.dtype([(name, "f8") for name in ("recent", "usual", "drift", "carried", "fading")])
 SIGNAL = np.dtype([(name, "f8") for name in ("offset", "scale", "low", "high", "least", "most")])
 
