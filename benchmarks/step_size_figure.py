@@ -9,7 +9,7 @@ from benchmarks.suites.step_size import history
 
 RUNS = {
     "small fixed step (0.1)": {"step_size": 0.1},
-    "large fixed step (60)": {"step_size": 60},
+    "large fixed step (120)": {"step_size": 120},
     "bold driver, from 0.1": {"step_size": 0.1, "step_rule": "bold"},
     "line search, from 0.1": {"step_size": 0.1, "step_rule": "line"},
 }

@@ -41,7 +41,7 @@ def run(bench: Bench) -> str:
     ]
     return (
         table(["Measure", "tinysid", "Peer", "Times better", "Target"], rows)
-        + f"\n\nThe Silverbox model has {len(model.network.trainable)} terms and took {seconds:.1f} s to fit. It errs by "
+        + f"\n\nThe Silverbox model has {len(model.network.trainable)} terms and took {seconds:.1f} s. It errs by "
         f"{errors[1]:.3g} mV on the full arrow, and by {errors[2]:.3g} mV on the part that needs no extrapolation.\n\n"
         "From 500 samples of `y[k] = 0.2 y[k-1] + 0.1 y[k-1] u[k-1] + 0.9 u[k-2]` it finds:\n\n"
         f"    {tinysid.fit(bilinear(), family='fln').equations()[-1]}"

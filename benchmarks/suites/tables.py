@@ -1,7 +1,7 @@
 """Tables: regression and classes
 
-Each set's rows are pooled and split at random: 90/10 for regression, and five-fold cross-validation twice over for
-classes. The peers are scikit-learn's MLPRegressor (50 units, L-BFGS, up to 2,000 iterations) and MLPClassifier (its
+Each set's rows are pooled and split at random: 90/10 for regression, and five-fold cross-validation for classes, once for each
+seed. The peers are scikit-learn's MLPRegressor (50 units, L-BFGS, up to 2,000 iterations) and MLPClassifier (its
 defaults, up to 1,000 epochs), on standardised data. Times are for one fit on one core. The target is an error no worse
 than the peer's, and for regression half its time.
 """
@@ -33,15 +33,15 @@ def run(bench: Bench) -> str:
             mlp = MLPRegressor(hidden_layer_sizes=(50,), solver="lbfgs", max_iter=2000, random_state=0)
             ours, peer = FunctionalLinkRegressor(), TransformedTargetRegressor(mlp, transformer=StandardScaler())
         else:
-            splitter = RepeatedStratifiedKFold(n_splits=5, n_repeats=2, random_state=0)
+            splitter = RepeatedStratifiedKFold(n_splits=5, n_repeats=bench.seeds, random_state=0)
             ours, peer = FunctionalLinkClassifier(), MLPClassifier(max_iter=1000, random_state=0)
         splits = list(splitter.split(x, y))
         peer_error, peer_seconds, _ = _trial(make_pipeline(StandardScaler(), peer), x, y, splits, bool(count))
-        for effort in ("normal", "quick") if count else ("normal",):
-            error, seconds, links = _trial(ours.set_params(effort=effort), x, y, splits, bool(count))
-            measure = "RMSE" if count else "% wrong"
-            rows.append([f"{name} ({measure})", effort, error, peer_error, seconds, peer_seconds, round(links)])
-    return table(["Set", "Effort", "Error", "Peer's error", "Seconds", "Peer's seconds", "Links"], rows)
+        error, seconds, links = _trial(ours, x, y, splits, bool(count))
+        rows.append(
+            [f"{name} ({'RMSE' if count else '% wrong'})", error, peer_error, seconds, peer_seconds, round(links)]
+        )
+    return table(["Set", "Error", "Peer's error", "Seconds", "Peer's seconds", "Links"], rows)
 
 
 def _trial(estimator, x, y, splits, regression: bool):

@@ -8,7 +8,7 @@ import numpy as np
 
 from tinysid.arrays import Bools
 from tinysid.fitting.table import SIZE_COST, Design, Fit, Table, solve, solve_readouts
-from tinysid.fitting.terms import offset_of
+from tinysid.fitting.terms import MOST_BYTES, offset_of
 from tinysid.network.enhancements import (
     POLYNOMIAL,
     Term,
@@ -37,7 +37,7 @@ def linear(table: Table) -> Fit:
 def dense(table: Table) -> Fit | None:
     """Every term of the enhancements asked for, at the best degree."""
     options, enhance = table.options, table.options.enhance or POLYNOMIAL
-    most = MOST_DENSE if options.degree else 500 * options.work**0.5
+    most = min(MOST_DENSE, MOST_BYTES / 32 / len(table.rows)) if options.degree else 500 * options.work**0.5
     degrees = [options.degree] if options.degree else range(1 if "trig" in enhance else 2, 11)
     degrees = [degree for degree in degrees if count_terms(len(table.values), enhance, degree) <= most]
     best, best_error = None, np.inf

@@ -8,7 +8,7 @@ from tinysid.arrays import Bools
 from tinysid.errors import OptionError
 from tinysid.fitting.candidate import Candidate
 from tinysid.fitting.options import Options
-from tinysid.fitting.terms import _named, forced_links
+from tinysid.fitting.terms import forced_links, named_term
 from tinysid.network.graph import spread
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
@@ -34,7 +34,7 @@ def without_forbidden(candidate: Candidate, options: Options) -> Candidate:
     of_terms = samples.static or options.family == "fln" or options.given("enhance", "degree", "lags", "force")
     forbidden = np.zeros(network.link_count, dtype=bool)
     for pattern in options.forbid:
-        term = _named(pattern, samples.inputs, samples.outputs, samples.static)
+        term = named_term(pattern, samples.inputs, samples.outputs, samples.static)
         if term and of_terms:
             continue  # a functional-link net's search has left that term out
         if not (named := named_links(network, pattern)).any() and not term:

@@ -43,7 +43,8 @@ def fit_static(samples: Samples, options: Options) -> Candidate:
     best = fits[0] if np.isfinite(fits[0].error) else straight
     candidate, rivals = _candidate(best, order), [fit for fit in fits if np.isfinite(fit.error) and not fit.validate]
     if len(rivals) > 1:
-        scores = "; ".join(f"{fit.name} {fit.error:.3g} ({fit.network.link_count} links)" for fit in rivals)
+        form = ".3g" if samples.labels else ".1%"
+        scores = "; ".join(f"{fit.name} {fit.error:{form}} ({fit.network.link_count} links)" for fit in rivals)
         candidate = replace(candidate, reasons=(f"By cross-validated error and size: {scores}.", *candidate.reasons))
     if best is straight:
         return candidate
@@ -108,7 +109,7 @@ def _candidate(fit: Fit, order: Ints) -> Candidate:
         held = np.zeros(len(samples), dtype=bool)
         held[table.rows[table.folds[-1]]] = True
     objective = Objective(samples, held)
-    trained = Trained.of(network, objective, decay=fit.penalty)
+    trained = replace(Trained.of(network, objective, decay=fit.penalty), stop=fit.stop)
     if fit.design:  # the same penalty, on the scale of the objective's cost
         trained = replace(trained, decay=fit.penalty / (1 if samples.labels else trained.error**2 + 1e-12))
     residuals: Floats = np.full(samples.y.shape, np.nan)

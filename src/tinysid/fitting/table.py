@@ -14,6 +14,7 @@ from tinysid.network.network import Network
 from tinysid.scoring.splits import FOLDS, held_back
 from tinysid.training.objective import softmax
 from tinysid.training.readout import log_loss, logistic, ridge
+from tinysid.training.result import Stop
 from tinysid.training.samples import Samples
 
 SIZE_COST = 0.025  # twice the links must lower the error by 1.7%; by less where many rows make a gain surer
@@ -89,6 +90,7 @@ class Fit:
     error: float
     penalty: float = 1.0
     design: Design = ()
+    stop: Stop = Stop.SOLVED
     validate: "Callable[[], Fit] | None" = None
 
     @property

@@ -67,7 +67,7 @@ class Wishes:
         signals = samples.inputs, samples.outputs, samples.static
         # --forbid may also name links, of this or another family; those are cut after the search.
         only_terms = samples.static or options.family == "fln" or options.given("enhance", "degree", "lags", "force")
-        banned = [text for text in options.forbid if only_terms or _named(text, *signals)]
+        banned = [text for text in options.forbid if only_terms or named_term(text, *signals)]
         forced, forbidden = _named_terms(options.force, *signals, "--force"), _named_terms(banned, *signals, "--forbid")
         if any(set(wanted) & set(unwanted) for wanted, unwanted in zip(forced, forbidden, strict=True)):
             raise OptionError("A term is given to both --force and --forbid")
@@ -117,7 +117,7 @@ def _named_terms(
     """For each output, the terms named for it."""
     named: list[list[Term]] = [[] for _ in outputs]
     for text in texts:
-        if not (found := _named(text, inputs, outputs, static)):
+        if not (found := named_term(text, inputs, outputs, static)):
             example = f"{inputs[0]}*{inputs[-1]}" if static else f"{outputs[0]}[k-1]*{(*inputs, *outputs)[0]}[k-2]^2"
             signals = f": {', '.join(inputs)}" if static else f" and past outputs: {', '.join([*inputs, *outputs])}"
             raise OptionError(
@@ -129,7 +129,9 @@ def _named_terms(
     return named
 
 
-def _named(text: str, inputs: Sequence[str], outputs: Sequence[str], static: bool) -> tuple[Term, Sequence[str]] | None:
+def named_term(
+    text: str, inputs: Sequence[str], outputs: Sequence[str], static: bool
+) -> tuple[Term, Sequence[str]] | None:
     """The term, and the outputs that it is meant for: one, if written as `TERM -> OUTPUT`."""
     head, arrow, tail = text.rpartition("->")
     aimed = bool(arrow) and tail.strip() in outputs

@@ -42,12 +42,12 @@ def trained_units(table: Table, values: Sequence[Value], rival: Fit) -> list[Fit
 
     outputs, names = np.array([free_run(one.network, table.samples.u) for one in members]), table.whole.outputs
     network, name = committee([one.network for one in members], names, median=False), f"{len(members)} × {best.name}"
-    fits = [single, Fit(name, table, network, predictions, _mean_error(table, predictions, outputs))]
-    if (
-        rival.table is table and rival.error < NEAR * single.error and not table.whole.labels
-    ):  # unlike models err in unlike ways
+    fits = [single, replace(single, name=name, network=network, error=_mean_error(table, predictions, outputs))]
+    if rival.table is table and rival.error < NEAR * single.error and not table.whole.labels:
+        # Unlike models err in unlike ways.
         network, blend = committee([network, rival.network], names, median=False), (predictions + rival.predictions) / 2
-        fits.append(Fit(f"{name} beside {rival.name}", table, network, blend, _mean_error(table, blend, outputs / 2)))
+        name, error = f"{name} beside {rival.name}", _mean_error(table, blend, outputs / 2)
+        fits.append(replace(single, name=name, network=network, predictions=blend, error=error))
     return fits
 
 
@@ -70,7 +70,7 @@ def _counts(table: Table, inputs: int) -> list[int]:
     weights = np.sqrt(STEP_COST * options.work / (rows * outputs))
     each, direct = inputs + 1 + outputs, (inputs + 1) * outputs
     if options.hidden:
-        return [options.hidden] * (options.hidden * each + direct <= min(3 * weights, 1500) and rows >= 20)
+        return [options.hidden] if options.hidden * each + direct <= min(2 * weights, 1500) and rows >= 20 else []
     weights = min(weights, rows / 4, 3 * (options.max_links or np.inf))
     most = int(min((weights - direct) // each, 14 * options.work**0.4))
     return [count for count in (most // 3, most) if count >= 2 and rows >= 40]
@@ -82,9 +82,12 @@ def _train(table: Table, task: Task) -> Fit:
     objective = Objective(samples, held)
     start = Trained.of(_untrained(table, task), objective, decay=DECAY)
     steps = table.options.epochs or int(STEPS * table.options.work**0.5)
-    network = least_squares(start, objective, steps, tolerance=6e-3 / table.options.work**0.5).network
+    trained = least_squares(start, objective, steps, tolerance=6e-3 / table.options.work**0.5)
+    network = trained.network
     predictions = np.where(held[:, None], free_run(network, samples.u), np.nan)
-    return Fit(f"{count} trained units", table, network, predictions, table.error(predictions), DECAY)
+    return Fit(
+        f"{count} trained units", table, network, predictions, table.error(predictions), DECAY, stop=trained.stop
+    )
 
 
 def _untrained(table: Table, task: Task) -> Network:
