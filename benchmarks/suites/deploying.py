@@ -9,6 +9,7 @@ at -Os, linked with newlib-nano: flash holds every exported function, and RAM is
 import shutil
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ import tinysid
 from benchmarks.harness import HERE, Bench, fastest, table
 from tests.c_programs import Program, emulated_self_test, footprint
 
-PRECISIONS = ("float", "double")
+PRECISIONS = {"float": "1e-3", "double": "1e-9"}
 DENSE_HEADER = """
 #define PLANT_INPUTS 1
 #define PLANT_OUTPUTS 1
@@ -24,6 +25,7 @@ typedef %s plant_real;
 typedef struct { plant_real x[3]; } plant_state;
 void plant_init(plant_state *s, const plant_real *u);
 void plant_step(plant_state *s, const plant_real *u, plant_real *y);
+#define plant_correct(s, y) (void)(y)
 """
 DENSE_SHAPES = {
     **dict.fromkeys(["B", "C", "state_bias"], (3,)),
@@ -39,22 +41,47 @@ def run(bench: Bench) -> str:
 
 
 def measure(model: tinysid.Model, records: list[tinysid.Record], scratch: Path) -> str:
-    rows, u = [], max((record.u for record in records), key=len)
+    rows, state_bytes, u = [], {}, max((record.u for record in records), key=len)
     for precision in PRECISIONS:
         tinysid.export_model(model, scratch / precision, precision=precision)
-        program, dense = Program(scratch / precision, "-O2"), _dense_port(model, scratch / f"dense_{precision}", precision)
+        program, dense = (
+            Program(scratch / precision, "-O2"),
+            _dense_port(model, scratch / f"dense_{precision}", precision),
+        )
         error = max(_error(program.run(r.u, r.y[:50]), model.simulate(r.u, r.y[:50])) for r in records)
-        rows.append([f"Largest difference from Python, {precision}, in deviations", _limit(precision), error, ""])
-        ours, peer = (1e9 * fastest(partial(one.run, u, start=False), 20) / len(u) for one in (program, dense))
+        rows.append([f"Largest difference from Python, {precision}, in deviations", PRECISIONS[precision], error, ""])
+        ours, peer = _nanoseconds(program, u), _nanoseconds(dense, u)
         rows.append([f"A step in {precision} (ns)", f"{peer / 5:.3g}", ours, peer])
+        state_bytes[precision] = len(program.state)
     assert "passed" in emulated_self_test(scratch / "float")
     rows.append(["Cortex-M4 flash (bytes)", "2,048", f"{footprint(scratch / 'float')[0]:,}", ""])
-    rows.append(["State (bytes)", "128", len(Program(scratch / "float").state), ""])
-    return table(["Measure", "Target", "tinysid", "Dense port"], rows)
+    rows.append(["State (bytes)", "128", state_bytes["float"], ""])
+    return table(["Measure", "Target", "tinysid", "Dense port"], rows + _adaptive_rows(model, records, scratch))
 
 
-def _limit(precision: str) -> str:
-    return "1e-3" if precision == "float" else "1e-9"
+def _adaptive_rows(model: tinysid.Model, records: list[tinysid.Record], scratch: Path) -> list[list]:
+    programs = {}
+    for precision in PRECISIONS:
+        tinysid.export_model(model, scratch / f"adaptive_{precision}", precision=precision, adaptive=True)
+        programs[precision] = Program(scratch / f"adaptive_{precision}", "-O2", "plant_adapt")
+    error = max(_error(programs["double"].run(r.u, r.y), model.online().run(r.u, r.y)) for r in records)
+    device, record = programs["float"], max(records, key=len)
+    laps = [device.run(record.u, record.y, start=not lap) - record.y for lap in range(10**7 // len(record) + 1)]
+    first, last = (1000 * np.sqrt(np.square(lap[50:]).mean()) for lap in (laps[0], laps[-1]))
+    assert all(np.isfinite(lap).all() for lap in laps) and "passed" in emulated_self_test(scratch / "adaptive_float")
+    flash, _, stack = footprint(scratch / "adaptive_float")
+    return [
+        ["Adaptive: largest difference from Python, double, in deviations", "1e-6", error, ""],
+        ["Adaptive float: one-step RMSE on a test record, first pass (mV)", "", first, ""],
+        ["The same after ten million samples of that record, end to end (mV)", "as at first", last, ""],
+        ["Adaptive: a step and `plant_adapt` in float (ns)", "", _nanoseconds(device, record.u, record.y), ""],
+        ["Adaptive: Cortex-M4 flash (bytes)", "8,192", f"{flash:,}", ""],
+        ["Adaptive: Cortex-M4 RAM (bytes)", "4,096", f"{len(device.state) + stack:,}", ""],
+    ]
+
+
+def _nanoseconds(program: Program, u: np.ndarray, y: Any = ()) -> float:
+    return 1e9 * fastest(partial(program.run, u, y, start=False), 20) / len(u)
 
 
 def _error(got: np.ndarray, expected: np.ndarray) -> float:
@@ -76,6 +103,6 @@ def _dense_port(model: tinysid.Model, folder: Path, precision: str) -> Program:
     (folder / "weights.h").write_text(";\n".join([*lines, ""]))
     (folder / "plant.h").write_text(DENSE_HEADER % precision)
     shutil.copy(HERE / "peers" / "dense_port.c", folder / "plant.c")
-    program = Program(folder, "-O2", "(void)sizeof")
+    program = Program(folder, "-O2")
     program.run([[0.0]])
     return program

@@ -26,10 +26,10 @@ def compiled(tmp_path, needs):
     needs("gcc")
     folders = (tmp_path / str(index) for index in itertools.count())
 
-    def build(model, precision, optimize="-O0", **options):
+    def build(model, precision, optimize="-O0", measure=None, **options):
         folder = next(folders)
         cost = export_model(model, folder, precision=precision, **options).cost
-        program = Program(folder, optimize, "plant_adapt" if options.get("adaptive") else "plant_correct")
+        program = Program(folder, optimize, measure or ("plant_adapt" if options.get("adaptive") else "plant_correct"))
         assert len(program.state) == cost.state_bytes
         assert program.library.plant_self_test() == 0
         return program

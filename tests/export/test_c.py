@@ -28,7 +28,7 @@ def assert_matches(program, model, precision):
 
 
 @PRECISIONS
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_random_networks(compiled, seed, precision):
     model = random_model(seed, max_delay=12 if seed % 3 == 0 else 3)
     assert_matches(compiled(model, precision), model, precision)

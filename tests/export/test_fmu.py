@@ -66,6 +66,12 @@ def test_measured_outputs_correct_the_state(fmu):
     assert_close(LAGGING, got[:-1], LAGGING.simulate(u, y[:10]), "float")
 
 
+def test_an_adaptive_fmu_learns(fmu):
+    u, y = log_for(LAGGING, 40)
+    got = simulate(fmu(LAGGING, adaptive=True), [u[:, 0], 1.5 * y[:, 0], np.ones(40)], 0.1, 0.1)[1]
+    assert_close(LAGGING, got[:-1], LAGGING.online().run(u, 1.5 * y), "double")
+
+
 def test_a_log_with_no_clock_leaves_the_sample_time_to_the_user(fmu):
     model, u = replace(LAGGING, sample_time=None), log_for(LAGGING, 40)[0]
     y = simulate(fmu(model), u.T, 5.0, 5.0, start_values={"sample_time": 5.0})[1]

@@ -15,21 +15,24 @@ MOST_SLOTS = 250  # the filter's rows are on the stack, and take about a megabyt
 
 
 class Filter:
-    def __init__(self, c: Layout) -> None:
+    def __init__(self, c: Layout, *, learns: bool) -> None:
         noise, self.slots = c.model.noise, c.network.plan.dynamic
-        if self.slots > MOST_SLOTS:
+        if self.slots > MOST_SLOTS and not learns:
             raise OptionError(
                 f"This model feeds back {self.slots:,} values, and {c.name}_correct is limited to {MOST_SLOTS}. "
                 "Export it with --step-only."
             )
         noisy = [unit.index for unit in c.units if noise.process[unit.index]] or [int(c.network.outputs[0])]
-        derivatives = Derivatives(c, noisy)
+        derivatives = Derivatives(c, noisy + c.network.target[list(c.moving)].tolist())
+        self.place = derivatives.place
         self.derive, self.seeds, self.entries = list(derivatives.lines()), derivatives.seeds(), len(derivatives.place)
         self.noisy = [derivatives.place[unit] for unit in noisy]
         variances = [noise.process[unit] for unit in noisy] + sensor_variances(c)
         self.noise = [c.number(variance) for variance in variances]
-        self.prior = [c.number(entry) for entry in factors(np.array(noise.prior))]
-        self.surprises, self.updates = list(surprise_lines(c)), list(update_lines(c, "shift[OUTPUTS + {}]"))
+        self.updates = list(update_lines(c))
+        if not learns:  # the online rule has its own covariance
+            self.prior = [c.number(entry) for entry in factors(np.array(noise.prior))]
+            self.surprises = list(surprise_lines(c))
 
     @property
     def stack_values(self) -> int:
@@ -39,6 +42,9 @@ class Filter:
 
 def sensor_variances(c: Layout) -> list[float]:
     """In float, a measurement is known no better than it is rounded, however quiet the log was."""
+
+    if c.model.labels:
+        return []
 
     def floor(signal: Signal) -> float:
         return (ROUNDING * (abs(signal.offset) / signal.scale + 4)) ** 2 if c.precision == "float" else 0.0
@@ -63,15 +69,15 @@ def surprise_lines(c: Layout) -> Iterator[str]:
         yield f"surprise[{k}] = {c.scaled(f'y[{k}]', signal)} - {c.keep(unit)};"
 
 
-def update_lines(c: Layout, shift: str) -> Iterator[str]:
+def update_lines(c: Layout) -> Iterator[str]:
     """Move each value of the state by its entry of `shift`, within its bounds."""
     for slot, (unit, lag) in enumerate(c.network.plan.dynamic_slots):
-        value, by = c.value(unit, lag - 1), shift.format(slot)
+        value, by = c.value(unit, lag - 1), f"shift[OUTPUTS + {slot}]"
         if c.wide[unit]:
             low = c.value(unit, lag - 1, low=True)
             yield f"{c.name}_wide moved_{slot} = {{{value}, {low}}};"
             yield f"{c.name}_add(&moved_{slot}, 1, 0, {by}, 0);"
-            yield f"{value} = {c.clipped(unit, f'moved_{slot}.high')};"
+            yield f"{value} = {c.clipped(unit, f'{c.name}_carry(&moved_{slot})')};"
             yield f"{low} = {value} == moved_{slot}.high ? moved_{slot}.low : 0;"
         else:
             yield f"{value} = {c.clipped(unit, f'{value} + {by}')};"

@@ -1,11 +1,13 @@
 """A model as one C header and one C source, and what that code costs."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 from tinysid.export import c_step
 from tinysid.export.c_filter import MOST_SLOTS, Filter
 from tinysid.export.c_layout import Layout
+from tinysid.export.c_learner import Learner, adapting
 from tinysid.export.rendering import render
 from tinysid.export.self_test import SelfTest
 from tinysid.model.model import Model
@@ -30,30 +32,43 @@ class Source:
     def __init__(
         self, model: Model, name: str, precision: str, *, adaptive: bool = False, correct: bool = True
     ) -> None:
-        self.c = c = Layout(model, name, precision, [])
+        model = adapting(model) if adaptive else model
+        self.c = c = Layout(model, name, precision, model.adaptation.links if adaptive and model.adaptation else [])
         self.correct = correct
-        self.learner = None
-        self.filter = Filter(c) if correct and model.network.plan.dynamic and not model.labels else None
+        filters = adaptive or (correct and model.network.plan.dynamic and not model.labels)
+        self.filter = Filter(c, learns=adaptive) if filters else None
+        self.learner = learner = Learner(c, self.filter) if self.filter and adaptive else None
+        if learner:
+            inputs = c_step.guarded_input_lines(c, learner.input_limits)
+            results = c_step.output_lines(c, carried=bool(learner.offsets), limit=learner.rule["LOST"])
+        else:
+            inputs, results = c_step.input_lines(c), c_step.output_lines(c)
         self.lines = {
             "shifts": list(c_step.shift_lines(c)),
-            "inputs": list(c_step.input_lines(c)),
+            "inputs": list(inputs),
             "units": list(c_step.unit_lines(c)),
-            "results": list(c_step.output_lines(c)),
-            "start": [*c_step.fill_lines(c), *c_step.start_lines(c)],
+            "results": list(results),
+            "stand_ins": c_step.stand_in_lines(c),
+            "fills": list(c_step.fill_lines(c)),
+            "start": list(c_step.start_lines(c)),
             "hold": list(c_step.start_lines(c, integrators_only=True)),
         }
-        self.members = c_step.members(c)
-        if self.filter:
-            self.members += [(f"{name}_real", "factors", len(self.filter.prior)), ("int_least32_t", "fresh", 0)]
-        self.members = sorted(self.members, key=lambda member: member[0] == "int_least32_t")
-        self.members = self.members or [(f"{name}_real", "unused", 0)]
+        self.reals, self.counters = c_step.members(c)
+        if learner:
+            self.reals |= learner.members(len(model.network.outputs))
+            self.counters += ["fresh", "bad_input", "clock", "latched"]
+        elif self.filter:
+            self.reals["factors"] = len(self.filter.prior)
+            self.counters.append("fresh")
+        self.reals = self.reals or {"unused": 0}
 
     @property
     def cost(self) -> Cost:
-        size = 4 if self.c.precision == "float" else 8
-        state = sum((4 if kind == "int_least32_t" else size) * (length or 1) for kind, _, length in self.members)
-        stack = self.filter.stack_values if self.filter else 0
-        return Cost(c_step.operations(self.c), size * len(self.c.constants), -(-state // size) * size, size * stack)
+        size, stack = 4 if self.c.precision == "float" else 8, 0
+        state = sum(length or 1 for length in self.reals.values()) + math.ceil(4 * len(self.counters) / size)
+        if self.filter:
+            stack = self.learner.stack_values(self.filter) if self.learner else self.filter.stack_values
+        return Cost(c_step.operations(self.c), size * len(self.c.constants), size * state, size * stack)
 
     def context(self) -> dict[str, Any]:
         """What the templates read."""
@@ -61,7 +76,7 @@ class Source:
         parts = [*self.lines.values(), *([self.filter.derive, self.filter.updates] if self.filter else [])]
         code = "".join(line for part in parts for line in part)
         return self.lines | {
-            **{key: getattr(self, key) for key in ("c", "correct", "filter", "learner", "members")},
+            **{key: getattr(self, key) for key in ("c", "correct", "filter", "learner", "reals", "counters")},
             "model": c.model,
             "name": name,
             "NAME": name.upper(),
@@ -72,7 +87,7 @@ class Source:
         }
 
     def files(self) -> dict[str, str]:
-        context = self.context() | {"test": SelfTest(self.c, corrects=bool(self.filter))}
+        context = self.context() | {"test": SelfTest(self.c, corrects=bool(self.filter), learns=bool(self.learner))}
         return {f"{self.c.name}.{ending}": render(f"model.{ending}", **context) for ending in "hc"}
 
 

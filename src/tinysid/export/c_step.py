@@ -10,18 +10,19 @@ from tinysid.export.rounding import split
 from tinysid.export.walk import Link, Unit
 from tinysid.network.kinds import Kind
 
-WIDE_TERM = 16  # operations in one call of the C's `add`
+WIDE_TERM = 15  # operations in one call of the C's `add`
 
 
-def members(c: Layout) -> list[tuple[str, str, int]]:
-    """The state's values and delay lines, as (type, name, length); a length of 0 is a scalar."""
-    real, found = f"{c.name}_real", []
+def members(c: Layout) -> tuple[dict[str, int], list[str]]:
+    """The state's values and delay lines with their lengths, 0 for a scalar; and the heads of its rings."""
+    reals = {}
     for unit in sorted(c.kept):
         for mark in ("low_" * low for low in c.parts(unit)):
-            found.append((real, mark + c.member(unit), 0))
-            found += [(real, f"{mark}past_{c.stems[unit]}", c.depth[unit])] * bool(c.depth[unit])
-    found += [(real, c.net(unit).removeprefix("s->"), 0) for unit in sorted(c.kept_nets)]
-    return found + [("int_least32_t", f"head_{c.stems[unit]}", 0) for unit in sorted(c.kept) if c.is_ring(unit)]
+            reals[mark + c.member(unit)] = 0
+            if c.depth[unit]:
+                reals[f"{mark}past_{c.stems[unit]}"] = c.depth[unit]
+    reals |= {f"net_{c.stems[unit]}": 0 for unit in sorted(c.kept_nets)}
+    return reals, [f"head_{c.stems[unit]}" for unit in sorted(c.kept) if c.is_ring(unit)]
 
 
 def shift_lines(c: Layout) -> Iterator[str]:
@@ -45,6 +46,29 @@ def input_lines(c: Layout) -> Iterator[str]:
             yield f"if (isfinite(u[{unit}])) {_assign(c, unit, c.clipped(unit, c.scaled(f'u[{unit}]', signal)))}"
 
 
+def guarded_input_lines(c: Layout, limits: list[tuple[float, float]]) -> Iterator[str]:
+    """While learning, a scaled input beyond its limits is a fault too, and nothing is learnt from its row."""
+    yield "s->bad_input = 0;"
+    for unit in c.inputs:
+        given, (least, most) = f"given_{c.stems[unit]}", map(c.number, limits[unit])
+        yield f"const {c.name}_real {given} = {c.scaled(f'u[{unit}]', c.model.inputs[unit])};"
+        yield from [_stand_in(c, unit)] * c.model.static
+        yield f"if ({given} >= {least} && {given} <= {most}) {c.keep(unit)} = {c.clipped(unit, given)};"
+        yield "else s->bad_input = 1;"
+    yield from ["(void)u;"] * (not c.inputs)
+
+
+def stand_in_lines(c: Layout) -> list[str]:
+    """What a dynamic model reads if its very first input is missing."""
+    return [_stand_in(c, unit) for unit in c.inputs if not c.model.static]
+
+
+def _stand_in(c: Layout, unit: int) -> str:
+    signal = c.model.inputs[unit]
+    middle = ((signal.low + signal.high) / 2 - signal.offset) / signal.scale
+    return f"{c.keep(unit)} = {c.number(np.clip(middle, c.network.low[unit], c.network.high[unit]))};"
+
+
 def unit_lines(c: Layout) -> Iterator[str]:
     for unit in c.units:
         if c.wide[unit.index]:
@@ -66,9 +90,12 @@ def median_terms(c: Layout, unit: Unit, values: list[str]) -> str:
     return f"const {c.name}_real of_{c.stems[unit.index]}[] = {{{', '.join(values)}}};"
 
 
-def output_lines(c: Layout) -> Iterator[str]:
+def output_lines(c: Layout, *, carried: bool = False, limit: str | None = None) -> Iterator[str]:
+    """While learning, an output has its `carried` offset, and is the training mean if it has passed `limit`."""
     for k, unit in enumerate(c.network.outputs.tolist()):
-        yield f"y[{k}] = {c.value(unit) if c.model.labels else c.unscaled(c.value(unit), c.model.outputs[k])};"
+        value = f"({c.value(unit)} + s->carried[{k}])" if carried else c.value(unit)
+        value = f"(fabs{c.suffix}({value}) < {limit} ? {value} : 0)" if limit else value
+        yield f"y[{k}] = {value if c.model.labels else c.unscaled(value, c.model.outputs[k])};"
     if c.model.labels:
         yield f"{c.name}_softmax(y);"
 
@@ -130,7 +157,7 @@ def _wide_unit(c: Layout, unit: Unit) -> Iterator[str]:
         rest += f" + s->change[{c.moving[link.number]}]" if link.number in c.moving else ""
         low = c.value(link.source, link.delay, low=True) if c.wide[link.source] else "0"
         yield f"{c.name}_add(&{total}, {weight}, {rest}, {c.value(link.source, link.delay)}, {low});"
-    yield _assign(c, unit.index, c.clipped(unit.index, f"{total}.high"))
+    yield _assign(c, unit.index, c.clipped(unit.index, f"{c.name}_carry(&{total})"))
     read_wide = (c.network.source == unit.index) & c.rounding.wide[c.network.target]
     if unit.index in c.kept or any(other.index in c.network.target[read_wide] for other in c.units):
         yield _assign(c, unit.index, f"{c.value(unit.index)} == {total}.high ? {total}.low : 0", low=True)

@@ -56,7 +56,7 @@ def timing(model: Model) -> str:
 
 def fmu_file(source: Source) -> bytes:
     compiler, name, model = _compiler(), source.c.name, source.c.model
-    sources, measures = source.files(), bool(source.filter or source.learner)
+    sources, measures = source.files(), bool(source.filter)
     variables, period = _variables(model, measures), model.sample_time or 1.0
     starts = {variable.reference: variable.start or 0.0 for variable in variables if variable.type == "Real"}
     outputs = len(model.network.outputs)

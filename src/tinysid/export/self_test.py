@@ -1,9 +1,14 @@
 """The vectors of the C's self-test, computed by the Python model."""
 
+import copy
+from collections.abc import Callable
+
 import numpy as np
 
+from tinysid.arrays import Floats
 from tinysid.export.c_layout import Layout
 from tinysid.export.rounding import ROUNDING, TOLERANCE, probe_inputs
+from tinysid.model.model import Model
 
 ROWS, MEASURED_ROWS = 24, 12
 
@@ -11,24 +16,47 @@ ROWS, MEASURED_ROWS = 24, 12
 class SelfTest:
     rows, measured_rows = ROWS, MEASURED_ROWS
 
-    def __init__(self, c: Layout, *, corrects: bool) -> None:
-        model, real = c.model, np.dtype(np.float32 if c.precision == "float" else np.float64)
-        self.hold = 2 * max(c.depth) // ROWS + 1  # long enough to go twice round every delay line
+    def __init__(self, c: Layout, *, corrects: bool, learns: bool) -> None:
+        model, self.hold = c.model, 2 * max(c.depth) // ROWS + 1  # long enough to go twice round every delay line
+        real = np.float32 if c.precision == "float" else np.float64
         u = probe_inputs(model, ROWS, 1, 1.0).astype(real).astype(np.float64)
         scale = np.ones(len(model.labels)) if model.labels else model.output_scaling.scale
-        errors = np.random.default_rng(0).standard_normal((MEASURED_ROWS, len(scale))) * np.sqrt(
-            model.noise.measurement
-        )
-        errors[0] += 0.1
-        state, expected, measured = model.initial_state(u[0]), [], []
-        for row in range(ROWS):
-            y, state = model.simulate(np.tile(u[row], (self.hold, 1)), state=state, return_state=True)
-            expected.append(y[-1])
-            if corrects and row < MEASURED_ROWS:
-                measured.append((y[-1] + errors[row] * scale).astype(real))
-                state = model.correct(state, measured[-1])
+        errors = np.random.default_rng(0).normal(0, np.sqrt(model.noise.measurement), (MEASURED_ROWS, len(scale)))
+        errors[0] += np.minimum(100 * np.sqrt(model.noise.measurement), 0.1)  # large, yet not beyond belief
+
+        def sensor(row: int, y: Floats) -> Floats:
+            """A measurement near the prediction, or for a classifier each label in turn."""
+            return np.eye(len(y))[row % len(y)] if model.labels else (y + errors[row] * scale).astype(real)
+
+        expected = (_learning if learns else _correcting)(model, u, self.hold, sensor if corrects else None)
+        measured = [sensor(row, y) for row, y in enumerate(expected[: MEASURED_ROWS * corrects])]
         spread, largest = np.maximum(scale, np.std(expected, axis=0)), np.abs(expected).max(axis=0)
-        tolerance = TOLERANCE * spread + 2 * ROUNDING * largest if c.suffix else 1e-9 * spread + 1e-15 * largest
+        tolerance = (TOLERANCE if c.suffix else 1e-6 if learns else 1e-9) * spread
+        tolerance += (2 * ROUNDING if c.suffix else 1e-15) * largest
         self.u, self.measured, self.expected, self.tolerance = (
             [c.literal(value) for value in np.ravel(values)] for values in (u, measured, expected, tolerance)
         )
+
+
+Sensor = Callable[[int, Floats], Floats] | None
+
+
+def _correcting(model: Model, u: Floats, hold: int, sensor: Sensor) -> list[Floats]:
+    state, expected = model.initial_state(u[0]), []
+    for row, inputs in enumerate(u):
+        y, state = model.simulate(np.tile(inputs, (hold, 1)), state=state, return_state=True)
+        expected.append(y[-1])
+        if sensor and row < MEASURED_ROWS:
+            state = model.correct(state, sensor(row, y[-1]))
+    return expected
+
+
+def _learning(model: Model, u: Floats, hold: int, sensor: Sensor) -> list[Floats]:
+    """Each measurement is made from a prediction, so a twin that has seen the same rows looks one step ahead."""
+    live, expected = model.online(), []
+    for row, inputs in enumerate(u):
+        live.run(np.tile(inputs, (hold - 1, 1)))
+        expected.append(copy.copy(live).step(inputs))
+        y = sensor(row, expected[-1]) if sensor and row < MEASURED_ROWS else None
+        live.step(inputs, model.labels[y.argmax()] if model.labels and y is not None else y)
+    return expected
