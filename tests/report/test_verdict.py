@@ -50,7 +50,7 @@ def test_a_linear_candidate_is_kept_as_the_model_that_it_would_have_become(sprin
 
 def test_a_linear_model_fitted_in_hindsight_is_named_as_such(spring):
     verdict = validate(with_rival(spring[0], None), spring[2]).verdict
-    assert verdict.error < verdict.linear_error < 0.6 and "fitted to this very log" in verdict.text
+    assert verdict.error < verdict.linear_error < 0.6 and "700 rows of this very log" in verdict.text
 
 
 def test_an_unrelated_log_fails(spring):

@@ -20,7 +20,7 @@ from tinysid.network.kinds import Kind
 
 LEVEL = 0.9
 RANGE_MARGIN = 0.02  # of its width; any new log passes the extremes of the old one by a little
-LINEAR_ROWS = 4000
+LINEAR_VALUES, LINEAR_STATES = 4000, 4  # what a linear model fitted here may cost
 
 
 def quietly() -> warnings.catch_warnings:
@@ -134,14 +134,15 @@ class Comparison:
     def _fit_linear(self) -> Model:
         from tinysid.fitting.fit import fit
 
-        model, pieces, rows = self.model, [], LINEAR_ROWS
+        model, pieces, rows = self.model, [], max(LINEAR_VALUES // len(self.model.outputs), 500)
         for run in sorted(self.judged, key=lambda run: -len(run.u)):
             if rows > 0:
                 y = run.record.y if model.labels else run.measured
                 pieces.append(run.record.with_values(run.u, y)[:rows])
                 pieces[-1].inputs, pieces[-1].outputs = tuple(model.input_names), tuple(model.output_names)
             rows -= len(run.u)
-        kind = {"static": model.static, "classify": bool(model.labels)}
+        table = {"static": True, "classify": bool(model.labels)}
+        kind = table if model.static else {"states": LINEAR_STATES, "hidden": 0}
         return fit(pieces, family="linear", effort="quick", prune="none", jobs=1, **kind)
 
     @cached_property

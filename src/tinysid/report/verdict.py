@@ -75,7 +75,7 @@ def _headline(comparison: Comparison, errors: np.ndarray, linear: float | None, 
     if classifier:
         opening = f"The model labels {percent(1 - error)} of new rows correctly"
     else:
-        degree = "closely" if close else "closely in part" if np.nanmin(errors) < CLOSE else "roughly"
+        degree = "closely" if close else "closely in some outputs" if np.nanmin(errors) < CLOSE else "roughly"
         opening = f"The model follows new data {degree}"
     tone: Tone = "good" if close else "caution"
     if linear is None or max(error, linear) < EXACT:
@@ -105,7 +105,8 @@ def _figures(comparison: Comparison, errors: np.ndarray, linear: float | None, c
         if len(errors) > 1:
             text += f" The worst is {model.output_names[np.nanargmax(errors)]}, at {percent(np.nanmax(errors))}."
     if rival:
-        source = "fitted to this very log, which favours it," if rival.hindsight else "of the same training log"
+        here = f"fitted to {rival.model.summary.rows:,} rows of this very log"
+        source = here if rival.hindsight else "of the same training log"
         text += f" A linear model {source} gives {percent(linear)}."
     else:
         text += " The model is itself linear." if comparison.itself_linear else " No linear model could be run here."
