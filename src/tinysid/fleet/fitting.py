@@ -5,6 +5,7 @@ import json
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import closing
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
@@ -175,6 +176,8 @@ class Fleet:
 
 
 def _fit_one(settings: tuple[Model | None, dict[str, Any]], job: _Job) -> tuple[Entry, dict[str, Any]]:
+    if watch().stopped():
+        raise CancelledError
     start, options = settings
     model = refit(start, job.records, **options) if start else fit(job.records, **options)
     return entry_of(job.name, model, job.notes), model.document()

@@ -1,12 +1,14 @@
 """Workers on a Dask cluster."""
 
 import asyncio
+import logging
 import threading
 import time
 import uuid
 import warnings
+from collections.abc import Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from typing import Any
 
 from tinysid.errors import import_extra
@@ -37,18 +39,28 @@ class Cluster:
                 "and that `dask scheduler` is running there."
             ) from error
         with ExitStack() as undo:
-            undo.callback(self.close)
-            threads = self._checked_workers()
-            undo.pop_all()
+            # The client logs each retry with a traceback. What matters is raised here, as one error.
+            log = logging.getLogger("distributed.client")
+            undo.callback(log.setLevel, log.level)
+            log.setLevel(logging.CRITICAL)
+            undo.callback(self.client.close)
+            self.threads = self._checked_workers()
+            self.undo = undo.pop_all()
+        self.busy = dict.fromkeys(self.threads, 0)
         # Each worker has its next task waiting, and some are left for workers that join later.
-        self.workers, self.width = len(threads), 2 * sum(threads.values()) + 4
+        self.width = 2 * sum(self.threads.values()) + 4
         # Data goes as part of a task on purpose: see `_placed`.
         warnings.filterwarnings("ignore", "Sending large graph", module="distributed")
 
     def run(self, parcel: Parcel, task: bytes) -> bytes:
         try:
             pieces = self._placed(parcel)
-            return self._awaited(self.client.submit(run, parcel.name, parcel.body, task, pieces, pure=False))
+            # Left to itself, Dask would queue every task at the one worker that has the pieces.
+            with self._least_busy() if pieces else nullcontext() as worker:
+                where = {"workers": [worker], "allow_other_workers": True} if worker else {}
+                return self._awaited(
+                    self.client.submit(run, parcel.name, parcel.body, task, pieces, pure=False, **where)
+                )
         except self.distributed.KilledWorker as error:
             raise WorkerDiedError from error
         except Exception as error:
@@ -62,7 +74,7 @@ class Cluster:
                 self.client.run(stop, parcel.name, on_error="ignore")
 
     def close(self) -> None:
-        self.client.close()
+        self.undo.close()
 
     async def _greet(self) -> None:
         """Dask's own client waits for ever at a port that is open but silent, as a dashboard's is."""
@@ -99,9 +111,20 @@ class Cluster:
                         bytes, parcel.pieces[digest], key=f"piece-{digest}{self.name}"
                     )
                 # Dask drops the copies of a result that outnumber the tasks waiting for it. These wait for ever.
-                held = [[self.pieces[digest] for digest in new]] * self.workers
+                held = [[self.pieces[digest] for digest in new]] * len(self.threads)
                 self.holds += self.client.map(len, held, pure=False, resources={self.name: 1})
             return {digest: self.pieces[digest] for digest in parcel.pieces}
+
+    @contextmanager
+    def _least_busy(self) -> Iterator[str]:
+        with self.lock:
+            worker = min(self.threads, key=lambda one: (self.busy[one] + 1) / self.threads[one])
+            self.busy[worker] += 1
+        try:
+            yield worker
+        finally:
+            with self.lock:
+                self.busy[worker] -= 1
 
     def _awaited(self, future: Any) -> bytes:
         last_worker_seen = time.monotonic()
