@@ -8,6 +8,7 @@ from tinysid.arrays import Floats
 from tinysid.errors import DivergenceError
 from tinysid.fitting.adaptation import choose_adaptation
 from tinysid.fitting.candidate import Candidate
+from tinysid.fitting.diagnosis import feedback, misses_every_change, poor_excitation
 from tinysid.fitting.evidence import gather
 from tinysid.fitting.filter_tuning import start_and_noise
 from tinysid.fitting.intervals import calibrate
@@ -35,10 +36,20 @@ def finish(prepared: Prepared, candidate: Candidate) -> Model:
         raise DivergenceError("Training found no model that stays finite on this log")
 
     warnings = [*prepared.warnings, *candidate.warnings]
+    samples = objective.samples
+    if not samples.static:
+        modelled = np.full(samples.y.shape, np.nan)
+        modelled[objective.rows] = objective.run(trained.network, trained.starts)
+        warnings += poor_excitation(samples) + feedback(samples, modelled)
     if held_error > 0.9 * baseline:
         warnings.append(
             f"The model is no better than the trivial baseline: its held-back error is {held_error:.3g}, against "
             f"{baseline:.3g} for a constant. The inputs may not explain the outputs."
+        )
+    elif not samples.static and len(samples.usable) and misses_every_change(samples, residuals):
+        warnings.append(
+            "The model is no better than the trivial baseline: on held-back rows it foretells the outputs' changes no "
+            "better than holding the last value. The inputs may not explain the outputs."
         )
     history = trained.history[:: len(trained.history) // LONGEST_HISTORY + 1]
     summary = Summary(
@@ -55,7 +66,6 @@ def finish(prepared: Prepared, candidate: Candidate) -> Model:
         rows=len(objective.samples),
         fingerprints=prepared.fingerprints,
     )
-    samples = objective.samples
     inputs = _scaled(prepared.inputs, samples.input_scaling)
     outputs = prepared.outputs if samples.labels else _scaled(prepared.outputs, samples.output_scaling)
     start, noise = start_and_noise(trained, objective)

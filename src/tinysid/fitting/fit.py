@@ -25,14 +25,17 @@ def fit(records: Record | Sequence[Record], **options: Any) -> Model:
     check_pruning(chosen)
     prepared = prepare(records, chosen)
     with workers(chosen.jobs, chosen.cluster), time_limit(chosen.time_limit):
-        model = finish(prepared, thin(search(prepared.samples, chosen), chosen))
+        model = finish(prepared, thin(search(prepared.samples, chosen, distil=chosen.prune in ("auto", "none")), chosen))
     for message in model.summary.warnings:
         warn(message)
     return model
 
 
-def search(samples: Samples, options: Options) -> Candidate:
-    """The best unpruned candidate of the family that the options ask for or imply."""
+def search(samples: Samples, options: Options, *, distil: bool = False) -> Candidate:
+    """The best unpruned candidate of the family that the options ask for or imply.
+
+    With `distil`, a short log may instead give a final net, taught by a committee and pruned on its answers.
+    """
     functional = options.given("enhance", "degree", "lags", "activation", "force")
     functional += ["--trainer delta"] * (options.trainer == "delta")
     family = options.family
@@ -54,6 +57,7 @@ def search(samples: Samples, options: Options) -> Candidate:
         and "classic" not in options.prune
     ):
         raise OptionError(f"{steps[0]} goes with --trainer delta or backprop")
-    if samples.static or family == "fln":
+    series = family == "auto" and not len(samples.usable) and not options.given("states", "hidden")
+    if samples.static or family == "fln" or series:
         return fit_functional_link(samples, options)
-    return fit_werbos(samples, options) if family == "werbos" else fit_dynamic(samples, options)
+    return fit_werbos(samples, options) if family == "werbos" else fit_dynamic(samples, options, distil=distil)

@@ -36,7 +36,8 @@ class Core:
         """Schwarz's, counting `worth` rows as one."""
         system = self.system
         free = (system.states + len(system.rates)) * len(system.taps) + system.states * len(system.rates)
-        return self.trained.cost / worth + np.log(objective.count / worth + 2) * free
+        sought = sum(CLEARLY + 2 * np.log(delay) for _, delay in system.taps if delay)  # one of many that were tried
+        return self.trained.cost / worth + np.log(objective.count / worth + 2) * free + sought
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,10 +154,15 @@ def _best_taps(shared: tuple[_Setting, list[tuple[Tap, ...]]], rates: Floats) ->
         min(setting.options.states or TRIAL_ORDER, TRIAL_ORDER),
     )
     cores = [_fit(setting, objective, _starts(setting, objective, order, taps, rates), 6) for taps in guesses[1:]]
-    worth = min(redundancy(core.trained, objective) for core in cores)
+    worth = max(redundancy(core.trained, objective) for core in cores)
     best = min(cores, key=lambda core: core.criterion(objective, worth))
     for index in [index for index, (_, delay) in enumerate(best.system.taps) if delay][:6]:
-        size = max(best.system.taps[index][1] // 8, 1)
+        taps, size = best.system.taps, max(best.system.taps[index][1] // 8, 1)
+        if len(taps) > 1 and (tap := (taps[index][0], 0)) not in taps:
+            direct = _fit(setting, objective, [replace(best.system, taps=(*taps[:index], tap, *taps[index + 1 :]))], 6)
+            if direct.criterion(objective, worth) < best.criterion(objective, worth):
+                best = direct
+                continue
         for _ in range(10):
             taps, before = best.system.taps, best
             for move in (-size, size):  # too short a delay costs a state; too long a one cannot be made up for
@@ -184,12 +190,13 @@ def _climb(setting: _Setting, plan: tuple[tuple[Tap, ...], Floats]) -> Ladder:
     if options.states is not None:
         orders = [order for order in orders if 0 < order < options.states][-1:] + [options.states]
     cores: list[Core] = []
+    worth = 1.0
     for order in orders:
         systems = _starts(setting, objective, order, taps, rates)
         if cores and np.isfinite(cores[-1].trained.cost):
             systems[-1] = cores[-1].system.with_spare_states(order - cores[-1].system.states, rng)
         cores.append(_fit(setting, objective, systems))
-        worth = redundancy(cores[-1].trained, objective)
+        worth = max(worth, redundancy(cores[-1].trained, objective))  # an overfitted core's errors look too white
         best = int(np.argmin([core.criterion(objective, worth) for core in cores]))
         if options.states is None and (len(cores) - best > 2 or cores[best].trained.error < 1e-7 or early_stop()):
             break
@@ -219,13 +226,14 @@ def _views(view: View, core: Core, objective: Objective) -> tuple[View, ...]:
 
 
 def _contenders(setting: _Setting, ladders: list[Ladder]) -> list[Ladder]:
-    """Of a ladder with dead time and one without, the better first, and the other unless it is far behind."""
+    """Of a ladder with dead time and one without, the better; and the one without, unless it is far behind."""
     if len(ladders) < 2:
         return ladders
     objective = setting.arena.objective(_view(setting, ladders[0].core().system.rates))
-    worth = min(redundancy(ladder.core().trained, objective) for ladder in ladders)
+    worth = max(redundancy(ladder.core().trained, objective) for ladder in ladders)
     first, second = sorted(ladders, key=lambda ladder: ladder.core().criterion(objective, worth))
-    return [first, second][: 1 + (second.core().trained.error < 1.25 * first.core().trained.error)]
+    unproven = max(delay for _, delay in second.core().system.taps) > 0
+    return [first, second][: 1 + (second.core().trained.error < 1.25 * first.core().trained.error and not unproven)]
 
 
 def _relevant_taps(setting: _Setting, ladder: Ladder) -> tuple[Tap, ...]:

@@ -4,78 +4,104 @@ from dataclasses import replace
 
 import numpy as np
 
+from tinysid.errors import DataError, OptionError
 from tinysid.fitting.candidate import Candidate
+from tinysid.fitting.diagnosis import unstable_pole
 from tinysid.fitting.narx import search_narx
 from tinysid.fitting.options import Options
 from tinysid.fitting.search.arena import Arena, View
 from tinysid.fitting.search.cores import find_ladders
 from tinysid.fitting.search.entrants import Entrant, Heat, Recipe
-from tinysid.fitting.search.podium import crown
+from tinysid.fitting.search.podium import Result, crown
 from tinysid.fitting.search.race import Race
 from tinysid.scoring.splits import held_back
 from tinysid.training.samples import Samples
 
 WINDOW_ROWS = 7000
-NARX_HANDICAP = 1.05  # its terms were chosen with a look at rows that are held back here
-SERIES_HORIZON = 10
+SERIES_HORIZON = 10  # with no input, a free run over the whole log says nothing
+MOST_WEIGHTS = 4000
+STANDSTILL = 0.995
 
 
-def fit_dynamic(samples: Samples, options: Options) -> Candidate:
-    return crown(*run_race(samples, options), options)
+def fit_dynamic(samples: Samples, options: Options, *, distil: bool = False) -> Candidate:
+    states, hidden = options.states or 3, options.hidden or 3
+    reads, writes = states + len(samples.usable) + 1, states + len(samples.outputs)
+    if (weights := reads * writes + hidden * (reads + writes)) > MOST_WEIGHTS:
+        raise OptionError(
+            f"This net would have {weights:,} weights, and least squares takes at most {MOST_WEIGHTS:,}; "
+            "lower --hidden or --states, or use fewer signals"
+        )
+    result = run_race(samples, options)
+    if not options.horizon and result.field[0].score > 0.3 and len(samples.usable) and (pole := unstable_pole(samples)):
+        raise DataError(
+            f"The plant looks unstable by itself: it grows by {pole - 1:.2%} a step, so no model can run free over "
+            "the log. Fit it on short runs, for instance with --horizon 20, and score it with --horizon too."
+        )
+    return crown(result, options, distil=distil)
 
 
 def budget(samples: Samples, options: Options) -> float:
     """Work for the race. It grows more slowly than the log, and is less when there is less to choose."""
-    rows = np.clip(np.count_nonzero(~np.isnan(samples.y).all(axis=1)), 600, 100_000)
+    rows = np.clip(np.count_nonzero(~np.isnan(samples.y).all(axis=1)), 800, 100_000)
     work = 6 * (rows / 1000) ** 0.66 * min(len(samples.outputs) ** 0.35, 1.6) * options.work
     return float(work * (0.16 if options.hidden is not None and options.states is not None else 1))
 
 
-def run_race(samples: Samples, options: Options) -> tuple[Arena, list[Entrant], Entrant | None]:
-    """The arena that the last round ran in, its entrants in order, and the best linear one."""
+def run_race(samples: Samples, options: Options) -> Result:
     work = budget(samples, options)
     horizon = options.horizon or (None if len(samples.usable) else SERIES_HORIZON)
     arena, whole = Arena.of(samples, WINDOW_ROWS * options.work**0.25, horizon), Arena.of(samples, horizon=horizon)
     last = 0.3 * work * (arena.rows < whole.rows)
     race = Race(arena, find_ladders(arena, options), options)
     linear_only = options.family == "linear" or options.hidden == 0
-    race.run(race.linear_heats(), work * (0.5 if linear_only else 0.12), "Validating linear models", len(race.ladders))
+    race.run(race.linear_heats(), work * (0.5 if linear_only else 0.15), "Validating linear models", len(race.ladders))
     linear = race.field[0]
     if options.family == "auto" and options.states is None and options.hidden is None and not race.decided:
-        race.run([_narx_heat(race)], work, "Validating NARX")
+        race.run(_narx_heats(race), work, "Validating NARX")
+    if not linear_only and (options.hidden or options.family == "recurrent"):
+        race.field = [replace(one, merit=np.inf) for one in race.field]
     if not linear_only:
-        if options.hidden or options.family == "recurrent":
-            race.field = [replace(one, merit=np.inf) for one in race.field]
-        rounds = int(np.clip(np.log2(work / arena.rows / len(arena.folds) * 4000), 2, 7))
-        width = 0
-        for done in range(rounds + 1):
-            if race.decided and (done or race.field[0].merit < np.inf):
-                break
-            share = (work - last - race.spent) * (0.4 if not done else 1 / (rounds + 1 - done))
-            heats = race.later_heats(max(2, int(width * 0.55**done))) if done else race.newcomers
-            entered = race.run(heats, share, f"Racing, round {done + 1} of {rounds + 1}")
-            width = width if done else len(entered)
-    if not last or race.decided:
-        return arena, race.leaders(), linear
-    leaders = [one for one in race.leaders() if one.merit < 1.3 * race.field[0].merit][:2]
-    final, heats = Race(whole, race.ladders, options), []
-    for leader in leaders or race.field[:1]:
-        steps = int(np.clip(last / 2 / whole.step_work(leader.fits[0].network), 3, 200))
+        _race_nets(race, work - last)
+    result = Result(arena, race.leaders(), arena, linear, len(race.field))
+    if last and not race.decided:
+        finalists = _on_whole_log(race, whole, last)
+        result = replace(result, arena=whole, field=finalists) if np.isfinite(finalists[0].score) else result
+    return result
+
+
+def _race_nets(race: Race, work: float) -> None:
+    """Rounds until the work is spent, or two in a row bring nothing."""
+    rounds = int(np.clip(np.log2(work / race.arena.rows / len(race.arena.folds) * 4000), 2, 7)) + 1
+    merits, width = [race.field[0].merit], 0
+    for done in range(rounds):
+        if (race.decided and merits[-1] < np.inf) or (done > 2 and merits[-1] > STANDSTILL * merits[-3]):
+            break
+        heats = race.later_heats(max(2, int(width * 0.55**done))) if done else race.newcomers
+        share = (work - race.spent) * (1 / (rounds - done) if done else max(0.3, 1.4 / rounds))
+        entered = race.run(heats, share, f"Racing, round {done + 1} of {rounds}")
+        width = width or len(entered)
+        merits.append(race.field[0].merit)
+
+
+def _on_whole_log(race: Race, whole: Arena, work: float) -> list[Entrant]:
+    leaders = [one for one in race.leaders() if one.merit <= 1.3 * race.field[0].merit][:2]
+    final, heats = Race(whole, race.ladders, race.options), []
+    for leader in leaders:
+        steps = int(np.clip(work / 2 / whole.step_work(leader.fits[0].network), 3, 200))
         heats.append(Heat(leader.recipe, steps, leader.fits, moved=True))
-    final.run(heats, last, "Training on the whole log")
-    return (whole, final.field, linear) if np.isfinite(final.field[0].score) else (arena, race.leaders(), linear)
+    final.run(heats, work, "Training on the whole log")
+    return final.field
 
 
-def _narx_heat(race: Race) -> Heat:
+def _narx_heats(race: Race) -> list[Heat]:
     samples, system = race.arena.samples, race.field[0].recipe.system
     assert system is not None
-    delays = [
-        min((delay for unit, delay in system.taps if unit == index), default=0) for index in range(len(samples.inputs))
-    ]
-    found = search_narx(samples, held_back(samples), race.options, delays if max(delays, default=0) > 3 else None)
+    delays = [min((lag for unit, lag in system.taps if unit == index), default=0) for index in range(len(samples.inputs))]
+    try:
+        found = search_narx(samples, held_back(samples), race.options, delays if max(delays, default=0) > 3 else None)
+    except (DataError, OptionError):  # too many signals, or records too short, for this one family
+        return []
     network = found.trained.network
-    view = View(
-        skip=int(network.delay.max(initial=0)),
-        uncentred=found.objective.samples is not samples and not found.objective.samples.output_scaling.offset.any(),
-    )
-    return Heat(Recipe((view,), network=network, label=found.description, decay=0.05, handicap=NARX_HANDICAP), 8)
+    view = View(skip=int(network.delay.max(initial=0)), uncentred=not found.objective.samples.output_scaling.offset.any())
+    handicap = 1 + 4 / np.sqrt(len(samples))  # its terms were chosen with a look at rows that are held back here
+    return [Heat(Recipe((view,), network=network, label=found.description, decay=0.05, handicap=handicap), 8)]

@@ -1,12 +1,77 @@
-"""From the race's result to one candidate."""
+"""From the race's result to one candidate, with the story of its choice."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from tinysid.fitting.candidate import Candidate
 from tinysid.fitting.options import Options
 from tinysid.fitting.search.arena import Arena, tightened
+from tinysid.fitting.search.committee import lesson_of, plausible, taught
 from tinysid.fitting.search.entrants import Entrant
+from tinysid.network.kinds import Kind
+from tinysid.network.network import Network
+from tinysid.training.result import early_stop
 
 
-def crown(arena: Arena, field: list[Entrant], linear: Entrant | None, options: Options) -> Candidate:
-    best = field[0]
-    objective = arena.objective(best.recipe.view, arena.folds[0])
-    return Candidate(tightened(best.fits[0], objective), objective, best.recipe.label or "recurrent net")
+@dataclass(frozen=True, eq=False)
+class Result:
+    """The best of each line of descent, in order, and the best linear entrant, each with its arena."""
+
+    arena: Arena
+    field: list[Entrant]
+    linear_arena: Arena
+    linear: Entrant
+    entered: int
+
+
+def crown(result: Result, options: Options, *, distil: bool) -> Candidate:
+    """The winner, with rows still held back; or if `distil` allows and it helps, one pruned net taught by many."""
+    arena, winner = result.arena, result.field[0]
+    candidate = _candidate(arena, winner)
+    reasons = [f"Best in free run on held-back rows, of {result.entered} candidates"]
+    if distil and not early_stop() and (lines := plausible(arena, result.field)):
+        lesson = lesson_of(arena, lines, options.seed)
+        if pupil := taught(arena, lesson, result.field, options):
+            error = float(np.sqrt(np.ma.masked_invalid(lesson.residuals**2).mean(axis=0)).mean())
+            trained = replace(pupil.trained, history=candidate.trained.history)
+            candidate = replace(pupil, trained=trained, held_error=error, held_residuals=lesson.residuals)
+            reasons = [
+                f"Of {result.entered} candidates, {lesson.members} nets were within chance of the best on held-back rows",
+                "One net was trained to answer as their median does",
+                *pupil.reasons,
+            ]
+    network = candidate.trained.network
+    return replace(
+        candidate,
+        description=winner.recipe.label if winner.recipe.label and not candidate.final else described(network),
+        reasons=(*reasons, *_findings(network, arena)),
+        linear_error=result.linear.score,
+        linear=None if winner is result.linear else _candidate(result.linear_arena, result.linear),
+    )
+
+
+def _candidate(arena: Arena, entrant: Entrant) -> Candidate:
+    """Of an entrant's folds, the one that does best over the whole log."""
+    place = int(np.argmin([3 * fit.error**2 + np.nan_to_num(fit.held_error) ** 2 for fit in entrant.fits]))
+    objective = arena.objective(entrant.recipe.view, arena.folds[place])
+    trained = tightened(entrant.fits[place], objective)
+    return Candidate(trained, objective, described(trained.network), held_error=entrant.score, held_residuals=entrant.residuals(arena))
+
+
+def described(network: Network) -> str:
+    states = np.count_nonzero(network.kinds[network.plan.slots[: network.plan.dynamic, 0]] == Kind.LINEAR)
+    bends = Counter(Kind(kind).name.lower() for kind in network.kinds if kind > Kind.INTEGRATOR)
+    units = " and ".join(f"{count} {kind}" for kind, count in bends.items())
+    size = f"{states} state{'s' * (states != 1)}"
+    return f"recurrent net with {size} and {units} unit{'s' * (bends.total() != 1)}" if bends else f"linear model with {size}"
+
+
+def _findings(network: Network, arena: Arena) -> list[str]:
+    found = [f"{network.names[unit]} integrates" for unit in network.outputs if network.kinds[unit] == Kind.INTEGRATOR]
+    for unit, name in enumerate(arena.samples.inputs):
+        delays = network.delay[network.source == unit]
+        if len(delays) and delays.min() > 1:
+            found.append(f"{name} acts after a dead time of {delays.min()} rows or so")
+    return found

@@ -18,7 +18,7 @@ from tinysid.training.state_space import Hidden
 LINEAR_STEPS, FIRST_STEPS, LATER_STEPS = 6, 20, 25
 JUDGING_STEPS = 10  # what scoring a fit costs, in steps
 INTEGRATOR_HANDICAP = 1.15  # an integrator that is not there drifts without end
-LINEAR_SEES_LITTLE = 0.5
+LINEAR_SEES_LITTLE = 0.4
 GOOD_ENOUGH = 5e-5  # finer than any sensor
 TANH, ABS, PRODUCT = (Kind.TANH,), (Kind.ABS,), (Kind.PRODUCT,)
 
@@ -56,7 +56,7 @@ class Race:
     def linear_heats(self) -> Iterator[Heat]:
         """Every ladder's own choice first, then other views, orders and decays."""
         seen = set()
-        for rung, decay in [(0, 1), (1, 1), (-1, 1), (0, 20), (2, 20), (-2, 1), (1, 20)]:
+        for rung, decay in [(0, 1), (-1, 1), (1, 20), (0, 50), (2, 20), (-2, 1), (1, 1)]:
             for turn in range(2):
                 for ladder in self.ladders:
                     recipe = self._recipe(ladder, rung, turn, decay=decay)
@@ -81,12 +81,12 @@ class Race:
         for index in count():
             hidden = shapes[index % len(shapes)] if options.hidden is None else Hidden(TANH * options.hidden)
             ladder = ladders[0] if index % 3 < 2 else ladders[(index // 3 + 1) % len(ladders)]
-            rung = (0, 0, -1, 1, 0, 1, 2, -1)[index % 8] if options.states is None else 0
+            rung = (0, -1, 0, 1, -2, 0, 1, 2, -1)[index % 9] if options.states is None else 0
             recipe = self._recipe(
                 ladder, rung, int(index % 4 in (1, 2)), hidden=hidden, decay=(0.3, 2, 0.05, 0.5, 10)[index % 5]
             )
             assert recipe.system is not None
-            if options.states is None and (rung < 0 or index % 5 == 4 or not recipe.system.states):
+            if options.states is None and (index % 5 in (2, 4) or not recipe.system.states):
                 recipe = replace(recipe, system=recipe.system.with_spare_states(1, rng))
             if blind and index % 2 and options.hidden is None and not ladder.integrates:
                 system, order = ladder.core().system, options.states or 2 + index // 2 % 3
