@@ -27,6 +27,7 @@ def random_network(seed, inputs=2, outputs=2, max_delay=3):
     units += [builder.unit(name, signal=True) for name in names]
     for target in units:
         weighted, count = builder.kinds[target] not in UNWEIGHTED, rng.integers(2, 5)
+        count = min(count, max(target - 1, 1) * (max_delay + 1) if inputs or target > 1 else 1)
         values = {(int(rng.integers(target)), 0)}
         while len(values) < count:
             source = int(rng.integers(len(builder.names) if weighted else target))

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from tinysid.fitting.model_path import fit_path as fit_path
     from tinysid.fitting.refit import refit as refit
     from tinysid.fleet.fitting import fit_fleet as fit_fleet
+    from tinysid.model.live import Live as Live
     from tinysid.model.model import Model as Model
     from tinysid.model.model import load as load
     from tinysid.report.report import validate as validate
@@ -29,6 +30,7 @@ _HOMES = {
     "TinysidWarning": "errors",
     "fit": "fitting.fit",
     "Model": "model.model",
+    "Live": "model.live",
     "load": "model.model",
     "export_model": "export.writing",
     "linearize": "export.linear",

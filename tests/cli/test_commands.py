@@ -44,7 +44,10 @@ def test_simulate_needs_outputs_in_the_warm_up_only(cli, folder, tmp_path, warmu
     expected = tinysid.load(folder / "model.json").simulate(log, log[:warmup])
     log.loc[warmup:, "position"] = np.nan
     log.dropna(axis=1, how="all").to_csv(tmp_path / "in.csv", index=False)
-    assert cli("simulate", folder / "model.json", tmp_path / "in.csv", "--warmup", warmup, "-o", tmp_path / "o.csv").status == 0
+    assert (
+        cli("simulate", folder / "model.json", tmp_path / "in.csv", "--warmup", warmup, "-o", tmp_path / "o.csv").status
+        == 0
+    )
     assert_allclose(pd.read_csv(tmp_path / "o.csv")[["position"]], expected, atol=1e-9)
 
 

@@ -40,13 +40,22 @@ def test_any_container_gives_the_same_model_and_is_left_alone():
     u, y = np.c_[np.round(P.u * 1000), np.arange(500) % 7], np.round(P.y * 1000)
     locked = u.copy()
     locked.flags.writeable = False
-    forms = [u, np.asfortranarray(u), np.repeat(u, 2, axis=0)[::2], locked, u.astype(int), pd.DataFrame(u, columns=["u1", "u2"])]
+    forms = [
+        u,
+        np.asfortranarray(u),
+        np.repeat(u, 2, axis=0)[::2],
+        locked,
+        u.astype(int),
+        pd.DataFrame(u, columns=["u1", "u2"]),
+    ]
     documents = [fit(Record(form, y), family="linear", states=2).document() for form in forms]
     assert all(document == documents[0] for document in documents)
     assert_array_equal(u[:, :1], np.round(P.u * 1000))
 
 
-@pytest.mark.parametrize(("extra", "message"), [(np.full((500, 1), 3.3), "'b' is constant"), (2 * P.u, "'b' repeats 'a'")])
+@pytest.mark.parametrize(
+    ("extra", "message"), [(np.full((500, 1), 3.3), "'b' is constant"), (2 * P.u, "'b' repeats 'a'")]
+)
 def test_a_useless_input_is_named(extra, message):
     with pytest.warns(TinysidWarning, match=message):
         model = fit(Record(np.c_[P.u, extra], P.y, inputs=["a", "b"]))

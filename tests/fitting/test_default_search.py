@@ -38,7 +38,10 @@ def few_of_many_inputs(rng):
 
 def offsets_and_scales(rng):
     u = np.c_[random_steps(900, rng, 20), random_steps(900, rng, 20)]
-    first, second = lfilter([0.1], [1, -0.9], late(u[:, 0], 12)), lfilter([0.2], [1, -0.8], u[:, 1] + 0.3 * u[:, 1] ** 2)
+    first, second = (
+        lfilter([0.1], [1, -0.9], late(u[:, 0], 12)),
+        lfilter([0.2], [1, -0.8], u[:, 1] + 0.3 * u[:, 1] ** 2),
+    )
     return Record(1000 + 10 * u, np.c_[1e5 * first, 0.01 + 1e-3 * second])
 
 

@@ -1,5 +1,7 @@
 """The entry point: gathers the commands, and turns a user's mistake into one message."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 import sys
@@ -29,6 +31,9 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:  # imports make a million objects, and rescanning them is a sixth of a short command
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     with warnings.catch_warnings():
         warnings.simplefilter("default", TinysidWarning)
         warnings.showwarning = _show_warning

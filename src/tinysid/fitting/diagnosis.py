@@ -42,7 +42,9 @@ def feedback(samples: Samples, modelled: Floats) -> list[str]:
     u = samples.u[:, samples.usable]
     known = np.column_stack([_past(u, rows, lags), _past(modelled, rows, lags), np.ones(len(rows))])
     measured = np.hstack([known, _past(interpolated(samples.y), rows, lags)])
-    without, given = (np.square(u[rows] - x @ ridge(x, u[rows])).sum(axis=0) / (len(x) - x.shape[1]) for x in (known, measured))
+    without, given = (
+        np.square(u[rows] - x @ ridge(x, u[rows])).sum(axis=0) / (len(x) - x.shape[1]) for x in (known, measured)
+    )
     fed = samples.usable[(given < (0.8 - 10 / len(rows)) * without) & (without > 1e-5)]
     if not len(fed):
         return []
@@ -75,7 +77,9 @@ def misses_every_change(samples: Samples, residuals: Floats) -> bool:
     for span in 4 ** np.arange(max(int(np.log(len(samples) / 40) / np.log(4)), 0) + 1):
         missed, changes = residuals[span:] - residuals[:-span], samples.y[span:] - samples.y[:-span]
         known = ~np.isnan(missed)
-        if known.sum() < 10 or np.any(np.square(missed).sum(0, where=known) < 0.9 * np.square(changes).sum(0, where=known)):
+        if known.sum() < 10 or np.any(
+            np.square(missed).sum(0, where=known) < 0.9 * np.square(changes).sum(0, where=known)
+        ):
             return False
     return True
 

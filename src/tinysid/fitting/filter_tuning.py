@@ -56,15 +56,16 @@ def _noise_levels(
     rows = slice(first, min(stop, first + (400 if quick else int(np.clip(1e6 / len(prior) ** 2, 500, 3000)))))
     u, y, state = samples.u[rows], samples.y[rows], objective.states(network, trained.starts)[segment]
     count = max(int((~np.isnan(y)).sum()), 1)
-    best, best_error = (shape * variance.mean() * 1e-6, variance), np.inf
-    for ratio in 10.0 ** np.arange(-6, 4, 2 if quick else 1):
-        process = shape * variance.mean() * ratio
-        predicted, surprise = track(network, process, variance, state.copy(), prior * 0, u, y)
-        error = np.sqrt(np.square(predicted - y).sum(axis=0, where=~np.isnan(y))).sum()
-        if error < 0.99 * best_error:
-            size = surprise / count
-            best, best_error = (process * size, np.maximum(variance * size, QUIETEST)), error
-    return best
+    ratios, errors, sizes = 10.0 ** np.arange(-6, 4, 2 if quick else 1), [], []
+    for ratio in ratios:
+        predicted, surprise = track(network, shape * variance.mean() * ratio, variance, state.copy(), prior * 0, u, y)
+        errors.append(np.sqrt(np.square(predicted - y).sum(axis=0, where=~np.isnan(y))).sum())
+        sizes.append(surprise / count)
+    # Of equals take the largest ratio: a filter that trusts measurements recovers soonest from a wrong start.
+    close = np.nan_to_num(errors, nan=np.inf) <= 1.003 * np.fmin.reduce(errors) + 1e-7
+    best = int(np.flatnonzero(close).max(initial=0))
+    size = max(sizes[best], QUIETEST / variance.min()) if np.isfinite(sizes[best]) else 1.0
+    return shape * variance.mean() * ratios[best] * size, variance * size
 
 
 @np.errstate(all="ignore")

@@ -15,6 +15,7 @@ from tinysid.fitting.intervals import calibrate
 from tinysid.fitting.prepare import Prepared
 from tinysid.model.model import Model
 from tinysid.model.parts import Signal, Summary
+from tinysid.scoring.stability import tightened
 from tinysid.training.least_squares import least_squares
 from tinysid.training.objective import Objective
 from tinysid.training.result import early_stop
@@ -34,6 +35,7 @@ def finish(prepared: Prepared, candidate: Candidate) -> Model:
         trained = replace(least_squares(trained, objective, REFIT_STEPS), stop=trained.stop, history=trained.history)
     if not np.isfinite(trained.error):
         raise DivergenceError("Training found no model that stays finite on this log")
+    trained = tightened(trained, objective)
 
     warnings = [*prepared.warnings, *candidate.warnings]
     samples = objective.samples

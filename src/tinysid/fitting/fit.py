@@ -25,7 +25,9 @@ def fit(records: Record | Sequence[Record], **options: Any) -> Model:
     check_pruning(chosen)
     prepared = prepare(records, chosen)
     with workers(chosen.jobs, chosen.cluster), time_limit(chosen.time_limit):
-        model = finish(prepared, thin(search(prepared.samples, chosen, distil=chosen.prune in ("auto", "none")), chosen))
+        model = finish(
+            prepared, thin(search(prepared.samples, chosen, distil=chosen.prune in ("auto", "none")), chosen)
+        )
     for message in model.summary.warnings:
         warn(message)
     return model

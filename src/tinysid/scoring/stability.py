@@ -1,5 +1,7 @@
 """Whether a network can diverge, and whether it behaves like a plant away from its training inputs."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tinysid.arrays import Floats, Ints
@@ -46,8 +48,16 @@ def _radius(network: Network, units: Ints, links: Ints) -> float:
     return float(np.abs(np.linalg.eigvals(companion)).max())
 
 
-def is_sound(trained: Trained, objective: Objective) -> bool:
-    return not faults(trained, objective)
+def tightened(trained: Trained, objective: Objective) -> Trained:
+    """Each inner unit that has bounds gets new ones: its training range, widened by that range on either side."""
+    network = trained.network
+    units = np.setdiff1d(np.flatnonzero(np.isfinite(network.low) & (network.kinds > Kind.CONSTANT)), network.outputs)
+    if not len(units) or not network.plan.dynamic or not np.isfinite(trained.error):
+        return trained
+    values, low, high = objective.run(network, trained.starts, units), network.low.copy(), network.high.copy()
+    span = np.ptp(values, axis=0) + 1e-6
+    low[units], high[units] = values.min(axis=0) - span, values.max(axis=0) + span
+    return replace(trained, network=replace(network, low=low, high=high))
 
 
 @np.errstate(all="ignore")

@@ -54,7 +54,8 @@ class StateSpace:
         readers, bends = [], []
         for index, kind in enumerate(hidden.kinds, 1):
             factors = [builder.unit(f"h{index}{side}") for side in "ab"] if kind == Kind.PRODUCT else []
-            bends.append(builder.unit(f"h{index}", kind))
+            bound = LOOSE_BOUND**2 if factors else np.inf
+            bends.append(builder.unit(f"h{index}", kind, -bound, bound))
             readers += factors or bends[-1:]
             for factor in factors:
                 builder.link(factor, bends[-1])
@@ -74,12 +75,28 @@ class StateSpace:
             builder.connect([*past, *self.taps, (builder.one, 0)], unit, row)
             if unit in sums or hidden.place != "output":
                 builder.connect(((bend, 0) for bend in bends), unit, np.zeros(len(bends)))
-        read = {"all": [*past, *self.taps], "input": [*self.taps], "output": past}[hidden.place]
+        values = [*past, *self.taps, (builder.one, 0)]
+        read = {"all": values, "input": values[self.states :], "output": [*past, values[-1]]}[hidden.place]
         for unit in readers:
-            spread = SPREAD * rng.uniform(0.6, 1.6)
-            builder.connect(read, unit, rng.normal(0, spread / np.sqrt(max(len(read), 1)), len(read)))
-            builder.link(builder.one, unit, weight=rng.normal(0, spread) * (builder.kinds[unit] == Kind.TANH))
+            weights = self._first_weights(builder.kinds[unit], [values.index(value) for value in read], samples, rng)
+            builder.connect(read, unit, weights)
         return builder.build(outputs)
+
+    def _first_weights(self, kind: Kind, columns: list[int], samples: Samples, rng: np.random.Generator) -> Floats:
+        """What a new unit reads, bias last: a random blend, or else an output, since so many plants bend with theirs."""
+        spread = SPREAD * rng.uniform(0.6, 1.6)
+        weights = rng.normal(0, spread / np.sqrt(max(len(columns) - 1, 1)), len(columns))
+        weights[-1] = rng.normal(0, spread) * (kind != Kind.LINEAR)
+        output = rng.integers(len(self.rates))
+        row = self.matrix[self.states + output, columns]
+        if rng.random() < (0.2 if kind == Kind.ABS else 0.6) or not 0.3 < np.linalg.norm(row[:-1]) < 10:
+            return weights
+        level = samples.y[:: len(samples) // 2000 + 1, output]
+        if self.rates[output] or np.isnan(level).all():  # friction turns sharply where a rate is zero
+            return row * rng.choice([spread, 3, 10])
+        # Sensors fold, and tanks overflow, at the ends of their range.
+        row[-1] -= np.nanquantile(level, rng.choice([0.03, 0.03, 0.95, 0.5]) if kind == Kind.ABS else rng.random())
+        return (row + 0.2 * weights) * (1 if kind == Kind.ABS else 1.5 * spread)
 
     def taken_from(self, trained: Trained, objective: Objective) -> "StateSpace":
         """The trained form of this linear model, with states of zero mean and unit covariance."""

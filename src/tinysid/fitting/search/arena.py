@@ -114,20 +114,6 @@ def redundancy(trained: Trained, objective: Objective) -> float:
     return float(np.clip(np.mean(times or [1]), 1, max(objective.count / objective.y.shape[1] / 20, 1)))
 
 
-def tightened(trained: Trained, objective: Objective) -> Trained:
-    """Each bounded state held to within its own training range of that range, in place of its loose bounds."""
-    network = trained.network
-    states = np.setdiff1d(network.plan.slots[: network.plan.dynamic, 0], network.outputs)
-    states = states[np.isfinite(network.low[states])]
-    if not len(states) or not np.isfinite(trained.error):
-        return trained
-    values, low, high = objective.run(network, trained.starts, states), network.low.copy(), network.high.copy()
-    span = np.ptp(values, axis=0) + 1e-6
-    low[states] = np.maximum(low[states], values.min(axis=0) - span)
-    high[states] = np.minimum(high[states], values.max(axis=0) + span)
-    return replace(trained, network=replace(network, low=low, high=high))
-
-
 @np.errstate(all="ignore")
 def restart_errors(trained: Trained, objective: Objective) -> Floats:
     """Each output's sum of squared errors on held-back rows, and their count, in runs begun as a user would begin them.

@@ -12,7 +12,7 @@ from tinysid.arrays import Floats
 from tinysid.fitting.candidate import Candidate
 from tinysid.fitting.filter_tuning import start_and_noise
 from tinysid.fitting.options import Options
-from tinysid.fitting.search.arena import Arena, View, tightened
+from tinysid.fitting.search.arena import Arena, View
 from tinysid.fitting.search.entrants import Entrant, Recipe, grafted
 from tinysid.fitting.thinning import thin
 from tinysid.network.kinds import Kind
@@ -21,7 +21,7 @@ from tinysid.network.running import free_run, settle
 from tinysid.parallel import spread
 from tinysid.scoring.correlation import correlation_time
 from tinysid.scoring.splits import held_back
-from tinysid.scoring.stability import faults
+from tinysid.scoring.stability import faults, tightened
 from tinysid.training.least_squares import least_squares
 from tinysid.training.linear_start import started
 from tinysid.training.objective import Objective
@@ -53,6 +53,7 @@ class Lesson:
 
     objective: Objective
     residuals: Floats  # the committee's errors on the log, each row from the members that did not train on it
+    error: float
     members: int
 
 
@@ -63,11 +64,15 @@ def lesson_of(arena: Arena, lines: list[Entrant], seed: int) -> Lesson:
     residuals = np.ma.median(np.ma.masked_invalid([line.residuals(arena) for line in lines]), axis=0).filled(np.nan)
     noise = np.sqrt(np.ma.masked_invalid(residuals**2).mean(axis=0).filled(1.0))
     quarter = len(answers) // 4  # the mean of the middle half is as safe as the median, and smoother
-    y = np.sort(answers, axis=0)[quarter : len(answers) - quarter].mean(axis=0) + noise * rng.normal(size=answers.shape[1:])
+    y = np.sort(answers, axis=0)[quarter : len(answers) - quarter].mean(axis=0) + noise * rng.normal(
+        size=answers.shape[1:]
+    )
     stops = np.cumsum([len(run) for run in runs])
     taught = replace(samples, u=np.vstack(runs), y=y, records=np.column_stack([np.append(0, stops[:-1]), stops]))
     importance = np.sqrt(noise.mean() / (noise + 1e-12)).clip(0.3, 5)
-    return Lesson(Objective(taught, held_back(taught), importance=importance), residuals, len(answers))
+    return Lesson(
+        Objective(taught, held_back(taught), importance=importance), residuals, float(noise.mean()), len(answers)
+    )
 
 
 def _variations(arena: Arena, rng: np.random.Generator) -> list[Floats]:
@@ -90,14 +95,18 @@ def _answers(shared: tuple[Arena, list[Floats]], line: Entrant) -> Floats:
         fit, own, usual = tightened(fit, objective), objective.samples, arena.samples
         start = start_and_noise(fit, objective, quick=True)[0]
         inputs = [own.input_scaling.apply(usual.input_scaling.undo(run)) for run in runs]
-        outputs = [free_run(fit.network, u, settle(fit.network, np.array(start.state), u[0], start.steps)) for u in inputs]
+        outputs = [
+            free_run(fit.network, u, settle(fit.network, np.array(start.state), u[0], start.steps)) for u in inputs
+        ]
         answers.append(usual.output_scaling.apply(own.output_scaling.undo(np.vstack(outputs))))
     return np.nan_to_num(answers).clip(-50, 50)
 
 
 def taught(arena: Arena, lesson: Lesson, field: list[Entrant], options: Options) -> Candidate | None:
     """The net that follows the lesson best, pruned on it, and started on the log. None if none follows it well."""
-    shapes = [one for one in field if one.recipe.system and np.isfinite(one.merit) and not one.recipe.system.rates.any()]
+    shapes = [
+        one for one in field if one.recipe.system and np.isfinite(one.merit) and not one.recipe.system.rates.any()
+    ]
     nets = [one for one in shapes if not one.recipe.linear]
     pupils = [_pupil(arena, one, options) for one in dict.fromkeys([*nets[:1], *shapes])][: 2 + 2 * (options.work > 1)]
     if not pupils:
@@ -105,8 +114,11 @@ def taught(arena: Arena, lesson: Lesson, field: list[Entrant], options: Options)
     trained = min(spread(_learn, lesson.objective, pupils, "Teaching one net"), key=lambda one: one.score)
     pruned = thin(Candidate(trained, lesson.objective, ""), options)
     objective = arena.objective(View(skip=int(pruned.trained.network.delay.max(initial=1)) - 1))
-    result = started(tightened(pruned.trained, lesson.objective).network, objective)
-    if not options.max_links and (result.error > 1.2 * field[0].score or "runs away on other inputs" in faults(result, objective)):
+    result = started(pruned.trained.network, objective)
+    if not options.max_links and (
+        result.error > 1.2 * max(lesson.error, field[0].score)
+        or "runs away on other inputs" in faults(result, objective)
+    ):
         return None
     return replace(pruned, trained=replace(result, stop=trained.stop), objective=objective, final=True)
 
@@ -116,7 +128,9 @@ def _pupil(arena: Arena, entrant: Entrant, options: Options) -> Network:
     recipe: Recipe = entrant.recipe
     assert recipe.system is not None
     if options.hidden is None and options.family != "linear":
-        recipe = replace(recipe, hidden=Hidden(recipe.hidden.kinds + (Kind.TANH,) * max(3 - len(recipe.hidden.kinds), 1)))
+        recipe = replace(
+            recipe, hidden=Hidden(recipe.hidden.kinds + (Kind.TANH,) * max(3 - len(recipe.hidden.kinds), 1))
+        )
     if options.states is None and recipe.system and recipe.system.states < 4:
         recipe = replace(recipe, system=recipe.system.with_spare_states(1, np.random.default_rng(recipe.seed)))
     return grafted(min(entrant.fits, key=lambda fit: max(fit.score, fit.error)).network, recipe.build(arena.samples))

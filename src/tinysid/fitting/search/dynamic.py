@@ -96,12 +96,16 @@ def _on_whole_log(race: Race, whole: Arena, work: float) -> list[Entrant]:
 def _narx_heats(race: Race) -> list[Heat]:
     samples, system = race.arena.samples, race.field[0].recipe.system
     assert system is not None
-    delays = [min((lag for unit, lag in system.taps if unit == index), default=0) for index in range(len(samples.inputs))]
+    delays = [
+        min((lag for unit, lag in system.taps if unit == index), default=0) for index in range(len(samples.inputs))
+    ]
     try:
         found = search_narx(samples, held_back(samples), race.options, delays if max(delays, default=0) > 3 else None)
     except (DataError, OptionError):  # too many signals, or records too short, for this one family
         return []
     network = found.trained.network
-    view = View(skip=int(network.delay.max(initial=0)), uncentred=not found.objective.samples.output_scaling.offset.any())
+    view = View(
+        skip=int(network.delay.max(initial=0)), uncentred=not found.objective.samples.output_scaling.offset.any()
+    )
     handicap = 1 + 4 / np.sqrt(len(samples))  # its terms were chosen with a look at rows that are held back here
     return [Heat(Recipe((view,), network=network, label=found.description, decay=0.05, handicap=handicap), 8)]

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tinysid.arrays import Floats
-from tinysid.fitting.search.arena import Arena, View, redundancy, restart_errors, tightened
+from tinysid.fitting.search.arena import Arena, View, redundancy, restart_errors
 from tinysid.network.network import Network, carry_states
-from tinysid.scoring.stability import faults
+from tinysid.scoring.stability import faults, tightened
 from tinysid.training.least_squares import least_squares
 from tinysid.training.linear_start import pole_start, started
 from tinysid.training.objective import Objective

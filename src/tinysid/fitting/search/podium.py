@@ -7,7 +7,7 @@ import numpy as np
 
 from tinysid.fitting.candidate import Candidate
 from tinysid.fitting.options import Options
-from tinysid.fitting.search.arena import Arena, tightened
+from tinysid.fitting.search.arena import Arena
 from tinysid.fitting.search.committee import lesson_of, plausible, taught
 from tinysid.fitting.search.entrants import Entrant
 from tinysid.network.kinds import Kind
@@ -34,9 +34,8 @@ def crown(result: Result, options: Options, *, distil: bool) -> Candidate:
     if distil and not early_stop() and (lines := plausible(arena, result.field)):
         lesson = lesson_of(arena, lines, options.seed)
         if pupil := taught(arena, lesson, result.field, options):
-            error = float(np.sqrt(np.ma.masked_invalid(lesson.residuals**2).mean(axis=0)).mean())
             trained = replace(pupil.trained, history=candidate.trained.history)
-            candidate = replace(pupil, trained=trained, held_error=error, held_residuals=lesson.residuals)
+            candidate = replace(pupil, trained=trained, held_error=lesson.error, held_residuals=lesson.residuals)
             reasons = [
                 f"Of {result.entered} candidates, {lesson.members} nets were within chance of the best on held-back rows",
                 "One net was trained to answer as their median does",
@@ -56,16 +55,26 @@ def _candidate(arena: Arena, entrant: Entrant) -> Candidate:
     """Of an entrant's folds, the one that does best over the whole log."""
     place = int(np.argmin([3 * fit.error**2 + np.nan_to_num(fit.held_error) ** 2 for fit in entrant.fits]))
     objective = arena.objective(entrant.recipe.view, arena.folds[place])
-    trained = tightened(entrant.fits[place], objective)
-    return Candidate(trained, objective, described(trained.network), held_error=entrant.score, held_residuals=entrant.residuals(arena))
+    trained = entrant.fits[place]
+    return Candidate(
+        trained,
+        objective,
+        described(trained.network),
+        held_error=entrant.score,
+        held_residuals=entrant.residuals(arena),
+    )
 
 
 def described(network: Network) -> str:
-    states = np.count_nonzero(network.kinds[network.plan.slots[: network.plan.dynamic, 0]] == Kind.LINEAR)
+    states = int(np.sum(network.kinds[network.plan.slots[: network.plan.dynamic, 0]] == Kind.LINEAR))
     bends = Counter(Kind(kind).name.lower() for kind in network.kinds if kind > Kind.INTEGRATOR)
     units = " and ".join(f"{count} {kind}" for kind, count in bends.items())
     size = f"{states} state{'s' * (states != 1)}"
-    return f"recurrent net with {size} and {units} unit{'s' * (bends.total() != 1)}" if bends else f"linear model with {size}"
+    return (
+        f"recurrent net with {size} and {units} unit{'s' * (bends.total() != 1)}"
+        if bends
+        else f"linear model with {size}"
+    )
 
 
 def _findings(network: Network, arena: Arena) -> list[str]:
