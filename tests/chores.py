@@ -44,6 +44,10 @@ def slow_sum(box, task):
     return os.getpid(), box.values.sum() + task
 
 
+def total(shared, values):
+    return values.sum()
+
+
 def fail_odd(shared, task):
     if task % 2:
         raise DataError(f"task {task}")

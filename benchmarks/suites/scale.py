@@ -5,6 +5,7 @@ peak over the command and its workers. The cluster is a scheduler and two worker
 """
 
 import heapq
+import pickle
 import subprocess
 import sys
 import time
@@ -25,7 +26,6 @@ from tinysid import parallel
 from tinysid.data.plants import stiffening_spring
 from tinysid.data.writing import write_csv
 from tinysid.fleet.fitting import fit_fleet
-from tinysid.remote.parcel import Parcel
 from tinysid.watch import TaskWatch
 
 MANY, FEW, ROWS = 200, 30, 1000
@@ -141,7 +141,7 @@ def _cluster(bench: Bench, logs: list[Path]) -> str:
         with parallel.workers(cluster=cluster.address):
             round_trip = fastest(partial(parallel.spread, max, 0, [1]), 20)
     task = 2 * seconds / FEW
-    size = Parcel(max, 0).objects.pack(tinysid.read(logs[0], ["u"], ["y"]))
+    size = len(pickle.dumps(tinysid.read(logs[0], ["u"], ["y"])))
     return table(
         ["Cluster", "Measured"],
         [
@@ -149,7 +149,7 @@ def _cluster(bench: Bench, logs: list[Path]) -> str:
             ["A worker's time for one log (ms)", 1000 * task],
             ["The caller's processor time for one log (ms)", 1000 * caller],
             ["The scheduler's processor time for one log (ms)", 1000 * scheduling],
-            ["Sent and received for one log (kB)", (len(size) + len(_models(bench, "one")[0])) / 1000],
+            ["Sent and received for one log (kB)", (size + len(_models(bench, "one")[0])) / 1000],
             ["Round trip of an empty task (ms)", 1000 * round_trip],
             ["Workers that can be kept busy, on paper", task / max(caller, scheduling)],
         ],

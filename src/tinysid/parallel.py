@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Generic, Protocol, TypeVar
 
 from tinysid.remote import one_blas_thread
-from tinysid.remote.parcel import Parcel
+from tinysid.remote.parcel import Parcel, Pieces
 from tinysid.watch import TaskWatch, watch, watching
 
 Shared = TypeVar("Shared")
@@ -25,7 +25,7 @@ class _Remote(Protocol):
 
     width: int
 
-    def run(self, parcel: Parcel, task: bytes) -> bytes: ...
+    def run(self, parcel: Parcel, task: bytes, own: Pieces) -> bytes: ...
 
     def stop(self, parcel: Parcel) -> None: ...
 
@@ -134,7 +134,7 @@ class _Batch(Generic[Shared, Task, Result]):
     def run(self, task: Task) -> Result:
         if self.away and not self.stopped:
             remote, parcel = self.away
-            return parcel.objects.unpack(remote.run(parcel, parcel.objects.pack(task)))
+            return parcel.unpack(remote.run(parcel, *parcel.pack(task)))
         with watching(TaskWatch(lambda: self.stopped or self.watch.stopped())):
             return self.function(self.shared, task)
 

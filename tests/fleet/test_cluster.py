@@ -1,11 +1,13 @@
 """A real scheduler and two worker processes."""
 
+import pickle
 import socket
 from pathlib import Path
 
 import chores
 import numpy as np
 import pytest
+from distributed import Client
 from loopback import HOST, until
 
 import tinysid
@@ -24,12 +26,11 @@ def tasks_run(cluster):
 @pytest.mark.parametrize(
     "options",
     [
-        {"family": "recurrent", "states": 2, "hidden": 2, "prune": "none"},
-        {"family": "fln", "degree": 2, "lags": 2},
+        {},
         {"static": True, "degree": 3},
-        SMALL | {"prune": "obs"},
+        SMALL | {"prune": "ga", "population": 4, "generations": 2},
     ],
-    ids=["recurrent", "narx", "table", "werbos"],
+    ids=["default", "table", "genetic"],
 )
 def test_a_fit_is_the_same_as_at_home(cluster, write_log, options):
     records, before = tinysid.read(write_log("a"), ["u"], ["y"]), tasks_run(cluster)
@@ -39,7 +40,13 @@ def test_a_fit_is_the_same_as_at_home(cluster, write_log, options):
     assert away.document() == tinysid.fit(records, jobs=1, **options).document()
 
 
-def test_data_goes_to_each_worker_once_and_is_taken_back(cluster):
+def test_data_goes_to_each_worker_once_and_is_taken_back(cluster, monkeypatch):
+    sent, submit = [], Client.submit
+
+    def counted(client, *arguments, **settings):
+        sent.append(len(pickle.dumps(arguments)))
+        return submit(client, *arguments, **settings)
+
     def received():
         logs = cluster.client.run(lambda dask_worker: list(dask_worker.transfer_incoming_log))
         return sum(transfer["total"] for log in logs.values() for transfer in log)
@@ -47,6 +54,7 @@ def test_data_goes_to_each_worker_once_and_is_taken_back(cluster):
     def stored():
         return cluster.client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
 
+    monkeypatch.setattr(Client, "submit", counted)
     values, before, pids = np.arange(200_000.0), received(), set()
     with workers(cluster=cluster.address):
         for _ in range(3):
@@ -54,7 +62,8 @@ def test_data_goes_to_each_worker_once_and_is_taken_back(cluster):
             assert [total for _, total in results] == [values.sum() + task for task in range(16)]
             pids |= {pid for pid, _ in results}
             cluster.client.amm.run_once()  # the scheduler's sweep for spare copies
-        assert len(pids) == 2
+        assert spread(chores.total, None, [values.copy()] * 4) == [values.sum()] * 4  # known data, inside tasks
+        assert len(pids) == 2 and sum(sent) == pytest.approx(values.nbytes, rel=0.1)
         assert received() - before == pytest.approx(values.nbytes, rel=0.01)  # one had it from the scheduler
     assert until(lambda: stored() == 0)
 
@@ -92,3 +101,14 @@ def test_a_worker_with_other_code_is_refused(cluster):
             pass
     finally:
         cluster.client.run(set_digest, False, workers=[odd])
+
+
+def test_tasks_outlive_the_only_worker_that_holds_their_data(cluster):
+    box = chores.Box(np.ones(5000))
+    try:
+        with workers(cluster=cluster.address):
+            [(holder, _)] = spread(chores.slow_sum, box, [0])
+            cluster.kill_worker(holder)
+            assert [total for _, total in spread(chores.slow_sum, box, range(4))] == [5000, 5001, 5002, 5003]
+    finally:
+        cluster.add_workers(2 - len(cluster.client.nthreads()))

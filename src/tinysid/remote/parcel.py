@@ -21,41 +21,52 @@ from tinysid.watch import TaskWatch, watching
 
 SMALLEST_PIECE = 4096  # bytes; a smaller array costs less to send again than to keep track of
 _stopped: set[str] = set()
+Pieces = dict[str, bytes]  # large arrays, each packed alone and named by its content
 
 
 class Parcel:
-    """A function and its shared data. Large arrays are `pieces` apart from the `body`, named by their content."""
+    """A function and its shared data, as a `body` and the `pieces` that were cut out of it."""
 
     def __init__(self, function: Callable[[Any, Any], Any], shared: Any) -> None:
-        self.name = uuid.uuid4().hex
-        self.pieces: dict[str, bytes] = {}
+        self.name, cutter = uuid.uuid4().hex, _Cutter()
         found: dict[int, Any] = {}
-        labels: dict[int, tuple[int, str]] = {}
 
         def label(item: Any) -> tuple[int, str] | None:
-            if type(item) is np.ndarray and item.nbytes >= SMALLEST_PIECE and id(item) not in labels:
-                piece = _pack(item, lambda _: None)
-                digest = hashlib.sha256(piece).hexdigest()[:32]
-                self.pieces[digest], labels[id(item)] = piece, (len(labels), digest)
-            if id(item) in labels or (hasattr(item, "__dict__") and not callable(item)):
+            if (piece := cutter.label(item)) or (hasattr(item, "__dict__") and not callable(item)):
                 found[id(item)] = item
-            return labels.get(id(item))
+            return piece
 
         file = io.BytesIO()
         pickler = _Pickler(file, label)
         pickler.dump((function, shared))
-        self.objects = _Objects(list(found.values()))
-        pickler.dump(self.objects.items)  # as references into the first dump, so both ends number them alike
-        self.body = file.getvalue()
+        self.objects = list(found.values())
+        pickler.dump(self.objects)  # as references into the first dump, so that both ends number them alike
+        self.body, self.pieces, self.numbers = file.getvalue(), cutter.pieces, _numbers(self.objects)
+
+    def pack(self, task: Any) -> tuple[bytes, Pieces]:
+        cutter = _Cutter()
+        return _pack(
+            task, lambda item: self.numbers.get(id(item)) if id(item) in self.numbers else cutter.label(item)
+        ), cutter.pieces
+
+    def unpack(self, result: bytes) -> Any:
+        return _Unpickler(result, self.objects.__getitem__).load()
 
 
-def run(name: str, body: bytes, task: bytes, pieces: dict[str, bytes]) -> bytes:
+def run(name: str, body: bytes, task: bytes, pieces: Pieces) -> bytes:
     """On a worker: the packed result of a parcel's function for one packed task."""
+
+    def opened(packed: bytes, objects: list[Any]) -> _Unpickler:
+        find = cache(lambda label: objects[label] if isinstance(label, int) else pickle.loads(pieces[label[1]]))
+        return _Unpickler(packed, find)
+
     _settle_in()
-    unpickler = _Unpickler(body, cache(lambda label: pickle.loads(pieces[label[1]])))
-    (function, shared), objects = unpickler.load(), _Objects(unpickler.load())
+    unpickler = opened(body, [])
+    (function, shared), objects = unpickler.load(), unpickler.load()
     with watching(TaskWatch(lambda: name in _stopped)):
-        return objects.pack(function(shared, objects.unpack(task)))
+        result = function(shared, opened(task, objects).load())
+    numbers = _numbers(objects)
+    return _pack(result, lambda item: numbers.get(id(item)))
 
 
 def stop(name: str) -> None:
@@ -69,17 +80,26 @@ def _settle_in() -> None:
     warnings.simplefilter("ignore", TinysidWarning)  # nobody reads a worker's output; models carry their warnings
 
 
-class _Objects:
-    """The shared objects, which tasks and results refer to by number."""
+class _Cutter:
+    """Cuts large arrays out of a pickle. Equal arrays share a piece, yet stay apart once unpacked."""
 
-    def __init__(self, items: list[Any]) -> None:
-        self.items, self.numbers = items, {id(item): number for number, item in enumerate(items)}
+    def __init__(self) -> None:
+        self.pieces: Pieces = {}
+        self.seen: dict[int, tuple[tuple[int, str], Any]] = {}  # holds each array, so that its id is not reused
 
-    def pack(self, value: Any) -> bytes:
-        return _pack(value, lambda item: self.numbers.get(id(item)))
+    def label(self, item: Any) -> tuple[int, str] | None:
+        if type(item) is not np.ndarray or item.nbytes < SMALLEST_PIECE:
+            return None
+        if id(item) not in self.seen:
+            piece = _pack(item, lambda _: None)
+            digest = hashlib.sha256(piece).hexdigest()[:32]
+            self.pieces[digest], self.seen[id(item)] = piece, ((len(self.seen), digest), item)
+        return self.seen[id(item)][0]
 
-    def unpack(self, packed: bytes) -> Any:
-        return _Unpickler(packed, self.items.__getitem__).load()
+
+def _numbers(objects: list[Any]) -> dict[int, int]:
+    """Tasks and results refer to the shared objects by number."""
+    return {id(item): number for number, item in enumerate(objects)}
 
 
 def _pack(value: Any, label: Callable[[Any], Any]) -> bytes:

@@ -12,7 +12,7 @@ from typing import Any
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from tinysid.remote import WorkerDiedError
-from tinysid.remote.parcel import Parcel, run, stop
+from tinysid.remote.parcel import Parcel, Pieces, run, stop
 
 TRIES = 2
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
@@ -28,12 +28,12 @@ class Processes:
         for process in self.all:
             self.idle.put(process)
 
-    def run(self, parcel: Parcel, task: bytes) -> bytes:
+    def run(self, parcel: Parcel, task: bytes, own: Pieces) -> bytes:
         process = self.idle.get()
         try:
             for _ in range(TRIES):
                 with suppress(BrokenProcessPool):
-                    return process.pool.submit(run, parcel.name, parcel.body, task, parcel.pieces).result()
+                    return process.pool.submit(run, parcel.name, parcel.body, task, parcel.pieces | own).result()
                 if not self.closed:
                     process.start()
             raise WorkerDiedError
