@@ -77,7 +77,8 @@ def selected(table: Table) -> Fit:
 def narrow(table: Table, values: Sequence[Value] = ()) -> Fit:
     """Random units that each read a few inputs. Where rows are few, it pays to choose them from a larger pool."""
     values, options, rows = values or table.values, table.options, len(table.rows)
-    count, choose = _unit_count(table, values, 3), rows <= 3000 and not table.whole.labels
+    choose = rows <= 3000 and not table.whole.labels
+    count = _unit_count(table, values, 3, None if choose else options.max_links)
     columns, rng = table.samples.u[:, [signal for signal, _ in values]], np.random.default_rng(options.seed)
     terms = expand(values, (), 1) + narrow_terms(values, columns, POOL_FACTOR * count if choose else count, rng)
     if choose:
@@ -89,7 +90,7 @@ def _chosen(table: Table, name: str, terms: Sequence[Term], most: int, threshold
     """Forward selection for each output. Validation repeats the choice in each fold."""
     samples, wishes, rows = table.samples, table.wishes, min(len(table.rows), int(4000 * table.options.work**0.5))
     pool = Pool(wishes.added_to(terms), table.columns, table.ranges, samples.u[:rows])
-    most = max(min(most, rows // 4, (table.options.max_links or 10**6) // 2), 2)
+    most = max(min(most, rows // 4, (table.options.max_links or 10**6) // (4 * len(samples.outputs))), 2)
 
     def choose(trained: Bools) -> Design:
         design = []
@@ -123,7 +124,7 @@ def _drawn(table: Table, values: Sequence[Value], draw: Callable[..., list[Term]
     """Units drawn at random, beside any other enhancements asked for, at the scale and the count that validate best."""
     options, rows = table.options, table.samples.u[:, [signal for signal, _ in values]]
     fixed = expand(values, options.enhance, options.degree or 2)
-    most = options.hidden or _unit_count(table, values, len(values))
+    most = options.hidden or _unit_count(table, values, len(values), options.max_links)
 
     @cache
     def tried(count: int, step: int) -> tuple[float, list[Term]]:
@@ -143,10 +144,10 @@ def _drawn(table: Table, values: Sequence[Value], draw: Callable[..., list[Term]
     return solve(table, name + f" and {_named(others)} terms" * bool(others), table.design(terms))
 
 
-def _unit_count(table: Table, values: Sequence[Value], width: int) -> int:
+def _unit_count(table: Table, values: Sequence[Value], width: int, max_links: int | None) -> int:
     """How many units that read `width` inputs the rows, the effort and the limit on links allow."""
     options, rows, outputs = table.options, len(table.rows), len(table.whole.outputs)
-    links = min(UNIT_LINKS * options.work, (options.max_links or np.inf) - (len(values) + 1) * (3 + outputs))
+    links = min(UNIT_LINKS * options.work, (max_links or np.inf) - (len(values) + 1) * (3 + outputs))
     count = UNITS * options.work**0.5 * max(rows / 1000, 1) ** 0.3
     return int(max(min(count, 2 * rows, links / (width + 2 + outputs)), 1))
 

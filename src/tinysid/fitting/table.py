@@ -105,9 +105,9 @@ class Fit:
 
     @property
     def merit(self) -> float:
-        """Lower is better. Errors too small to matter count as equal, so that size decides."""
+        """Lower is better. Errors too small to matter count as equal, and a few links cost next to nothing."""
         size_cost = SIZE_COST * min(1000 / len(self.table.rows), 1) ** 0.5
-        return (self.error + (0.25 if self.table.whole.labels else 1e-9)) * (self.network.link_count + 1) ** size_cost
+        return (self.error + (0.25 if self.table.whole.labels else 1e-9)) * (self.network.link_count + 50) ** size_cost
 
 
 def solve(table: Table, name: str, design: Design) -> Fit:

@@ -25,10 +25,12 @@ def trained_units(table: Table, values: Sequence[Value], rival: Fit) -> list[Fit
     """A net trained on all but the last fold. If it comes near `rival`: also committees, with a net for each fold."""
     options, last = table.options, len(table.folds) - 1
     tasks = [(values, count, last) for count in _counts(table, len(values))]
+    if len(values) < len(table.values):  # the rival may have missed an input that matters
+        tasks += [(table.values, count, last) for count in _counts(table, len(table.values))[-1:]]
     fits = spread(_train, table, tasks, "Training enhancements")
     if not fits:
         return []
-    best, (_, count, _) = min(zip(fits, tasks, strict=True), key=lambda pair: pair[0].merit)
+    best, (values, count, _) = min(zip(fits, tasks, strict=True), key=lambda pair: pair[0].merit)
     # One fold may be easier than the rest, so compare on the same rows.
     if best.error > NEAR * rival.table.error(np.where(table.folds[last][:, None], rival.predictions, np.nan)):
         return []
