@@ -48,6 +48,13 @@ class _Estimator(BaseEstimator):
         record.labels = labels
         self.model_ = fit(record, seed=seed, jobs=1 if jobs is None else None if jobs < 0 else jobs, **options)
         self._one_dimensional = np.ndim(y) == 1
+        self._live: Any = None
+        return self
+
+    def _adapt(self, u: Any, y: Any) -> Self:
+        self._live = self._live or self.model_.online()
+        self._live.run(u, y)
+        self.model_ = self._live.model()
         return self
 
     def _simulate(self, X: Any, y_init: Any = None, **checks: Any) -> Floats:
@@ -63,6 +70,12 @@ class FunctionalLinkRegressor(MultiOutputMixin, RegressorMixin, _Estimator):
         X, y = validate_data(self, X, y, multi_output=True, y_numeric=True, ensure_min_samples=2)
         return self._fit(X, y, names, static=True)
 
+    def partial_fit(self, X: Any, y: Any) -> Self:
+        """The first batch is fitted. Later ones adapt the read-out, row by row."""
+        if not hasattr(self, "model_"):
+            return self.fit(X, y)
+        return self._adapt(*validate_data(self, X, y, reset=False, multi_output=True, y_numeric=True))
+
     def predict(self, X: Any) -> Floats:
         outputs = self._simulate(X)
         return outputs[:, 0] if self._one_dimensional else outputs
@@ -72,11 +85,24 @@ class FunctionalLinkClassifier(ClassifierMixin, _Estimator):
     """Two or more classes, as `tinysid fit --classify`."""
 
     def fit(self, X: Any, y: Any) -> Self:
+        return self._learn(X, y, None, first=True)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+        """The first batch is fitted, and `classes` lists any that it lacks. Later ones adapt the read-out."""
+        return self._learn(X, y, classes, first=not hasattr(self, "model_"))
+
+    def _learn(self, X: Any, y: Any, classes: Any, first: bool) -> Self:
         names = column_names(y)
-        X, y = validate_data(self, X, y, ensure_min_samples=2)
+        X, y = validate_data(self, X, y, reset=first, ensure_min_samples=1 + first)
         check_classification_targets(y)
-        self.classes_, codes = np.unique(y, return_inverse=True)
-        return self._fit(X, codes, names, tuple(map(str, self.classes_)), classify=True)
+        if first:
+            self.classes_ = np.unique(y if classes is None else classes)
+        if len(unknown := np.setdiff1d(y, self.classes_)):
+            raise DataError(f"The class {unknown[0]} is new; give every class to the first partial_fit, as classes")
+        codes, labels = np.searchsorted(self.classes_, y), tuple(map(str, self.classes_))
+        if first:
+            return self._fit(X, codes, names, labels, classify=True)
+        return self._adapt(X, np.array(labels, dtype=object)[codes])
 
     def predict_proba(self, X: Any) -> Floats:
         return self._simulate(X)

@@ -41,3 +41,18 @@ def test_names_and_labels_reach_the_model():
     assert classifier.model_.input_names == ["x", "y"]
     assert classifier.score(table, labels) > 0.95
     assert classifier.model_.classify(table).tolist() == list(map(str, classifier.predict(table)))
+
+
+def test_partial_fit_follows_a_change_and_learns_a_late_class():
+    x = np.random.default_rng(0).uniform(-1, 1, (1500, 1))
+    y = x[:, 0] + (np.arange(1500) >= 100) + 0.05 * np.cos(np.arange(1500))
+    regressor = FunctionalLinkRegressor(family="linear").partial_fit(x[:100], y[:100]).partial_fit(x[100:], y[100:])
+    assert regressor.predict([[0.0]]) == pytest.approx(1, abs=0.2)
+
+    labels = np.array(["low", "middle", "high"])[np.digitize(x[:, 0], [-0.3, 0.3])]
+    early = np.flatnonzero(labels != "high")[:60]
+    classifier = FunctionalLinkClassifier(family="linear").partial_fit(x[early], labels[early], classes=labels)
+    before = classifier.predict_proba([[0.9]])[0, 0]
+    assert classifier.partial_fit(x, labels).predict_proba([[0.9]])[0, 0] > 2 * before
+    with pytest.raises(ValueError, match="is new"):
+        classifier.partial_fit(x[:1], ["other"])

@@ -31,6 +31,10 @@ def trained_units(table: Table, values: Sequence[Value], rival: Fit) -> list[Fit
     if not fits:
         return []
     best, (values, count, _) = min(zip(fits, tasks, strict=True), key=lambda pair: pair[0].merit)
+    if len(felt := _felt_inputs(best, values)) <= 0.75 * len(values) and felt:  # idle inputs only add noise
+        most = tasks[-1][1]
+        leaner = _train(table, (felt, most, last))
+        best, values, count = min((best, values, count), (leaner, felt, most), key=lambda one: one[0].merit)
     # One fold may be easier than the rest, so compare on the same rows.
     if best.error > NEAR * rival.table.error(np.where(table.folds[last][:, None], rival.predictions, np.nan)):
         return []
@@ -51,6 +55,19 @@ def trained_units(table: Table, values: Sequence[Value], rival: Fit) -> list[Fit
         name, error = f"{name} beside {rival.name}", _mean_error(table, blend, outputs / 2)
         fits.append(replace(single, name=name, network=network, predictions=blend, error=error))
     return fits
+
+
+def _felt_inputs(fit: Fit, values: Sequence[Value]) -> list[Value]:
+    """The inputs whose effect on the outputs is not lost in the fit's own error."""
+    u, squash = fit.table.samples.u[:1000], softmax if fit.table.whole.labels else np.asarray
+    outputs, floor = squash(free_run(fit.network, u)), 0.3 * np.nanmean(np.square(fit.misses))
+
+    def effect(signal: int) -> float:
+        flat = u.copy()
+        flat[:, signal] = u[:, signal].mean()
+        return float(np.mean(np.square(squash(free_run(fit.network, flat)) - outputs)))
+
+    return [value for value in values if effect(value[0]) > floor]
 
 
 def _mean_error(table: Table, predictions: Floats, outputs: Floats) -> float:
