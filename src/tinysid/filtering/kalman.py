@@ -81,3 +81,17 @@ def measure(
         own = gain[j]
         for k in range(side):
             joint[j, k] -= own * gain[k]
+
+
+@inline
+def polish(
+    joint: Floats, gain: Floats, slip: Floats, i: np.uint64, noise: float, variance: float, side: np.uint64
+) -> None:
+    """After `measure`, take its rounding out of the measured direction (Joseph's form), where little else is left."""
+    for j in range(side):
+        gain[j] /= math.sqrt(variance)
+        slip[j] = joint[i, j] - gain[j] * noise
+    for j in range(side):
+        for k in range(j + ONE):
+            joint[j, k] -= gain[j] * slip[k] + (slip[j] - gain[j] * slip[i]) * gain[k]
+            joint[k, j] = joint[j, k]

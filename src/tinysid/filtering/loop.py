@@ -30,7 +30,7 @@ import numpy as np
 
 from tinysid.arrays import Floats
 from tinysid.compiling import folded, kernel, uint64
-from tinysid.filtering.kalman import dot, fill_jacobian, measure, propagate
+from tinysid.filtering.kalman import dot, fill_jacobian, measure, polish, propagate
 from tinysid.filtering.tables import DISTURBANCE_DECAY, Filter
 from tinysid.network.kernels import ONE, ZERO, advance, clip, linearize
 from tinysid.network.plan import BLOCK
@@ -113,9 +113,7 @@ def _take_in(f: Filter, k: np.uint64, error: float, noise: float, side: np.uint6
         gauge["usual"] += USUAL * (gauge["recent"] - gauge["usual"])
         if not settings["classes"]:
             status["astray"] = max(status["astray"], min((error / doubt) ** 2, 1.0) * (1.0 - 1.0 / gauge["recent"]))
-        unadapted, share = error / doubt + f.apart[i], f.apart[i] / variance
-        for j in range(first - uint64(len(f.gauges))):
-            f.apart[j] -= f.joint[i, j] * share
+        unadapted = error / doubt + dot(f.jacobian[i], f.z, first, size)
         gauge["drift"] += DRIFT * (unadapted * unadapted / (variance if len(f.state) else noise) - gauge["drift"])
     if learning and settings["step_size"]:
         pull = error / doubt * (4.0 / noise if settings["classes"] else 1.0)
@@ -123,6 +121,8 @@ def _take_in(f: Filter, k: np.uint64, error: float, noise: float, side: np.uint6
         for j in range(first, size):
             f.z[j] += step * f.jacobian[i, j]
     measure(f.joint, f.z, f.gain, i, error, variance * doubt, side)
+    if not settings["guarded"]:
+        polish(f.joint, f.gain, f.product[0], i, noise, variance, side)
 
 
 @folded
@@ -176,9 +176,7 @@ def _restart(f: Filter) -> None:
         f.z[j] = 0.0
         for k in range(len(f.joint) if j < len(f.joint) else 0):
             f.joint[j, k] = f.prior[j, k]
-        if j < len(f.heads):
-            f.apart[j] = 0.0
-        elif j < len(f.heads) + f.settings[0]["moving"]:
+        if len(f.heads) <= j < len(f.heads) + f.settings[0]["moving"]:
             f.weights[f.columns[j - len(f.heads)]["link"]] = f.columns[j - len(f.heads)]["fitted"]
     for gauge in f.gauges:
         gauge["recent"], gauge["usual"], gauge["drift"], gauge["carried"] = 1.0, 1.0, 1.0, 0.0
@@ -218,9 +216,6 @@ def _filter_row(f: Filter, place: np.uint64) -> None:
         _age(f, side)
     propagate(f.heads, f.noisy, f.local, f.jacobian, f.product, f.joint, side)
     for i in range(first):
-        f.gain[i] = dot(f.jacobian[i], f.apart, ZERO, slots) + dot(f.jacobian[i], f.z, first, uint64(len(f.z)))
-    for i in range(first):
-        f.apart[i] = clip(f.gain[i], -1e3, 1e3)
         if i < slots:
             f.z[i] = f.state[i]
             at_bound |= not f.heads[i]["low"] < f.z[i] < f.heads[i]["high"]
@@ -265,7 +260,8 @@ def filter_rows(f: Filter, u: Floats, y: Floats, aligned: bool, out: Floats) -> 
                     place, left, last = (place + part) % ring, left - part, part - rows
             if fresh and (readout or clock >= delay):
                 advance(f.units, f.links, f.slot_at, f.weights, f.buffer, f.state, f.past_u, back + t, rows)
-                linearize(f.units, f.links, f.weights, f.buffer, f.targets, f.reach, f.local, ONE)
+                if not readout or f.local[0, f.targets[0], 0] == 0.0:  # a read-out's derivatives never change
+                    linearize(f.units, f.links, f.weights, f.buffer, f.targets, f.reach, f.local, ONE)
             for stage in range(2 if delay and clock >= delay else 1):  # the newest row, and then the filter's
                 leading = delay > ZERO and stage == 0
                 _read_outputs(f, f.buffer_ahead if leading else f.buffer, last if leading else time, not leading)

@@ -19,7 +19,9 @@ MOST_BOOST, MOST_DRIFT = (
 )  # limits on a burst of learning: as a factor, and as a typical weight's gain in variance
 
 COUNTS = ("rows", "measurements", "missing", "outliers", "bad_inputs", "outside", "restarts")
-STATUS = np.dtype([(name, "f8") for name in (*COUNTS, "clock", "warmup", "frozen", "pace", "astray", "latched", "surprise")])
+STATUS = np.dtype(
+    [(name, "f8") for name in (*COUNTS, "clock", "warmup", "frozen", "pace", "astray", "latched", "surprise")]
+)
 GAUGE = np.dtype([(name, "f8") for name in ("recent", "usual", "drift", "carried", "fading")])
 SIGNAL = np.dtype([(name, "f8") for name in ("offset", "scale", "low", "high", "least", "most")])
 
@@ -74,7 +76,6 @@ class Filter(NamedTuple):
     state: Floats
     z: Floats
     joint: Floats
-    apart: Floats  # to first order, the state and outputs less those that the fitted weights would give
     stand_in: Floats  # for a missing input
     past_u: Floats  # rings of the rows that wait for their measurement
     past_y: Floats
@@ -147,7 +148,7 @@ def build_filter(
     size, ring = len(heads) + len(columns), delay + BLOCK
     side = len(heads) if learning.step_size else size
     shapes = [(len(STATUS),), (outputs * len(GAUGE),), (network.link_count,), *[(len(plan.slots),)] * 2, (size,)]
-    shapes += [(side, side), (len(heads),), (inputs,), (ring, inputs), (ring, outputs), (ring,)]
+    shapes += [(side, side), (inputs,), (ring, inputs), (ring, outputs), (ring,)]
     edges = np.cumsum([np.prod(shape) for shape in shapes])
     memory = np.zeros(edges[-1])
     status, gauges, *lasting = (a.reshape(shape) for a, shape in zip(np.split(memory, edges[:-1]), shapes, strict=True))

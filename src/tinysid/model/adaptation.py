@@ -13,12 +13,12 @@ MOST_DELAY = 1_000_000
 
 
 class Checkpoint(Part):
-    """A live model in mid-stream: the weights that it started from, and its filter's memory (null for NaN)."""
+    """A live model in mid-stream: the weights that it started from, and its filters' memories (null for NaN)."""
 
     delay: Annotated[int, Field(ge=0, le=MOST_DELAY)]
     step_size: Annotated[float, Field(ge=0, lt=2)]
     fitted: list[float]
-    memory: list[float | None]
+    memory: list[list[float | None]]
 
 
 class Adaptation(Part):
@@ -31,7 +31,7 @@ class Adaptation(Part):
     links: Annotated[list[Annotated[int, Field(ge=0, lt=2**31)]], Field(max_length=MOST_MOVING)]
     drift: list[NonNegativeFloat]
     late: Annotated[float, Field(gt=0, le=1)] = 1.0
-    disturbance: list[NonNegativeFloat] = []
+    disturbance: list[NonNegativeFloat] = Field(default_factory=list)
     checkpoint: Checkpoint | None = None
 
     def check(self, network: Network) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from tinysid.data.plants import random_steps
 from tinysid.errors import OptionError
 from tinysid.filtering.tables import SIGNAL, Filter, Learning, build_filter, only_training
 from tinysid.model.adaptation import MOST_MOVING, Adaptation
+from tinysid.model.signals import matched
 from tinysid.network.graph import spread
 from tinysid.network.kinds import SQUASHING, Kind
 from tinysid.network.network import Network
@@ -150,7 +151,7 @@ def adaptive_filter(model: "Model", adaptation: Adaptation, delay: int = 0, step
     slots, measurement = len(model.start.state), np.maximum(model.noise.measurement, QUIETEST)
     process, prior = np.array(model.noise.process), np.reshape(model.noise.prior, (slots, slots))
     network = bounded_for(model.network, learning.links)
-    result = build_filter(network, process, measurement, prior, delay, learning, _signals(model))
+    result = build_filter(network, process, measurement, prior, delay, learning, signal_table(model))
     inputs = result.signals[: len(model.inputs)]
     result.stand_in[:] = model.input_scaling.apply(np.array([(one.low + one.high) / 2 for one in model.inputs]))
     unused = ~np.isin(np.arange(len(inputs)), network.source)
@@ -158,7 +159,7 @@ def adaptive_filter(model: "Model", adaptation: Adaptation, delay: int = 0, step
     return result
 
 
-def _signals(model: "Model") -> np.ndarray:
+def signal_table(model: "Model") -> np.ndarray:
     """Each signal's scaling; and, scaled, its training range and the limits of what is believable."""
     rows = []
     for place, signal in enumerate(model.inputs if model.labels else model.inputs + model.outputs):
@@ -168,3 +169,26 @@ def _signals(model: "Model") -> np.ndarray:
         margin = MARGIN * (high - low)
         rows.append((signal.offset, signal.scale, low - margin, high + margin, low - reach, high + reach))
     return np.array(rows + [(0, 1, 0, 1, -1, 2)] * len(model.labels or ()), SIGNAL)
+
+
+def measurements(model: "Model", y: Any) -> Floats:
+    """Rows of outputs, or one-hot rows for labels. A label that the model does not know is an outlier."""
+    labels = model.labels
+    if labels is None:
+        return matched(y, model.outputs, "y")
+    rows: dict[str | None, Floats] = dict(zip(labels, np.eye(len(labels)), strict=True))
+    rows[None] = np.full(len(labels), np.nan)
+    unknown = np.append(UNLIMITED, rows[None][1:])
+    found = [rows.get(_label(value, labels), unknown) for value in np.asarray(y, dtype=object).ravel()]
+    return np.array(found).reshape(-1, len(labels))
+
+
+def _label(value: Any, labels: Sequence[str]) -> str | None:
+    """A label as the model spells it, where 1.0 is 1; None if it is missing."""
+    if value is None or str(value) in labels:
+        return None if value is None else str(value)
+    try:
+        number = float(str(value).strip() or "nan")
+    except ValueError:
+        return str(value)
+    return None if np.isnan(number) else f"{number:.15g}"

@@ -3,18 +3,19 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from tinysid.arrays import Floats
-from tinysid.data.record import Record
-from tinysid.errors import DataError, ModelFileError, OptionError
+from tinysid.errors import DataError, OptionError
 from tinysid.files import PathLike
 from tinysid.filtering.loop import entry
 from tinysid.filtering.tables import COUNTS
-from tinysid.model.adaptation import MOST_DELAY, Checkpoint
-from tinysid.model.learning import UNLIMITED, adaptation_of, adaptive_filter, bounded_for
+from tinysid.model import resuming
+from tinysid.model.adaptation import MOST_DELAY, Adaptation
+from tinysid.model.learning import adaptation_of, adaptive_filter, bounded_for, measurements
 from tinysid.model.model import Model, State
 from tinysid.model.signals import matched
 from tinysid.training.objective import softmax
@@ -33,13 +34,13 @@ class Snapshot:
 
 
 class Live:
-    """Made by `Model.online`. A model that `save` wrote carries on where it stopped.
+    """Made by `Model.online`. A model that `save` wrote carries on where it stopped, unless it is given a start.
 
     delay:     each measurement given to `step` is that of this many steps before.
     rule:      "kalman", or "delta" for the normalised delta rule with this `step_size`.
     weights:   the links that may move: "readout", "bias", "all", or names such as "u[k-1] -> y", where * is anything.
     rate:      scales the drift that the Kalman rule expects of the weights.
-    warmup:    this many first measurements only set the state. `y_init` gives them in advance, as for `simulate`.
+    warmup:    the measurements of this many first rows only set the state. `y_init` gives them in advance.
     state:     where a simulation has got to.
     """
 
@@ -58,51 +59,49 @@ class Live:
     ) -> None:
         _check_options(delay, rule, rate, step_size, warmup)
         adaptation = adaptation_of(model, weights)
-        saved, links = adaptation.checkpoint, np.array(adaptation.links, dtype=np.int64)
-        if rule or step_size or not saved:
-            step_size = step_size or STEP_SIZE * (rule == "delta")
-        else:
-            step_size = saved.step_size
-        if saved and step_size != saved.step_size:
-            saved = None
-        if saved:
-            fitted = model.network.weight.copy()
-            fitted[links] = saved.fitted
-            model = replace(model, network=model.network.with_weights(fitted))
-        drift = [value * (1.0 if rate is None else rate) for value in adaptation.drift]
+        saved, self._links, self.delay = adaptation.checkpoint, np.array(adaptation.links, dtype=np.int64), int(delay)
+        usual = saved.step_size if saved else 0.0
+        step_size = step_size or {None: usual, "kalman": 0.0, "delta": usual or STEP_SIZE}[rule]
+        saved = saved if bool(step_size) == bool(usual) else None  # one rule cannot use the other's memory
+        weight = model.network.weight.copy()
+        weight[self._links] = saved.fitted if saved else weight[self._links]
+        drift = [value * (rate or 1.0) for value in adaptation.drift]
         adaptation = adaptation.model_copy(update={"drift": drift, "checkpoint": None})
-        self._model = replace(model, network=bounded_for(model.network, links), adaptation=adaptation)
-        self._filter = adaptive_filter(self._model, adaptation, int(delay), float(step_size))
-        self._call, self._links, self.delay = entry(self._filter), links, int(delay)
-        self._u, self._y = np.empty((1, len(model.inputs))), np.empty((1, len(model.network.outputs)))
-        self._out = np.zeros((1, self._y.shape[1] + 2))
-        self._rows = self._u[0], self._y[0], self._out[0, :-2]
-        self._y_init, self._simple = np.empty((0, self._y.shape[1])), False
+        network = bounded_for(model.network.with_weights(weight), self._links)
+        self._model, self._width = replace(model, network=network, adaptation=adaptation), len(network.outputs)
+
+        self._filter = adaptive_filter(self._model, adaptation, self.delay, float(step_size))
+        # Only a second filter can tell what a dynamic model's fitted weights would have done: its state is another.
+        witness = [] if model.static else [adaptive_filter(self._model, Adaptation(links=[], drift=[]), self.delay)]
+        self._filters, self._call = [*witness, self._filter], entry(self._filter)
+
+        u, y, self._last = np.empty((1, len(model.inputs))), np.empty((1, self._width)), np.zeros((1, self._width + 2))
+        calls = [partial(self._call, own, u, y, False, self._last) for own in self._filters]
+        self._one_row: Any = u[0].data, y[0].data, np.full(self._width, np.nan).data, calls, self._last[0, :-2]
+        self._y_init, self._simple = y[:0], False
         if saved:
-            self._resume(saved)
-        if warmup or y_init is not None or state is not None:
+            resuming.restore(self._filters, saved)
+        if warmup or y_init is not None or state is not None or (saved and saved.delay != delay):
             self.restart(warmup, y_init, state)
 
     def step(self, u: Any = (), y: Any = None) -> Floats:
         """The outputs for this input, or a classifier's probabilities. Then the model learns from `y`, if given."""
-        inputs, measured, predicted = self._rows
-        kind = type(u)
-        # Every microsecond counts here, so anything but plain numbers of the right count takes the long way.
-        if self._simple and (
-            len(u) if kind is np.ndarray and u.ndim or kind is list or kind is tuple else isinstance(u, float) or -1
-        ) == len(inputs):
+        if self._simple:  # every microsecond counts here; a memoryview is quick, and refuses a wrong shape or type
+            inputs, measured, nothing, calls, predicted = self._one_row
             try:
-                inputs[...] = u
-                if y is None or (isinstance(y, float) and len(measured) == 1):
-                    measured.fill(math.nan if y is None else y)
-                elif type(y) is np.ndarray and len(y) == len(measured):
-                    measured[...] = y
+                if isinstance(u, float) and len(inputs) == 1:
+                    inputs[0] = u
                 else:
-                    measured[...] = self._measured(_as_row(y))[0]
-            except (TypeError, ValueError):
+                    inputs[:] = u if type(u) is np.ndarray else np.array(u, float) if type(u) in (list, tuple) else u
+                if isinstance(y, float) and len(measured) == 1:
+                    measured[0] = y
+                else:
+                    measured[:] = nothing if y is None else np.array(y, float) if type(y) in (list, tuple) else y
+            except (TypeError, ValueError, NotImplementedError):
                 pass
             else:
-                self._call(self._filter, self._u, self._y, False, self._out)
+                for call in calls:
+                    call()
                 return predicted.copy()
         return self._run(_as_row(() if u is None else u), None if y is None else _as_row(y), aligned=False)[0, :-2]
 
@@ -111,30 +110,23 @@ class Live:
 
         With `signals`, two more columns hold `drift` and `outside` at each row.
         """
-        out = self._run(np.empty((len(y) if u is None else u, 0)) if u is None or isinstance(u, int) else u, y, True)
-        if not signals:
-            return np.ascontiguousarray(out[:, :-2])
+        if u is None or isinstance(u, int):  # a series with no input
+            u = np.empty((u or (0 if y is None else len(y)), 0))
+        out = self._run(u, y, aligned=True)
         np.sqrt(out[:, -2], out=out[:, -2])
-        return out
+        return out if signals else np.ascontiguousarray(out[:, :-2])
 
     def restart(self, warmup: int = 0, y_init: Any = None, state: State | None = None) -> None:
         """Start a new run of the plant, and keep what has been learnt."""
-        own, heads = self._filter, len(self._filter.heads)
-        self._y_init = self._y_init[:0] if y_init is None or self._model.static else self._measured(y_init)
-        own.status["clock"], own.status["warmup"] = 0, max(warmup, len(self._y_init))
-        own.past_y[:], own.gauges["carried"], own.z[heads + len(self._links) :] = np.nan, 0, 0
-        own.joint[:heads], own.joint[:, :heads] = own.prior[:heads], own.prior[:, :heads]
-        own.start[:], self._simple = np.nan, False
-        if state is not None:
-            self._model._scaled_inputs(self._u[:0], state)
-            own.start[:], own.joint[: len(state.covariance), : len(state.covariance)] = state.values, state.covariance
-            if not self._model.static:
-                own.stand_in[:] = state.last_input
+        self._model._scaled_inputs(np.empty((0, len(self._model.inputs))), state)  # refuses another model's state
+        self._y_init, self._simple = self._y_init[:0] if y_init is None else measurements(self._model, y_init), False
+        for own in self._filters:
+            resuming.new_run(own, max(warmup, len(self._y_init)), state)
 
     @property
     def drift(self) -> float:
-        """The recent error that the fitted weights would make, over the error expected of them; near 1 if all is well."""
-        return math.sqrt(self._filter.gauges["drift"].max())
+        """The recent error of the fitted weights, over the error expected of them: near 1 while the plant holds."""
+        return math.sqrt(self._filters[0].gauges["drift"].max())
 
     @property
     def drifting(self) -> bool:
@@ -143,13 +135,13 @@ class Live:
     @property
     def outside(self) -> bool:
         """Whether an input of the last row lay outside its training range."""
-        return bool(self._out[0, -1])
+        return bool(self._last[0, -1])
 
     @property
     def counts(self) -> dict[str, int]:
         """Rows, measurements, and each kind of thing that the safeguards have met."""
         counts = {name: int(self._filter.status[name][0]) for name in COUNTS}
-        return counts | {"missing": counts["missing"] // len(self._model.labels or "y")}
+        return counts | {"missing": counts["missing"] // self._width} if self._model.labels else counts
 
     @property
     def weights(self) -> dict[str, float]:
@@ -176,12 +168,11 @@ class Live:
 
     def rollback(self, snapshot: Snapshot | None = None) -> None:
         """Go back to the weights of a snapshot, or else to the fitted ones. The plant's state stays in the present."""
-        own, heads, moving = self._filter, len(self._filter.heads), len(self._links)
+        own, heads = self._filter, len(self._filter.heads)
         if snapshot and snapshot.owner != self.snapshot().owner:
             raise OptionError("This snapshot was taken of another model, or under other options")
         own.z[heads:], own.gauges["carried"], own.joint[heads:], own.joint[:, heads:] = 0, 0, 0, 0
-        own.apart[:] = 0
-        own.z[heads : heads + moving] = snapshot.changes if snapshot else 0
+        own.z[heads : heads + len(self._links)] = snapshot.changes if snapshot else 0
         own.joint[heads:, heads:] = snapshot.covariance if snapshot else own.prior[heads:, heads:]
         if not own.settings["readout"][0]:
             own.weights[:] = self._weights()
@@ -192,15 +183,13 @@ class Live:
 
     def save(self, path: PathLike) -> None:
         """Write a model file that has the present weights, and whose `online` carries on exactly from here."""
-        self._checkpointed().save(path)
+        resuming.checkpointed(self.model(), self._filters).save(path)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Live, (self._checkpointed(), self.delay)
+        return Live, (resuming.checkpointed(self.model(), self._filters), self.delay), {"_y_init": self._y_init}
 
     def __repr__(self) -> str:
-        return (
-            f"Live({len(self._links)} weights {'frozen' if self.frozen else 'moving'}, {self.counts['rows']} rows seen)"
-        )
+        return f"Live({len(self._links)} weights {'frozen' if self.frozen else 'moving'}, {self.counts['rows']} rows)"
 
     def _weights(self) -> Floats:
         weights, heads = self._model.network.weight.copy(), len(self._filter.heads)
@@ -208,67 +197,28 @@ class Live:
         return weights
 
     def _run(self, u: Any, y: Any, aligned: bool) -> Floats:
-        own, model = self._filter, self._model
-        inputs = np.require(matched(u, model.inputs, "u"), np.float64, "CAW")
-        measured = np.full((len(inputs), self._y.shape[1]), np.nan) if y is None else self._measured(y)
+        model, clock = self._model, int(self._filter.status["clock"][0])
+        inputs = matched(u, model.inputs, "u")
+        measured = np.full((len(inputs), self._width), np.nan) if y is None else measurements(model, y)
         if len(measured) != len(inputs):
             raise DataError(f"u has {len(inputs)} rows and y has {len(measured)}")
-        out, clock = np.empty((len(inputs), measured.shape[1] + 2)), int(own.status["clock"][0])
-        if not len(out):
-            return out
-        if not clock:
-            self._start(inputs[0])
-        if clock < len(self._y_init) + self.delay and (first := clock - (0 if aligned else self.delay)) >= 0:
-            given, measured = self._y_init[first : first + len(measured)], measured.copy()
-            measured[: len(given)] = np.where(np.isnan(given), measured[: len(given)], given)
-        self._call(own, inputs, measured, aligned, out)
-        self._out[0] = out[-1]
-        self._simple = not model.labels and clock + len(out) >= len(self._y_init) + self.delay * bool(len(self._y_init))
+        outs = np.empty((len(self._filters), len(inputs), self._width + 2))
+        if not len(inputs):
+            return outs[0]
+        if (first := clock - (0 if aligned else self.delay)) >= 0:
+            given = self._y_init[first : first + len(measured)]
+            np.copyto(measured[: len(given)], given, where=~np.isnan(given))
+        for own, out in zip(self._filters, outs, strict=True):
+            if not clock:
+                resuming.settle_at(own, inputs[0], self.model() if own is self._filter else model)
+            self._call(own, inputs, measured, aligned, out)
+        out[:, -2], self._last[0] = outs[0, :, -2], out[-1]
+        self._simple = not model.labels and (
+            not len(self._y_init) or first + len(out) >= len(self._y_init) + self.delay
+        )
         if model.labels:
             out[:, :-2] = softmax(out[:, :-2])
         return out
-
-    def _start(self, first_input: Floats) -> None:
-        own = self._filter
-        if np.isnan(own.start).any():
-            signals = own.signals[: len(first_input)]
-            scaled = (first_input - signals["offset"]) / signals["scale"]
-            scaled = np.where((signals["least"] <= scaled) & (scaled <= signals["most"]), scaled, own.stand_in)
-            own.start[:] = np.nan_to_num(self.model()._settled(scaled).values)
-        own.state[:] = own.start
-
-    def _measured(self, y: Any) -> Floats:
-        """Rows of outputs, or one-hot rows for labels. A label that the model does not know is a bad measurement."""
-        labels = self._model.labels
-        if labels is None:
-            return np.require(matched(y, self._model.outputs, "y"), np.float64, "CAW")
-        codes, names = Record(np.empty((len(y), 0)), y).classes()
-        rows = [[float(name == label) if name in labels else UNLIMITED for label in labels] for name in names]
-        return np.array([*rows, [np.nan] * len(labels)])[np.nan_to_num(codes, nan=-1).astype(np.int64)]
-
-    def _checkpointed(self) -> Model:
-        model, own = self.model(), self._filter
-        assert model.adaptation is not None
-        checkpoint = Checkpoint(
-            delay=self.delay,
-            step_size=own.settings["step_size"][0],
-            fitted=self._model.network.weight[self._links].tolist(),
-            memory=[value if math.isfinite(value) else None for value in own.memory.tolist()],
-        )
-        return replace(model, adaptation=model.adaptation.model_copy(update={"checkpoint": checkpoint}))
-
-    def _resume(self, saved: Checkpoint) -> None:
-        """Under another delay, rows that wait for a measurement mean nothing, so a new run starts."""
-        own, memory = self._filter, np.array(saved.memory, dtype=np.float64)
-        row = own.past_u.shape[1] + own.past_y.shape[1] + 1
-        if len(memory) != len(own.memory) + (saved.delay - self.delay) * row:
-            raise ModelFileError("The model is damaged: the size of adaptation.checkpoint does not fit the network")
-        shared = len(own.memory) - (0 if saved.delay == self.delay else len(own.past_u) * row)
-        own.memory[:shared] = memory[:shared]
-        if not (np.isfinite(own.z).all() and all(0 <= count < 2**53 for count in own.status[0].item()[:-1])):
-            raise ModelFileError("The model is damaged: adaptation.checkpoint holds impossible values")
-        if saved.delay != self.delay:
-            self.restart()
 
 
 def _as_row(values: Any) -> Any:
@@ -277,13 +227,13 @@ def _as_row(values: Any) -> Any:
         import pandas as pd
 
         return values if hasattr(values, "columns") else pd.DataFrame([dict(values)])
-    return np.reshape(values, (1, -1))
+    return np.asarray(values, dtype=object).reshape(1, -1).tolist()
 
 
 def _check_options(delay: int, rule: str | None, rate: float | None, step_size: float | None, warmup: int) -> None:
     if not isinstance(delay, int | np.integer) or not 0 <= delay <= MOST_DELAY:
         raise OptionError(f"The delay is a whole number of rows from 0 to {MOST_DELAY:,}, not {delay!r}")
-    if not isinstance(warmup, int | np.integer) or warmup < 0:
+    if not isinstance(warmup, int | np.integer) or not 0 <= warmup < 2**53:
         raise OptionError(f"The warm-up is a whole number of rows, 0 or more, not {warmup!r}")
     if rule not in (None, "kalman", "delta"):
         raise OptionError(f"The rule is 'kalman' or 'delta', not {rule!r}")
