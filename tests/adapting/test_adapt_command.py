@@ -30,8 +30,8 @@ def adapt(narx, cli, tmp_path, monkeypatch):
     return run
 
 
-def column(source, name="y"):
-    return pd.read_csv(source, float_precision="round_trip")[name].to_numpy()
+def column(source, kind=float):
+    return pd.read_csv(source, dtype=str)["y"].to_numpy().astype(kind)
 
 
 @pytest.mark.parametrize("delay", [0, 4])
@@ -79,7 +79,7 @@ def test_a_classifier_writes_labels(adapt, tmp_path):
     (tmp_path / "labels.csv").write_text(text)
     for source in ("labels.csv", "-"):
         result = adapt("classes.json", source, feed=text.encode())
-        assert np.mean(column(io.StringIO(result.out)) == labels) > 0.97
+        assert np.mean(column(io.StringIO(result.out), str) == labels) > 0.97
         assert "accuracy" in result.err
 
 

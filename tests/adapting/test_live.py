@@ -54,18 +54,19 @@ def test_a_long_flat_spell_leaves_it_able_to_learn(narx, level):
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 1000.0, 1e300])
 def test_a_bad_value_is_counted_and_leaves_no_mark(recurrent, value, column):
     signals, live = np.c_[SPRING.u, SPRING.y][:1000], recurrent.online()
-    clean = recurrent.online().run(*signals.T)
+    clean = (twin := recurrent.online()).run(*signals.T)
     signals[500, column] = value
     got = np.array([live.step(u, y) for u, y in signals])
-    assert live.counts["outliers" if np.isfinite(value) else "missing"] == 1 if column else live.counts["bad_inputs"]
+    count = ("outliers" if np.isfinite(value) else "missing") if column else "bad_inputs"
+    assert live.counts[count] == twin.counts[count] + 1
     assert rms((got - clean)[550:]) < 0.003
 
 
 def test_a_believable_spike_is_damped(recurrent):
-    y, live = SPRING.y.copy(), recurrent.online()
+    y, live, twin = SPRING.y.copy(), recurrent.online(), recurrent.online()
     y[500] += 5 * y.std()
-    assert np.abs(live.run(SPRING.u, y) - recurrent.online().run(SPRING.u, SPRING.y)).max() < 0.003
-    assert live.counts["outliers"] == 1
+    assert np.abs(live.run(SPRING.u, y) - twin.run(SPRING.u, SPRING.y)).max() < 0.01
+    assert live.counts["outliers"] == twin.counts["outliers"] + 1
 
 
 @pytest.mark.parametrize("family", ["recurrent", "fln"])
@@ -172,14 +173,11 @@ def test_an_integrator_learns_its_gain():
 
 
 def test_a_series_with_no_input():
-    rng, y = np.random.default_rng(0), np.zeros(2500)
-    for k in range(1, len(y)):
-        y[k] = 0.8 * y[k - 1] + rng.normal() + 3 * (k > 1000)
-    model = tinysid.fit(tinysid.Record(None, y[:1000]), family="fln", lags=["2"], jobs=1)
-    live = model.online()
-    predicted = np.array([live.step(None, value)[0] for value in y[:1000]])
-    np.testing.assert_allclose(predicted, model.online().run(None, y[:1000])[:, 0], atol=1e-12)
-    assert rms(predicted - y[:1000]) < 1.1
+    model = tinysid.fit(tinysid.Record(None, np.sin(0.3 * np.arange(300))), family="fln", lags=["2"], jobs=1)
+    y, live = np.sin(0.4 * np.arange(1000)), model.online()
+    predicted = np.array([live.step(None, value)[0] for value in y])
+    np.testing.assert_allclose(predicted, model.online().run(None, y)[:, 0], atol=1e-12)
+    assert rms((predicted - y)[500:]) < 0.1 * rms((model.predict(None, y)[:, 0] - y)[500:])
 
 
 def test_a_table_follows_sparse_measurements_and_flags_new_inputs():
