@@ -11,8 +11,8 @@ from tinysid.fitting.options import Options
 from tinysid.fitting.prepare import prepare
 from tinysid.network.builder import Builder
 from tinysid.network.lanes import run_lanes
-from tinysid.pruning.born import Gates, PricedGates
 from tinysid.pruning.curvature import Curvature
+from tinysid.pruning.gates import Gates, PricedGates
 from tinysid.pruning.genetic_classic import Chromosome, next_generation, roulette
 from tinysid.pruning.names import named_links
 from tinysid.pruning.problem import Problem

@@ -1,87 +1,45 @@
-"""KrishnaKumar's BORN: each weight is multiplied by a gate that training may close.
-
-w = W · g(C),   g(C) = 1 / (1 + exp(−αC))
-∂E/∂W = G · g,   ∂E/∂C = G · W · α · g (1 − g),   where G = ∂E/∂w
-"""
+"""BORN, fast and classic: train a gate on every link, and cut the links whose gates close."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tinysid.arrays import Bools, Floats
+from tinysid.arrays import Floats
+from tinysid.network.network import Network
 from tinysid.pruning.classic import epochs_within, retrained
+from tinysid.pruning.gates import Gates, PricedGates
 from tinysid.pruning.path import Path, is_close
 from tinysid.pruning.problem import Problem, Subnet
 from tinysid.pruning.settings import Settings
 from tinysid.training.backprop import Backpropagation
 from tinysid.training.decay import Decay
 from tinysid.training.descent import descend
-from tinysid.training.objective import Normal
+from tinysid.training.objective import Evaluation, Objective
 from tinysid.training.result import early_stop
 
-ALPHA = 10.0
 CLOSED = 0.02  # a gate of the fast form below this is cut
 SMALL_WEIGHT, TINY_WEIGHT = 0.1, 0.01  # the least size s at first, and in the end
 THRESHOLDS = 8  # sizes that the classic form tries beside its own
 STEPS = 15
 
 
-class Gates:
-    """The parameters are W for each trainable link, and then C for each of those that are `gated`."""
+class _Blurred(Objective):
+    """An objective with `floor` added to its variance.
 
-    def __init__(self, gated: Bools) -> None:
-        self.count, self.gated = len(gated), np.flatnonzero(gated)
-
-    def openings(self, parameters: Floats) -> Floats:
-        """g for each trainable link; 1 where there is no gate."""
-        openings = np.ones(self.count)
-        openings[self.gated] = 0.5 + 0.5 * np.tanh(0.5 * ALPHA * parameters[self.count :])
-        return openings
-
-    def weights(self, parameters: Floats) -> Floats:
-        return parameters[: self.count] * self.openings(parameters)
-
-    def slopes(self, parameters: Floats) -> Floats:
-        """For each parameter, the derivative by it of the weight that it is part of."""
-        g = self.openings(parameters)
-        return np.append(g, (parameters[: self.count] * ALPHA * g * (1 - g))[self.gated])
-
-    @property
-    def owners(self) -> np.ndarray:
-        """For each parameter, the weight that it is part of."""
-        return np.append(np.arange(self.count), self.gated)
-
-    def gradient(self, parameters: Floats, by_weight: Floats) -> Floats:
-        return self.slopes(parameters) * by_weight[self.owners]
-
-
-class PricedGates(Gates):
-    """Gates with the penalty λ (Σ g + Σ (W / 4s)²), without which they do not separate, on top of the usual decay.
-
-    A weight of size s is in balance at g = ½.
+    The cost is the logarithm of the variance, so a penalty weighs more as the fit worsens. Without a floor, a high
+    price then closes every gate at once.
     """
 
-    def __init__(self, gated: Bools, price: float, sizes: Floats, decay: Decay) -> None:
-        super().__init__(gated)
-        self.price, self.decay = price, decay
-        self.precision = gated * price / (4 * sizes) ** 2
+    def __init__(self, objective: Objective, floor: float) -> None:
+        vars(self).update(vars(objective))
+        self.floor = floor
 
-    def cost(self, parameters: Floats) -> float:
-        own = self.price * self.openings(parameters)[self.gated].sum() + self.precision @ parameters[: self.count] ** 2
-        return float(own) + self.decay.cost(self.weights(parameters))
-
-    def pull_back(self, parameters: Floats, normal: Normal) -> Normal:
-        """Each λg counts as the square of a residual √(λg)."""
-        normal = self.decay.pull_back(self.weights(parameters), normal)
-        owners, slopes, g = self.owners, self.slopes(parameters), self.openings(parameters)[self.gated]
-        pull = np.append(self.precision * parameters[: self.count], self.price * ALPHA * g * (1 - g) / 2)
-        curvature = np.append(self.precision, self.price * g * (ALPHA * (1 - g) / 2) ** 2)
-        return replace(
-            normal,
-            ww=normal.ww[np.ix_(owners, owners)] * np.outer(slopes, slopes) + np.diag(curvature),
-            w=self.gradient(parameters, normal.w) - pull,
-            xw=normal.xw[..., owners] * slopes,
-        )
+    def evaluate(self, network: Network, starts: Floats) -> Evaluation:
+        run = super().evaluate(network, starts)
+        if not np.isfinite(run.cost):
+            return run
+        rise = self.count * np.log1p(self.floor / run.variance)
+        return replace(run, variance=run.variance + self.floor, cost=run.cost + rise)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,15 +57,21 @@ class _Gated:
         weight = subnet.weight
         return _Gated(subnet, weight * (1 + problem.removable), 0 * weight, np.hypot(weight, SMALL_WEIGHT) * jitter)
 
-    def at_price(self, problem: Problem, price: float) -> "_Gated":
-        """Train W and C together, and cut the links whose gates have closed."""
-        columns, inner, levels = self.subnet.columns, self.inner.copy(), self.levels.copy()
-        gates = PricedGates(problem.removable[columns], price, self.sizes[columns], problem.decay(self.subnet))
-        start, tolerance = (
-            np.append(inner[columns], levels[columns[gates.gated]]),
-            0.05 * price / problem.objective.count,
+    def at_price(self, problem: Problem, price: float, variance: float) -> "_Gated":
+        """Train W and C together, and cut the links whose gates have closed. An open gate costs as much as a sum of
+        squared errors of `price` times `variance`.
+        """
+        subnet, objective, inner, levels = self.subnet, problem.objective, self.inner.copy(), self.levels.copy()
+        columns, blurred = subnet.columns, problem.fresh()
+        heat = 1.0 if objective.samples.labels else max(price * len(columns) / objective.count, 1.0)
+        blurred.objective = _Blurred(objective, (heat - 1) * variance)
+        decay = Decay(subnet.network, subnet.trained.decay / heat, objective.memory)
+        gates = PricedGates(problem.removable[columns], price / heat, self.sizes[columns], decay)
+        start = np.append(inner[columns], levels[columns[gates.gated]])
+        trained, parameters = blurred.minimise(
+            subnet.trained, gates, start, STEPS, 0.05 * gates.price / objective.count
         )
-        trained, parameters = problem.minimise(self.subnet.trained, gates, start, STEPS, tolerance)
+        problem.spent += blurred.spent
         inner[columns], levels[columns[gates.gated]] = np.split(parameters, [gates.count])
         keep = self.subnet.kept.copy()
         keep[columns] = gates.openings(parameters) > CLOSED
@@ -132,8 +96,11 @@ def _sweep(path: Path, gated: _Gated, end: float, enough: int | None) -> None:
     """Go down to the smallest network, or until at most `enough` links are left and the error has grown fourfold."""
     problem, best = path.problem, gated.subnet
     price, growth, settled = max(0.01 * problem.objective.count, 1.0), 2.0, 0.0
-    while not early_stop() and price < 8 * problem.objective.count and (problem.spent < end or enough is None):
-        trial = gated.at_price(problem, price)
+    variance = max(problem.objective.evaluate(best.network, best.trained.starts).variance, 1e-12)
+    while (
+        not early_stop() and price * variance < 8 * problem.objective.count and (problem.spent < end or enough is None)
+    ):
+        trial = gated.at_price(problem, price, variance)
         lost, refitted = best.links - trial.subnet.links, best
         if lost:
             path.offer(refitted := problem.refit(trial.subnet, STEPS))
@@ -146,7 +113,7 @@ def _sweep(path: Path, gated: _Gated, end: float, enough: int | None) -> None:
             return
         else:
             gated, best, settled = trial, refitted, price
-            growth = min(growth**1.5, 2.0) if lost < 2 or problem.spent > end else growth
+            growth = min(growth**1.5, 3.0) if lost < 2 or problem.spent > end else min(growth, 2.0)
         price = settled * growth if settled else price / 2
 
 

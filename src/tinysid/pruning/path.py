@@ -1,5 +1,6 @@
 """What every pruner returns: the best network that it met at each size."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 from tinysid.pruning.problem import Problem, Subnet
@@ -59,8 +60,12 @@ class Path:
         fitting = [
             one for one in (*self, whole) if one.links <= (most or one.links) and not self.problem.new_flaws(one)
         ]
-        # A closer fit to the training rows is no gain if the held-back rows speak against it.
-        limit = (1 + 2 * TOLERANCE) * whole.trained.held_error + ROUNDING
-        fitting = [one for one in fitting if not one.trained.held_error > limit] or fitting
+        fitting = [one for one in fitting if self._holds_up(one)] or fitting
         least = min((one.merit for one in fitting), default=0)
         return next((one for one in fitting if is_close(one.merit, least)), None)
+
+    def _holds_up(self, subnet: Subnet) -> bool:
+        """A gain on the training rows does not make up for a loss on the held-back ones, nor the other way round."""
+        own, whole, expected = subnet.trained, self.problem.whole.trained, self.problem.expected_error
+        held = math.isnan(own.held_error) or is_close(own.held_error, whole.held_error, 2 * TOLERANCE)
+        return held and is_close(expected(own), expected(whole), 3 * TOLERANCE)

@@ -18,8 +18,8 @@ from tinysid.training.work import run_work, step_work
 class Subnet:
     """Some of the whole network's links, marked in `kept`, as a trained network of their own.
 
-    Pruners minimise `merit`: the mean of the held-back error and of the training error, the latter raised by what
-    its weights can be expected to have overfitted. Either alone is a poor guide on a short log.
+    Pruners minimise `merit`: the mean of the held-back error and of the error that the training rows lead one to
+    expect. Either alone is a poor guide on a short log.
     """
 
     kept: Bools
@@ -59,7 +59,7 @@ class Problem:
         everything = np.ones(self.network.link_count, dtype=bool)
         self.protected = ~everything if protected is None else protected & self.network.live_links(everything)
         self.removable = ~self.network.frozen & ~self.protected
-        self.independent = _independent_errors(trained, objective)
+        self.independent, self.freedom = _independent_errors(trained, objective), _freedom(trained, objective)
         self.whole = self.subnet(everything, trained)
 
     def fresh(self) -> "Problem":
@@ -69,10 +69,14 @@ class Problem:
         return twin
 
     def subnet(self, kept: Bools, trained: Trained) -> Subnet:
-        free, count = len(trained.network.trainable), self.independent
-        expected = trained.error * (1 + 2 * free / max(count - free, count / 4)) ** 0.5
+        expected = self.expected_error(trained)
         merit = expected if np.isnan(trained.held_error) else (expected + trained.held_error) / 2
         return Subnet(kept, trained, merit if np.isfinite(merit) else np.inf)
+
+    def expected_error(self, trained: Trained) -> float:
+        """The training error, raised by what the weights can be expected to have overfitted (Akaike's FPE)."""
+        free, count = min(len(trained.network.trainable), self.freedom), self.independent
+        return trained.error * (1 + 2 * free / max(count - free, count / 4)) ** 0.5
 
     def allows(self, live: Bools) -> bool:
         """Whether these live links hold every protected link, and leave no output without a link."""
@@ -147,3 +151,14 @@ def _independent_errors(trained: Trained, objective: Objective) -> float:
     errors = (objective.y - objective.run(trained.network, trained.starts)) * objective.trained_cells
     correlation = np.nan_to_num(np.vdot(errors[1:], errors[:-1]) / np.vdot(errors, errors)).clip(0, 0.75)
     return float(objective.count * (1 - correlation) / (1 + correlation))
+
+
+@np.errstate(all="ignore")
+def _freedom(trained: Trained, objective: Objective) -> float:
+    """How many of the weights the data set, and not the decay."""
+    network, starts = trained.network, trained.starts
+    hessian = objective.normal(network, starts, objective.evaluate(network, starts)).ww
+    ridge = Decay(network, trained.decay, None).precision + 1e-10 * np.diag(hessian) + 1e-12
+    if not np.isfinite(hessian).all():
+        return len(ridge)
+    return float(np.trace(np.linalg.solve(hessian + np.diag(ridge), hessian)))

@@ -5,17 +5,18 @@ import numpy as np
 from tinysid.network.network import carry_states
 from tinysid.network.running import free_run
 from tinysid.pruning.problem import Problem, Subnet
+from tinysid.training.least_squares import least_squares
 from tinysid.training.objective import Objective
 from tinysid.training.result import Trained
 
-ROWS, WINDOWS, TABLE_WINDOWS = 7000, 7, 101
-WIDENING_STEPS = 8
+ROWS, WINDOWS, TABLE_WINDOWS = 7000, 11, 101
+REFIT_STEPS = 8
 
 
 def narrowed(problem: Problem) -> Problem:
     """The same problem on windows spread along the log; itself if the log is short."""
     objective, trained = problem.objective, problem.whole.trained
-    rows = max(ROWS, 50 * len(problem.network.trainable))
+    rows = max(ROWS, 120 * len(problem.network.trainable))
     if len(objective.rows) < 1.5 * rows:
         return problem
     count = TABLE_WINDOWS if objective.samples.static else WINDOWS
@@ -34,7 +35,9 @@ def narrowed(problem: Problem) -> Problem:
     windows = with_trained_starts(objective.changed(segments=np.array(segments)))
     if 4 * windows.count < rows:  # the measurements are too sparse for windows
         return problem
-    return Problem(Trained.of(network, windows, np.array(starts), trained.decay), windows, problem.protected)
+    # Refitted, so that it has no lead over its subnets from the rows that they will not see.
+    trained = least_squares(Trained.of(network, windows, np.array(starts), trained.decay), windows, REFIT_STEPS)
+    return Problem(trained, windows, problem.protected)
 
 
 def with_trained_starts(objective: Objective) -> Objective:
@@ -52,4 +55,4 @@ def widened(subnet: Subnet, problem: Problem) -> Subnet:
     whole = problem.whole.trained
     starts = carry_states(whole.network, subnet.network, whole.starts)
     trained = Trained.of(subnet.network, problem.objective, starts, whole.decay)
-    return problem.refit(problem.subnet(subnet.kept, trained), WIDENING_STEPS)
+    return problem.refit(problem.subnet(subnet.kept, trained), REFIT_STEPS)
