@@ -93,7 +93,7 @@ def panels(count: int, columns: int = 1, height: float = 1.7, widths: Sequence[f
         axes = figure.add_axes((left / WIDTH, bottom / total, width / WIDTH, height / total))
         axes.xaxis.set_label_coords(0.5, -0.24 / height)
         axes.yaxis.set_label_coords(-0.62 / width, 0.5)
-        axes.yaxis.get_offset_text().set_horizontalalignment("right")  # a power of ten, clear of the title
+        axes.yaxis.get_offset_text().set(ha="right", x=-0.08 / width)  # a power of ten, clear of the title
         for axis, ticks in ((axes.xaxis, width * 1.1 + 2), (axes.yaxis, height * 2 + 2)):
             axis.set_major_locator(MaxNLocator(min(int(ticks), 8), steps=[1, 2, 5, 10]))
     return figure, figure.axes

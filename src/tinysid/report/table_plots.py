@@ -90,8 +90,11 @@ def labels(comparison: Comparison) -> Plot:
     for row, column in np.argwhere((counts > 0) | (len(shown) < 5)):
         colour = "white" if shares[row, column] > 0.6 else INK
         matrix.text(column, row, f"{counts[row, column]:,}", color=colour, ha="center", va="center")
-    matrix.set_xticks(places, [short(names[label], max(44 // len(shown), 4)) for label in shown])
-    matrix.set_yticks(places, [short(names[label], 10) for label in shown])
+    across, down = ([short(names[label], most) for label in shown] for most in (max(44 // len(shown), 4), 10))
+    if len(set(across)) < len(shown):  # cut short, they can no longer be told apart
+        across, down = [str(place + 1) for place in places], [f"{short(down[k], 8)} {k + 1}" for k in places]
+    matrix.set_xticks(places, across)
+    matrix.set_yticks(places, down)
     matrix.set(title="Rows by true label", xlabel="label given", ylim=(len(shown) - 0.5, -0.5))
     matrix.grid(False)
 
