@@ -39,6 +39,7 @@ def start_and_noise(trained: Trained, objective: Objective, *, quick: bool = Fal
     integrating = network.kinds[units] == Kind.INTEGRATOR
     prior[integrating, integrating] *= 100  # a new log may start at any level
     process[carried] = values[:, outputs:].var(axis=0) + 1e-9
+    process[np.intersect1d(carried, network.outputs)] = 1.0  # a series runs free to a constant, yet is disturbed
     process, variance = _noise_levels(trained, objective, process, variance, prior, quick)
     start = Start(
         state=mean.tolist(), steps=_settling_steps(network, mean, objective.samples.u, 512 if quick else MOST_SETTLING)

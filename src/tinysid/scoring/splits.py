@@ -3,9 +3,16 @@
 import numpy as np
 
 from tinysid.arrays import Bools, Ints
+from tinysid.scoring.correlation import correlation_time
 from tinysid.training.samples import Samples
 
 FOLDS = 4
+
+
+def independent_rows(samples: Samples) -> float:
+    """How many unrelated values the slowest output takes over the log."""
+    stride = len(samples) // 100_000 + 1
+    return min(len(column) / correlation_time(column) for column in samples.y[::stride].T)
 
 
 def held_back(samples: Samples, fold: int = FOLDS - 1, segments: Ints | None = None) -> Bools:
@@ -19,5 +26,8 @@ def held_back(samples: Samples, fold: int = FOLDS - 1, segments: Ints | None = N
     for first, stop in samples.records if segments is None else segments:
         inside[first:stop] = True
     measured = np.cumsum(inside & ~np.isnan(samples.y).all(axis=1))
-    blocks = FOLDS * int(np.clip(measured[-1] // 1000, 2, 16))
+    # Between short blocks, a slow model could get by on what it was told either side of them.
+    blocks = FOLDS * int(
+        np.clip(min(measured[-1] // 1000, independent_rows(samples) // 30), 2 - (measured[-1] > 3000), 16)
+    )
     return inside & (np.maximum(measured - 1, 0) * blocks // max(measured[-1], 1) % FOLDS == fold)

@@ -12,14 +12,13 @@ from tinysid.model.score import WARMUP
 from tinysid.network.network import Network
 from tinysid.network.running import free_run, full_states, settle
 from tinysid.scoring.correlation import correlation_time
-from tinysid.scoring.splits import FOLDS, held_back
+from tinysid.scoring.splits import FOLDS, held_back, independent_rows
 from tinysid.training.objective import Objective
 from tinysid.training.result import Trained
 from tinysid.training.samples import Samples
 from tinysid.training.work import step_work
 
 WINDOWS, RESTARTS, MOST_RESTARTS = 3, 4, 12
-FOLDS_BY_ROWS = ((3000, (3, 1, 2, 0)), (6000, (3, 1)), (np.inf, (FOLDS - 1,)))
 
 
 @dataclass(frozen=True)
@@ -45,14 +44,16 @@ class Arena:
     def of(samples: Samples, rows: float = np.inf, horizon: int | None = None) -> "Arena":
         """The whole log; or if it is long, windows with about this many measured rows, each far longer than its memory."""
         measured = np.flatnonzero(~np.isnan(samples.y).all(axis=1))
-        memory = max(correlation_time(column[:200_000]) for column in samples.y.T) * len(measured) / len(samples)
+        independent = independent_rows(samples)
+        memory = len(measured) / independent
         rows, stretches = max(rows, min(WINDOWS * 12 * memory, 4 * rows)), samples.records
         if len(measured) > 1.5 * rows:
             length = int(rows) // WINDOWS
             firsts = ((np.arange(WINDOWS) + 0.5) * len(measured) / WINDOWS).astype(np.int64) - length // 2
             cut = np.vstack([samples.records.clip(measured[first], measured[first + length]) for first in firsts])
             stretches = cut[cut[:, 0] < cut[:, 1]]
-        folds = next(folds for most, folds in FOLDS_BY_ROWS if len(measured) <= most)
+        few = len(measured) <= 3000 or (independent < 100 and len(measured) <= 30_000)
+        folds = (3, 1, 2, 0)[: FOLDS if few else 2 if len(measured) <= 6000 else 1]
         return Arena(samples, stretches, folds, horizon)
 
     @property
@@ -93,7 +94,7 @@ class Arena:
             skip=view.skip,
             whitening=np.array(view.whitening),
             importance=np.array(view.importance),
-            stable=not self.horizon,
+            stable=not (self.horizon and len(self.samples.usable)),
         )
 
     def step_work(self, network: Network) -> float:

@@ -13,7 +13,7 @@ from tinysid.fitting.candidate import Candidate
 from tinysid.fitting.filter_tuning import start_and_noise
 from tinysid.fitting.options import Options
 from tinysid.fitting.search.arena import Arena, View
-from tinysid.fitting.search.entrants import Entrant, Recipe, grafted
+from tinysid.fitting.search.entrants import Entrant, Recipe, grafted, overall_error
 from tinysid.fitting.thinning import thin
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
@@ -28,7 +28,7 @@ from tinysid.training.objective import Objective
 from tinysid.training.result import Trained
 from tinysid.training.state_space import Hidden
 
-MOST_LINES, FEWEST_MEMBERS = 10, 3
+MOST_LINES, MOST_LINEAR, FEWEST_MEMBERS = 10, 3, 3
 LESSON_ROWS = 1500
 STEPS = 25
 
@@ -41,6 +41,8 @@ def plausible(arena: Arena, field: list[Entrant]) -> list[Entrant]:
     independent = np.mean([len(own) / correlation_time(own) for own in errors if len(own) > 3] or [1])
     limit = field[0].merit * min(1 + 3.5 / np.sqrt(independent), 2)
     lines = [one for one in field if one.merit <= limit and Kind.INTEGRATOR not in one.fits[0].network.kinds]
+    spare = [one for one in lines if one.recipe.linear][MOST_LINEAR:]  # they are much alike, and would outvote the rest
+    lines = [one for one in lines if one not in spare]
     return lines[:MOST_LINES] if len(lines) * len(arena.folds) >= FEWEST_MEMBERS else []
 
 
@@ -61,18 +63,25 @@ def lesson_of(arena: Arena, lines: list[Entrant], seed: int) -> Lesson:
     samples, rng = arena.samples, np.random.default_rng(seed)
     runs = _variations(arena, rng)
     answers = np.concatenate(spread(_answers, (arena, runs), lines))
-    residuals = np.ma.median(np.ma.masked_invalid([line.residuals(arena) for line in lines]), axis=0).filled(np.nan)
+    votes = np.array([(lines[0].merit / line.merit) ** 3 for line in lines])
+    residuals = _middle(np.array([line.residuals(arena) for line in lines]), votes)
     noise = np.sqrt(np.ma.masked_invalid(residuals**2).mean(axis=0).filled(1.0))
-    quarter = len(answers) // 4  # the mean of the middle half is as safe as the median, and smoother
-    y = np.sort(answers, axis=0)[quarter : len(answers) - quarter].mean(axis=0) + noise * rng.normal(
-        size=answers.shape[1:]
-    )
+    y = _middle(answers, np.repeat(votes, len(arena.folds))) + noise * rng.normal(size=answers.shape[1:])
     stops = np.cumsum([len(run) for run in runs])
     taught = replace(samples, u=np.vstack(runs), y=y, records=np.column_stack([np.append(0, stops[:-1]), stops]))
     importance = np.sqrt(noise.mean() / (noise + 1e-12)).clip(0.3, 5)
     return Lesson(
         Objective(taught, held_back(taught), importance=importance), residuals, float(noise.mean()), len(answers)
     )
+
+
+def _middle(answers: Floats, votes: Floats) -> Floats:
+    """The mean of the middle half of the votes, along the first axis: as safe as the median, and smoother."""
+    order = answers.argsort(axis=0)
+    shares = votes[order] / votes.sum()
+    upto = shares.cumsum(axis=0)
+    counted = 2 * (upto.clip(0.25, 0.75) - (upto - shares).clip(0.25, 0.75))
+    return (np.take_along_axis(answers, order, axis=0) * counted).sum(axis=0)
 
 
 def _variations(arena: Arena, rng: np.random.Generator) -> list[Floats]:
@@ -133,7 +142,7 @@ def _pupil(arena: Arena, entrant: Entrant, options: Options) -> Network:
         )
     if options.states is None and recipe.system and recipe.system.states < 4:
         recipe = replace(recipe, system=recipe.system.with_spare_states(1, np.random.default_rng(recipe.seed)))
-    return grafted(min(entrant.fits, key=lambda fit: max(fit.score, fit.error)).network, recipe.build(arena.samples))
+    return grafted(min(entrant.fits, key=overall_error).network, recipe.build(arena.samples))
 
 
 def _learn(objective: Objective, network: Network) -> Trained:

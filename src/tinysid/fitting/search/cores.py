@@ -32,6 +32,11 @@ class Core:
     system: StateSpace
     trained: Trained
 
+    @property
+    def misfit(self) -> float:
+        """The root mean square of the errors as training weighed them."""
+        return self.trained.history[-1]
+
     def criterion(self, objective: Objective, worth: float) -> float:
         """Schwarz's, counting `worth` rows as one."""
         system = self.system
@@ -53,6 +58,11 @@ class Ladder:
 
     def core(self, rungs_up: int = 0) -> Core:
         return self.cores[int(np.clip(self.best + rungs_up, 0, len(self.cores) - 1))]
+
+    @property
+    def knee(self) -> int:
+        """How many rungs below `best` most of the gain has been made. Higher ones may only mimic a nonlinearity."""
+        return self.best - next((n for n, core in enumerate(self.cores) if core.misfit <= 1.4 * self.core().misfit), 0)
 
     @property
     def integrates(self) -> bool:
@@ -198,7 +208,10 @@ def _climb(setting: _Setting, plan: tuple[tuple[Tap, ...], Floats]) -> Ladder:
         cores.append(_fit(setting, objective, systems))
         worth = max(worth, redundancy(cores[-1].trained, objective))  # an overfitted core's errors look too white
         best = int(np.argmin([core.criterion(objective, worth) for core in cores]))
-        if options.states is None and (len(cores) - best > 2 or cores[best].trained.error < 1e-7 or early_stop()):
+        levelled = order > 4 * len(rates) and len(cores) > 1 and cores[-1].misfit > 0.9 * cores[-2].misfit
+        if options.states is None and (
+            levelled or len(cores) - best > 2 or cores[best].trained.error < 1e-7 or early_stop()
+        ):
             break
     if options.states is not None:
         cores, best = cores[-1:], 0

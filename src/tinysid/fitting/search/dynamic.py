@@ -43,7 +43,7 @@ def fit_dynamic(samples: Samples, options: Options, *, distil: bool = False) -> 
 def budget(samples: Samples, options: Options) -> float:
     """Work for the race. It grows more slowly than the log, and is less when there is less to choose."""
     rows = np.clip(np.count_nonzero(~np.isnan(samples.y).all(axis=1)), 800, 100_000)
-    work = 6 * (rows / 1000) ** 0.66 * min(len(samples.outputs) ** 0.35, 1.6) * options.work
+    work = 9 * (rows / 1000) ** 0.58 * min(len(samples.outputs) ** 0.35, 1.6) * options.work
     return float(work * (0.16 if options.hidden is not None and options.states is not None else 1))
 
 

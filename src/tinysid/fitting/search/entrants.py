@@ -16,7 +16,7 @@ from tinysid.training.samples import Samples
 from tinysid.training.state_space import Hidden, StateSpace
 
 SIZE_COST = 0.025  # twice the links must lower the error by 1.7%
-FAULT_COST = 0.3
+FAULT_COST = 0.25
 NEGLIGIBLE = 1e-9
 
 
@@ -107,21 +107,31 @@ def run_heat(arena: Arena, heat: Heat) -> Entrant:
         if not arena.horizon:
             tight = tightened(fit, objective)
             totals[1] += restart_errors(tight, objective)
-            flawed += not recipe.linear and bool(faults(tight, objective))
+            flawed += 0 if recipe.linear else len(faults(tight, objective))
     # The first error runs through the record from its trained start; the second starts anew from a warm-up.
     errors = [np.sqrt(squares[counts > 0] / counts[counts > 0]).mean() for squares, counts in totals if counts.any()]
     score = float(np.nan_to_num(np.mean(errors) if errors else fits[0].error, nan=np.inf))
-    merit = (score + NEGLIGIBLE) * (len(fits[0].network.trainable) + 1) ** SIZE_COST * recipe.handicap
+    # Holding rows back is hard on a net whose bend shows only in them, so the training error has a small say.
+    trained = max(float(np.mean([fit.error for fit in fits])), score / 6)
+    merit = (
+        (score**0.85 * trained**0.15 + NEGLIGIBLE) * (len(fits[0].network.trainable) + 1) ** SIZE_COST * recipe.handicap
+    )
     return Entrant(recipe, tuple(fits), score, merit * (1 + FAULT_COST * flawed / len(fits)))
+
+
+def overall_error(fit: Trained) -> float:
+    """Over the rows that it trained on and the quarter held back."""
+    return float(np.sqrt(0.75 * fit.error**2 + 0.25 * fit.score**2))
 
 
 def _start(heat: Heat, place: int, objective: Objective) -> Trained:
     if not heat.parents:
         return started(heat.recipe.build(objective.samples, place, objective), objective)
     parent = heat.parents[place]
-    # A fold that is stuck takes over from a sibling that does better even on rows it has not seen.
-    sibling = min(heat.parents, key=lambda fit: max(fit.score, fit.error))
-    parent = sibling if max(sibling.score, sibling.error) < 0.8 * parent.error else parent
+    # A fold that is stuck takes over from a sibling that trained clearly better, and has not overfitted.
+    sibling = min(heat.parents, key=overall_error)
+    if sibling.error < 0.75 * parent.error and overall_error(sibling) < 0.8 * overall_error(parent):
+        parent = sibling
     network = grafted(parent.network, heat.recipe.build(objective.samples, place))
     if heat.moved:
         return replace(started(network, objective), history=parent.history)

@@ -9,7 +9,7 @@ from tinysid.fitting.candidate import Candidate
 from tinysid.fitting.options import Options
 from tinysid.fitting.search.arena import Arena
 from tinysid.fitting.search.committee import lesson_of, plausible, taught
-from tinysid.fitting.search.entrants import Entrant
+from tinysid.fitting.search.entrants import Entrant, overall_error
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
 from tinysid.training.result import early_stop
@@ -53,7 +53,7 @@ def crown(result: Result, options: Options, *, distil: bool) -> Candidate:
 
 def _candidate(arena: Arena, entrant: Entrant) -> Candidate:
     """Of an entrant's folds, the one that does best over the whole log."""
-    place = int(np.argmin([3 * fit.error**2 + np.nan_to_num(fit.held_error) ** 2 for fit in entrant.fits]))
+    place = int(np.argmin([overall_error(fit) for fit in entrant.fits]))
     objective = arena.objective(entrant.recipe.view, arena.folds[place])
     trained = entrant.fits[place]
     return Candidate(

@@ -18,7 +18,7 @@ from tinysid.training.state_space import Hidden
 LINEAR_STEPS, FIRST_STEPS, LATER_STEPS = 6, 20, 25
 JUDGING_STEPS = 10  # what scoring a fit costs, in steps
 INTEGRATOR_HANDICAP = 1.15  # an integrator that is not there drifts without end
-LINEAR_SEES_LITTLE = 0.4
+LINEAR_SEES_LITTLE = 0.65
 GOOD_ENOUGH = 5e-5  # finer than any sensor
 TANH, ABS, PRODUCT = (Kind.TANH,), (Kind.ABS,), (Kind.PRODUCT,)
 
@@ -70,23 +70,28 @@ class Race:
         blind = min(ladder.core().trained.error for ladder in ladders) > LINEAR_SEES_LITTLE
         size = 1 + (self.arena.rows > 1500) + (self.arena.rows > 5000)
         shapes = [
+            Hidden(TANH * (size + 2)),
+            Hidden(TANH * size + ABS),
             Hidden(TANH * (size + 1)),
+            Hidden(TANH * 2, "input"),
             Hidden(TANH * (size + 3)),
             Hidden(TANH * 2 + PRODUCT),
-            Hidden(TANH * 2, "input"),
-            Hidden(TANH * (size + 2)),
-            Hidden(TANH + ABS, "output"),
             Hidden(TANH * (size + 1) + ABS),
+            Hidden(TANH * (size + 2)),
+            Hidden(TANH * size + ABS),
+            Hidden(TANH + ABS, "output"),
+            Hidden(TANH * (size + 1)),
         ]
         for index in count():
             hidden = shapes[index % len(shapes)] if options.hidden is None else Hidden(TANH * options.hidden)
-            ladder = ladders[0] if index % 3 < 2 else ladders[(index // 3 + 1) % len(ladders)]
-            rung = (0, -1, 0, 1, -2, 0, 1, 2, -1)[index % 9] if options.states is None else 0
+            ladder = ladders[0] if index % 4 < 3 else ladders[(index // 4 + 1) % len(ladders)]
+            rung = (1, 1, 0, 0, 2, 0, -1, 0, 1)[index % 9] if options.states is None else 0
+            rung -= ladder.knee * (index // 2 % 2 == 0)
             recipe = self._recipe(
-                ladder, rung, int(index % 4 in (1, 2)), hidden=hidden, decay=(0.3, 2, 0.05, 0.5, 10)[index % 5]
+                ladder, rung, int(index % 8 in (2, 4, 7)), hidden=hidden, decay=(0.3, 2, 0.05, 0.5, 10)[index % 5]
             )
             assert recipe.system is not None
-            if options.states is None and (index % 5 in (2, 4) or not recipe.system.states):
+            if options.states is None and (index % 7 in (2, 6) or not recipe.system.states):
                 recipe = replace(recipe, system=recipe.system.with_spare_states(1, rng))
             if blind and index % 2 and options.hidden is None and not ladder.integrates:
                 system, order = ladder.core().system, options.states or 2 + index // 2 % 3
@@ -143,7 +148,7 @@ class Race:
         close = [ladder for ladder in ranked if merit(ladder) <= 1.6 * merit(ranked[0])]
         # An integrator sums what a linear model misses, so judge it instead by whether the others strain to mimic one.
         slowest = self.ladders[0].core().system.poles.max(initial=0)
-        strains = slowest > 1 - 12 / np.diff(self.arena.stretches).max()
+        strains = slowest > 1 - 6 / np.diff(self.arena.stretches).max()
         return list(dict.fromkeys([ladder for ladder in ranked if ladder.integrates and strains][:1] + close))
 
     def _changed(self, leader: Entrant) -> Recipe:
