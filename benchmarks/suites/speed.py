@@ -1,0 +1,91 @@
+"""Simulation, start-up and long logs
+
+Free runs are of a state-space net with 3 states and 8 tanh units over 100,000 samples, in double precision on one core;
+JAX scans the same net, jitted, and must give the same output. Commands are timed as new processes, the least of three.
+Long logs are of a simulated plant, fitted with `--family recurrent --states 3 --hidden 8 --prune none --effort quick`.
+"""
+
+import os
+import subprocess
+import sys
+import time
+
+import numpy as np
+from scipy.signal import lfilter
+
+import tinysid
+from benchmarks.harness import Bench, fastest, table
+from tinysid.data.plants import stiffening_spring
+from tinysid.data.writing import write_csv
+from tinysid.network.builder import Builder
+from tinysid.network.kinds import Kind
+
+ROWS, STATES, HIDDEN = 100_000, 3, 8
+SIGNALS = ["-u", "u", "-y", "y"]
+GIVEN = "--family recurrent --states 3 --hidden 8 --prune none --effort quick"
+
+
+def run(bench: Bench) -> str:
+    return "\n\n".join([_free_run(bench), _commands(bench), _long_logs(bench)])
+
+
+def _free_run(bench: Bench) -> str:
+    rng, read = np.random.default_rng(0), STATES + 2
+    shapes = {"hidden": (HIDDEN, read), "linear": (STATES + 1, read), "bent": (STATES + 1, HIDDEN)}
+    arrays = {name: rng.normal(0, 0.2, shape) for name, shape in shapes.items()} | {"u": rng.normal(size=(ROWS, 1))}
+    builder = Builder(["u"])
+    hidden = [builder.unit(f"h{index}", Kind.TANH) for index in range(HIDDEN)]
+    written = [builder.unit(f"x{index}") for index in range(STATES + 1)]
+    values = [*((unit, 1) for unit in written[:-1]), (0, 0), (builder.one, 0)]
+    for unit, weights in zip(hidden + written, [*arrays["hidden"], *arrays["linear"]], strict=True):
+        builder.connect(values, unit, weights)
+    for unit, weights in zip(written, arrays["bent"], strict=True):
+        builder.connect([(source, 0) for source in hidden], unit, weights)
+    dense = builder.build(written[-1:])
+    np.savez(bench.scratch / "net.npz", **arrays)
+    peer = bench.peer("jax", "jax_scan", arrays=bench.scratch / "net.npz")
+    assert abs(tinysid.Model.of(dense).simulate(arrays["u"])[-1, 0] - peer["last"]) < 1e-9
+
+    rows = [["JAX scan", dense.link_count, 1e9 * peer["seconds"] / ROWS, "", ""]]
+    for count in (HIDDEN, 4, 2, 0):
+        model = tinysid.Model.of(dense.keeping(~np.isin(dense.source, hidden[count:])))
+        seconds = fastest(lambda model=model: model.simulate(arrays["u"]))
+        against = [f"{peer['seconds'] / seconds:.1f}x", "2x"] if count == HIDDEN else ["", ""]
+        rows.append(["`Model.simulate`", model.links, 1e9 * seconds / ROWS, *against])
+    return table(["Free run", "Links", "ns a sample", "Speed-up", "Target"], rows)
+
+
+def _commands(bench: Bench) -> str:
+    log, model, record = bench.scratch / "short.csv", bench.scratch / "model.json", stiffening_spring(1000)
+    write_csv(log, {"u": record.u[:, 0], "y": record.y[:, 0]})
+    fit = ["fit", log, *SIGNALS, "-o", model]
+    cold = _measured([*fit, "--effort", "quick"], NUMBA_CACHE_DIR=str(bench.scratch / "cache"))[0]
+    commands = {
+        "`--help`": (["--help"], 0.3),
+        "`fit --effort quick`, 1,000 rows": ([*fit, "--effort", "quick"], 2),
+        "`fit`, 1,000 rows": (fit, 10),
+        "`simulate`, 1,000 rows": (["simulate", model, log, "--warmup", 50, "-o", bench.scratch / "out.csv"], 1.5),
+    }
+    rows = [[name, min(bench.command(*words) for _ in range(3)), target] for name, (words, target) in commands.items()]
+    return table(["Command", "Seconds", "Target"], [*rows, ["Compiling, on the first fit", cold - rows[1][1], 20]])
+
+
+def _long_logs(bench: Bench) -> str:
+    rng, rows = np.random.default_rng(0), []
+    for count in (10_000, 100_000, 1_000_000):
+        u = rng.normal(size=count)
+        y = lfilter([0, 0.3], [1, -0.7], np.tanh(lfilter([0.2, 0.2], [1, -1.2, 0.6], u))) + rng.normal(0, 0.01, count)
+        write_csv(log := bench.scratch / "long.csv", {"u": u, "y": y})
+        rows.append(
+            [f"{count:,}", *_measured(["fit", log, *SIGNALS, "-o", bench.scratch / "long.json", *GIVEN.split()])]
+        )
+    return table(["Rows fitted", "Seconds", "Peak MB"], rows)
+
+
+def _measured(arguments: list, **environment: str) -> tuple[float, float]:
+    """A command's seconds and peak memory."""
+    began, command = time.perf_counter(), [sys.executable, "-m", "tinysid", *map(str, arguments)]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    _, status, usage = os.wait4(subprocess.Popen(command, env=os.environ | environment, **quiet).pid, 0)
+    assert status == 0
+    return time.perf_counter() - began, usage.ru_maxrss / 1024
