@@ -14,7 +14,7 @@ from tinysid.model.parts import PathPoint
 from tinysid.pruning.automatic import auto_path, settled
 from tinysid.pruning.members import fewer_members
 from tinysid.pruning.methods import METHODS, budget_for
-from tinysid.pruning.path import Path, is_close
+from tinysid.pruning.path import ROUNDING, Path, is_close
 from tinysid.pruning.problem import Problem, Subnet
 from tinysid.pruning.settings import Settings
 from tinysid.pruning.surgeon import surgeon
@@ -129,6 +129,9 @@ class Pruning:
         reason = f"Pruned{method} from {candidate.trained.network.link_count} links to {subnet.links}"
         if not is_close(subnet.trained.score, whole.trained.score, 0.05):
             reason += f", which raised the error from {whole.trained.score:.3g} to {subnet.trained.score:.3g}"
+        # The search's estimates rest on more rows and on fewer looks at them, so they stand if little was lost.
+        held_error, residuals = candidate.held_error, candidate.held_residuals
+        lost = max((subnet.trained.score + ROUNDING) / (whole.trained.score + ROUNDING), 1)
         flaws = sorted(self.problem.new_flaws(subnet))
         advice = [f"With {subnet.links} links the model {flaw}; allow it more" for flaw in flaws]
         return replace(
@@ -139,8 +142,8 @@ class Pruning:
             reasons=(*candidate.reasons, reason),
             warnings=(*candidate.warnings, *advice),
             final=self.options.trainer != "auto",
-            held_error=None,
-            held_residuals=None,
+            held_error=None if held_error is None or lost > 1.05 else held_error * lost,
+            held_residuals=None if residuals is None or lost > 1.05 else residuals * lost,
             path=path,
         )
 

@@ -11,8 +11,8 @@ from tinysid.pruning.problem import Problem
 from tinysid.pruning.settings import Settings
 from tinysid.pruning.surgeon import surgeon
 
-LEAST_BUDGET, MOST_BUDGET = 5.0, 80.0
-STEPS = 2000  # of least squares on the whole network, which a budget pays for beyond the least
+LEAST_BUDGET, MOST_BUDGET = 5.0, 70.0
+STEPS = 1600  # of least squares on the whole network, which a budget pays for beyond the least
 
 METHODS: dict[str, Callable[[Problem, Settings], Path]] = {
     "born": born,

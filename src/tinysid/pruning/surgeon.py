@@ -64,8 +64,15 @@ def _operate(curvature: Curvature, cuts: list[Cut], path: Path, spare: int, *, t
         path.offer(subnet)
         return subnet
 
+    def spoiled(subnet: Subnet) -> bool:
+        return bool(problem.new_flaws(subnet) - problem.new_flaws(curvature.subnet))
+
+    def price(subnet: Subnet) -> float:
+        return (subnet.trained.cost - before) / (curvature.subnet.links - subnet.links) + 0.2 * count * spoiled(subnet)
+
     def as_foretold(subnet: Subnet, cut: Cut) -> bool:
-        return subnet.trained.cost - before <= count * math.log1p(1.5 * cut.rise / count + ALLOWANCE)
+        cheap = subnet.trained.cost - before <= count * math.log1p(1.5 * cut.rise / count + ALLOWANCE)
+        return cheap and not spoiled(subnet)
 
     while len(cuts) > 1:
         subnet = attempt(cuts[-1])
@@ -75,7 +82,6 @@ def _operate(curvature: Curvature, cuts: list[Cut], path: Path, spare: int, *, t
     tried: list[Subnet] = []
     for cut in curvature.cheapest(1 if thrifty else 3 + spare):
         tried.append(attempt(cut))
-        rise = min(subnet.trained.cost for subnet in tried) - before
-        if rise < ALLOWANCE * count or (as_foretold(tried[-1], cut) and len(tried) > spare):
+        if min(map(price, tried)) < ALLOWANCE * count or (as_foretold(tried[-1], cut) and len(tried) > spare):
             break
-    return min(tried, key=lambda subnet: (subnet.trained.cost - before) / (curvature.subnet.links - subnet.links))
+    return min(tried, key=price)

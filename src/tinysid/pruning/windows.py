@@ -1,7 +1,10 @@
 """Pruning on windows of a long log, since a few thousand rows tell which links matter."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from tinysid.arrays import Ints
 from tinysid.network.network import carry_states
 from tinysid.network.running import free_run
 from tinysid.pruning.problem import Problem, Subnet
@@ -22,7 +25,7 @@ def narrowed(problem: Problem) -> Problem:
     count = TABLE_WINDOWS if objective.samples.static else WINDOWS
     network, states = trained.network, objective.states(trained.network, trained.starts)
     segments, starts = [], []
-    for at in np.linspace(0, len(objective.rows) - rows // count, count).astype(np.int64):
+    for at in _places(problem, count, rows // count):
         edges = objective.edges.clip(at, at + rows // count)
         for segment in np.flatnonzero(np.diff(edges)):
             origin = objective.segments[segment, 0]
@@ -40,6 +43,18 @@ def narrowed(problem: Problem) -> Problem:
     return Problem(trained, windows, problem.protected)
 
 
+def _places(problem: Problem, count: int, length: int) -> Ints:
+    """Where windows begin: most evenly along the log, and some where the fit is hardest, since those rows are rare."""
+    objective, trained = problem.objective, problem.whole.trained
+    blocks = len(objective.rows) // length
+    squares = np.square(objective.y - objective.run(trained.network, trained.starts)) * objective.trained_cells
+    hardness = squares[: blocks * length].reshape(blocks, -1).sum(axis=1)
+    hard = np.argsort(-hardness)[: 0 if objective.samples.static else count // 3]
+    others = np.setdiff1d(np.arange(blocks), hard)
+    even = others[np.linspace(0, len(others) - 1, count - len(hard)).round().astype(np.int64)]
+    return length * np.union1d(hard, even)
+
+
 def with_trained_starts(objective: Objective) -> Objective:
     """The objective with no rows held back at the head of a segment, since those rows tell its starting state."""
     if objective.held is None or objective.samples.static:
@@ -54,5 +69,5 @@ def widened(subnet: Subnet, problem: Problem) -> Subnet:
     """A subnet that was found on windows of `problem`, refitted on all of it."""
     whole = problem.whole.trained
     starts = carry_states(whole.network, subnet.network, whole.starts)
-    trained = Trained.of(subnet.network, problem.objective, starts, whole.decay)
-    return problem.refit(problem.subnet(subnet.kept, trained), REFIT_STEPS)
+    trained = replace(Trained.of(subnet.network, problem.objective, starts, whole.decay), damping=1e-7)
+    return problem.refit(problem.subnet(subnet.kept, trained), 2 * REFIT_STEPS, 1e-3)
