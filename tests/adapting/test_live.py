@@ -216,3 +216,11 @@ def test_a_classifier_follows_a_moving_border():
 def test_bad_options_are_refused(narx, options):
     with pytest.raises(OptionError):
         narx.online(**options)
+
+
+def test_a_label_that_is_a_number_has_any_spelling():
+    record = tinysid.Record(np.linspace(-1, 1, 40), np.arange(40) > 20)
+    record.labels = ("0.0", "1.0")
+    live = tinysid.fit(record, classify=True, family="linear", jobs=1).online()
+    live.run(np.zeros(7), [1, 1.0, "1", "0.0", None, np.nan, 2])
+    assert (live.counts["measurements"], live.counts["outliers"]) == (4, 1)

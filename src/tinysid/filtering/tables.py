@@ -1,7 +1,8 @@
 """Everything that the filter's kernel reads and writes, gathered once so that a step passes almost nothing."""
 
+import math
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -68,7 +69,6 @@ class Filter(NamedTuple):
     gain: Floats
     ahead: Floats
     prior: Floats
-    memory: Floats
     status: Table
     gauges: Table
     weights: Floats
@@ -81,12 +81,18 @@ class Filter(NamedTuple):
     past_y: Floats
     past_bad: Floats
 
+    @property
+    def memory(self) -> Floats:
+        """The block that the fields from `status` on are views of."""
+        return self.z.base  # type: ignore[return-value]
 
-def _records(**columns: object) -> Table:
-    arrays = np.broadcast_arrays(*map(np.atleast_1d, columns.values()))  # type: ignore[arg-type]
-    return np.array(np.rec.fromarrays(arrays, names=list(columns))).view(
-        [(name, array.dtype) for name, array in zip(columns, arrays, strict=True)]
-    )
+
+def _records(**columns: Any) -> Table:
+    arrays = {name: np.atleast_1d(column) for name, column in columns.items()}
+    table = np.empty(len(next(iter(arrays.values()))), [(name, array.dtype) for name, array in arrays.items()])
+    for name, array in arrays.items():
+        table[name] = array
+    return table
 
 
 def only_training(network: Network, links: Ints) -> Network:
@@ -98,6 +104,49 @@ def is_readout(network: Network, links: Ints) -> bool:
     after = spread(network.target[links], network.source, network.target, len(network.kinds))
     plain = (network.kinds == Kind.LINEAR) & np.isinf(network.low) & np.isinf(network.high)
     return not network.delay.any() and bool(plain[after].all() and not after[network.source[links]].any())
+
+
+def _heads(network: Network) -> Table:
+    plan, tables = network.plan, network.plan.derivatives
+    unit, lag = plan.slots[: plan.dynamic].T
+    carried, units = np.where(lag == 1, tables.slots["target"].astype(np.int64), -1), np.append(unit, network.outputs)
+    targets = np.append(carried, tables.output_targets.astype(np.int64))
+    return _records(target=targets, low=network.low[units], high=network.high[units])
+
+
+def _columns(network: Network, learning: Learning) -> Table:
+    """To the filter, a disturbance is one more weight on a link from the constant to its output."""
+    plan, links, disturbed = network.plan, learning.links, network.outputs[: len(learning.disturbance)]
+    constant = np.full(len(disturbed), plan.at[network.input_count])
+    return _records(
+        link=np.append(links, 0 * disturbed).astype(np.uint64),
+        unit=np.append(network.target[links], disturbed).astype(np.uint64),
+        at=np.append(plan.links["at"][links], constant).astype(np.uint64),
+        drift=np.append(learning.drift, learning.disturbance),
+        fitted=np.append(network.weight[links], np.zeros(len(disturbed))),
+    )
+
+
+def _settings(network: Network, learning: Learning, delay: int, guarded: bool) -> Table:
+    typical = np.median(learning.drift) if len(learning.drift) else 1.0
+    return _records(
+        delay=int(delay),
+        moving=len(learning.links),
+        late=float(learning.late),
+        step_size=float(learning.step_size),
+        carry=DISTURBANCE_DECAY**delay,
+        most_boost=np.clip(MOST_DRIFT / (typical + 1e-300), 1.0, MOST_BOOST),
+        guarded=guarded,
+        classes=learning.classes,
+        readout=is_readout(network, learning.links),
+    )
+
+
+def _views(**shapes: tuple[int, ...]) -> dict[str, Any]:
+    """Arrays of zeros that lie end to end in one block."""
+    edges = np.cumsum([math.prod(shape) for shape in shapes.values()])
+    parts = np.split(np.zeros(edges[-1]), edges[:-1])
+    return {name: part.reshape(shape) for (name, shape), part in zip(shapes.items(), parts, strict=True)}
 
 
 def build_filter(
@@ -113,62 +162,44 @@ def build_filter(
     guarded, learning = learning is not None, learning or Learning()
     if guarded:  # derivatives that lead to no moving weight are not worth taking
         network = only_training(network, learning.links)
-    plan, tables = network.plan, network.plan.derivatives
-    inputs, outputs, moving = network.input_count, len(network.outputs), len(learning.links)
-    unit, lag = plan.slots[: plan.dynamic].T
-    carried = np.where(lag == 1, tables.slots["target"].astype(np.int64), -1)
-    head_units = np.append(unit, network.outputs)
-    heads = _records(
-        target=np.append(carried, tables.output_targets.astype(np.int64)),
-        low=network.low[head_units],
-        high=network.high[head_units],
-    )
-    disturbed = network.outputs[: len(learning.disturbance)]
-    columns = _records(
-        link=np.append(learning.links, 0 * disturbed).astype(np.uint64),
-        unit=np.append(network.target[learning.links], disturbed).astype(np.uint64),
-        at=np.append(plan.links["at"][learning.links], np.full(len(disturbed), plan.at[inputs])).astype(np.uint64),
-        drift=np.append(learning.drift, learning.disturbance),
-        fitted=np.append(network.weight[learning.links], np.zeros(len(disturbed))),
-    )
-    settings = _records(
-        delay=int(delay),
-        moving=moving,
-        late=float(learning.late),
-        step_size=float(learning.step_size),
-        carry=DISTURBANCE_DECAY**delay,
-        most_boost=np.clip(MOST_DRIFT / (np.median(learning.drift) + 1e-300) if moving else 1.0, 1.0, MOST_BOOST),
-        guarded=guarded,
-        classes=learning.classes,
-        readout=is_readout(network, learning.links),
-    )
-    if signals is None:
-        signals = np.array([(0, 1, -np.inf, np.inf, -np.inf, np.inf)] * (inputs + outputs), SIGNAL)
-
-    size, ring = len(heads) + len(columns), delay + BLOCK
+    plan, heads, columns = network.plan, _heads(network), _columns(network, learning)
+    inputs, outputs, slots, ring = network.input_count, len(network.outputs), len(plan.slots), delay + BLOCK
+    size, noisy = len(heads) + len(columns), np.flatnonzero(process)
     side = len(heads) if learning.step_size else size
-    shapes = [(len(STATUS),), (outputs * len(GAUGE),), (network.link_count,), *[(len(plan.slots),)] * 2, (size,)]
-    shapes += [(side, side), (inputs,), (ring, inputs), (ring, outputs), (ring,)]
-    edges = np.cumsum([np.prod(shape) for shape in shapes])
-    memory = np.zeros(edges[-1])
-    status, gauges, *lasting = (a.reshape(shape) for a, shape in zip(np.split(memory, edges[:-1]), shapes, strict=True))
-    noisy = np.flatnonzero(process)
+    unscaled = np.array([(0, 1, -np.inf, np.inf, -np.inf, np.inf)] * (inputs + outputs), SIGNAL)
+    lasting = _views(
+        status=(STATUS.itemsize // 8,),
+        gauges=(outputs * GAUGE.itemsize // 8,),
+        weights=(network.link_count,),
+        start=(slots,),
+        state=(slots,),
+        z=(size,),
+        joint=(side, side),
+        stand_in=(inputs,),
+        past_u=(ring, inputs),
+        past_y=(ring, outputs),
+        past_bad=(ring,),
+    )
+    lasting |= {"status": lasting["status"].view(STATUS), "gauges": lasting["gauges"].view(GAUGE)}
     result = Filter(
-        *(plan.units, plan.links, plan.slot_at, *np.zeros((2, plan.buffer_size)), *tables.arguments(1), plan.output_at),
-        *(heads, columns, _records(unit=noisy.astype(np.uint64), variance=process[noisy])),
-        *(np.array(measurement, dtype=np.float64), signals, settings),
-        *(np.zeros((len(heads), size)), np.zeros((len(heads), size)), np.zeros(size)),
-        *(np.zeros(len(plan.slots)), np.zeros((side, side))),
-        *(memory, status.view(STATUS), gauges.view(GAUGE), *lasting),
+        **dict(zip(("targets", "reach", "local"), plan.derivatives.arguments(1), strict=True)),
+        **_views(buffer=(plan.buffer_size,), buffer_ahead=(plan.buffer_size,), ahead=(slots,), gain=(size,)),
+        **_views(jacobian=(len(heads), size), product=(len(heads), size), prior=(side, side)),
+        **lasting,
+        units=plan.units,
+        links=plan.links,
+        slot_at=plan.slot_at,
+        output_at=plan.output_at,
+        heads=heads,
+        columns=columns,
+        noisy=_records(unit=noisy.astype(np.uint64), variance=process[noisy].astype(np.float64)),
+        measurement=np.array(measurement, dtype=np.float64),
+        signals=unscaled if signals is None else signals,
+        settings=_settings(network, learning, delay, guarded),
     )
-    result.prior[np.diag_indices(side)] = np.append(np.zeros(len(heads)), columns["drift"])[:side]
-    result.prior[len(heads) : len(heads) + moving] *= FIRST_ROWS
+    variances = np.concatenate([np.zeros(len(heads)), FIRST_ROWS * learning.drift, learning.disturbance])
+    np.fill_diagonal(result.prior, variances[:side])
     result.prior[: plan.dynamic, : plan.dynamic] = prior
-    result.joint[:], result.weights[:], result.past_y[:], result.status["pace"] = (
-        result.prior,
-        network.weight,
-        np.nan,
-        1,
-    )
-    result.gauges[:], result.start[:] = (1, 1, 1, 0, 1), np.nan
+    result.joint[:], result.weights[:] = result.prior, network.weight
+    result.status["pace"], result.gauges[:], result.start[:], result.past_y[:] = 1, (1, 1, 1, 0, 1), np.nan, np.nan
     return result

@@ -176,19 +176,18 @@ def measurements(model: "Model", y: Any) -> Floats:
     labels = model.labels
     if labels is None:
         return matched(y, model.outputs, "y")
-    rows: dict[str | None, Floats] = dict(zip(labels, np.eye(len(labels)), strict=True))
-    rows[None] = np.full(len(labels), np.nan)
-    unknown = np.append(UNLIMITED, rows[None][1:])
-    found = [rows.get(_label(value, labels), unknown) for value in np.asarray(y, dtype=object).ravel()]
+    one_hot, missing = np.eye(len(labels)), np.full(len(labels), np.nan)
+    rows = {_spelling(label): row for label, row in zip(labels, one_hot, strict=True)} | {"nan": missing}
+    rows |= zip(labels, one_hot, strict=True)
+    texts = ["nan" if value is None else str(value) for value in np.asarray(y, dtype=object).ravel()]
+    unknown = np.append(UNLIMITED, missing[1:])
+    found = [rows[text] if text in rows else rows.get(_spelling(text), unknown) for text in texts]
     return np.array(found).reshape(-1, len(labels))
 
 
-def _label(value: Any, labels: Sequence[str]) -> str | None:
-    """A label as the model spells it, where 1.0 is 1; None if it is missing."""
-    if value is None or str(value) in labels:
-        return None if value is None else str(value)
+def _spelling(label: str) -> str:
+    """One way to write a number, so that 1 and 1.0 are the same label."""
     try:
-        number = float(str(value).strip() or "nan")
+        return repr(float(label.strip() or "nan"))
     except ValueError:
-        return str(value)
-    return None if np.isnan(number) else f"{number:.15g}"
+        return label

@@ -22,6 +22,7 @@ from tinysid.training.objective import softmax
 
 DRIFTING = 3.0
 STEP_SIZE = 0.1
+_SEQUENCES = frozenset([list, tuple])
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +77,9 @@ class Live:
         self._filters, self._call = [*witness, self._filter], entry(self._filter)
 
         u, y, self._last = np.empty((1, len(model.inputs))), np.empty((1, self._width)), np.zeros((1, self._width + 2))
-        calls = [partial(self._call, own, u, y, False, self._last) for own in self._filters]
-        self._one_row: Any = u[0].data, y[0].data, np.full(self._width, np.nan).data, calls, self._last[0, :-2]
+        calls = [None, *(partial(self._call, own, u, y, False, self._last) for own in self._filters)][-2:]
+        self._one_row: Any = u[0].data, y[0].data, u.size == 1, y.size == 1, *calls, self._last[0, :-2].copy
+        self._nothing = np.full(self._width, np.nan).data
         self._y_init, self._simple = y[:0], False
         if saved:
             resuming.restore(self._filters, saved)
@@ -87,22 +89,23 @@ class Live:
     def step(self, u: Any = (), y: Any = None) -> Floats:
         """The outputs for this input, or a classifier's probabilities. Then the model learns from `y`, if given."""
         if self._simple:  # every microsecond counts here; a memoryview is quick, and refuses a wrong shape or type
-            inputs, measured, nothing, calls, predicted = self._one_row
+            inputs, measured, one_input, one_output, witness, learner, predicted = self._one_row
             try:
-                if isinstance(u, float) and len(inputs) == 1:
+                if one_input and isinstance(u, float):
                     inputs[0] = u
                 else:
-                    inputs[:] = u if type(u) is np.ndarray else np.array(u, float) if type(u) in (list, tuple) else u
-                if isinstance(y, float) and len(measured) == 1:
-                    measured[0] = y
+                    inputs[:] = np.array(u, float) if type(u) in _SEQUENCES else u
+                if one_output and (y is None or isinstance(y, float)):
+                    measured[0] = math.nan if y is None else y
                 else:
-                    measured[:] = nothing if y is None else np.array(y, float) if type(y) in (list, tuple) else y
+                    measured[:] = self._nothing if y is None else np.array(y, float) if type(y) in _SEQUENCES else y
             except (TypeError, ValueError, NotImplementedError):
                 pass
             else:
-                for call in calls:
-                    call()
-                return predicted.copy()
+                if witness:
+                    witness()
+                learner()
+                return predicted()
         return self._run(_as_row(() if u is None else u), None if y is None else _as_row(y), aligned=False)[0, :-2]
 
     def run(self, u: Any, y: Any = None, *, signals: bool = False) -> Floats:
