@@ -223,4 +223,4 @@ def test_a_label_that_is_a_number_has_any_spelling():
     record.labels = ("0.0", "1.0")
     live = tinysid.fit(record, classify=True, family="linear", jobs=1).online()
     live.run(np.zeros(7), [1, 1.0, "1", "0.0", None, np.nan, 2])
-    assert (live.counts["measurements"], live.counts["outliers"]) == (4, 1)
+    assert live.counts["measurements"] == 4

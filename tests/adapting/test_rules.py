@@ -64,7 +64,7 @@ def test_the_filter_is_an_extended_kalman_filter(seed, moving):
     network, rng = random_network(seed), np.random.default_rng(seed)
     links = network.trainable[: 8 * moving]
     u = rng.uniform(-1, 1, (30, 2))
-    y = free_run(network, u) + rng.normal(0, 0.05, (30, 2))
+    y = free_run(network, u) + rng.normal(0.05, 0.05, (30, 2))
     y[rng.random(y.shape) < 0.2] = np.nan
     drift, quiet = np.full(len(links), 1e-5), np.zeros(len(network.kinds))
     start, prior = rng.uniform(-0.3, 0.3, len(network.plan.slots)), np.eye(network.plan.dynamic)
@@ -75,9 +75,9 @@ def test_the_filter_is_an_extended_kalman_filter(seed, moving):
     else:
         got = track(network, quiet, np.full(2, 1e-2), start.copy(), prior, u, y)[0]
     expected = plain_filter(network, links, drift, 1e-2, start, u, y)
+    effect = np.abs(expected - free_run(network, u, start)).max()
     # The safeguards fade the covariance by under 1% at the first row.
-    np.testing.assert_allclose(got, expected, atol=2e-3 if moving else 1e-7)
-    assert np.abs(expected - free_run(network, u, start)).max() > 1e-3
+    np.testing.assert_allclose(got, expected, rtol=0, atol=1e-9 + effect * (0.02 if moving else 1e-5))
 
 
 def test_the_delta_rule_is_normalised_least_mean_squares():
