@@ -1,9 +1,9 @@
 """Tables: regression and classes
 
-Each set's rows are pooled and split at random: 90/10 for regression, and five-fold cross-validation for classes, once for each
-seed. The peers are scikit-learn's MLPRegressor (50 units, L-BFGS, up to 2,000 iterations) and MLPClassifier (its
-defaults, up to 1,000 epochs), on standardised data. Times are for one fit on one core. The target is an error no worse
-than the peer's, and for regression half its time.
+Each set's rows are pooled and split at random: 90/10 for regression, and five-fold cross-validation for classes, once
+for each seed. The peers are scikit-learn's MLPRegressor (50 units, L-BFGS, up to 2,000 iterations) and MLPClassifier
+(its defaults, up to 1,000 epochs), on standardised data. Times are for one fit on one core. The target is an error no
+worse than the peer's, and for regression half its time.
 """
 
 import time
