@@ -8,8 +8,11 @@ import pytest
 from c_programs import STRICT, call, emulated_self_test, footprint
 from exportable import MODELS, assert_close, integrator, log_for, one_output, random_model, signal, wide_static
 
+import tinysid
+from tinysid.data.plants import bilinear
 from tinysid.errors import OptionError, TinysidWarning
 from tinysid.export.c_source import cost
+from tinysid.export.spellings import SPELLINGS
 from tinysid.export.writing import export_model
 from tinysid.model.model import Model
 from tinysid.model.parts import Noise
@@ -87,6 +90,16 @@ def test_float_corrects_from_a_vast_prior(compiled, noise):
     program = compiled(model, "float")
     assert_close(model, program.run(u, y[:10])[10:], y[10:], "float")
     assert_close(model, program.run(u, y), model.predict(u, y), "float")
+
+
+def test_double_matches_on_a_log_with_no_noise(compiled):
+    model, log = tinysid.fit(bilinear(), family="fln", effort="quick", jobs=1), bilinear(200, seed=3)
+    u, y = log.u[50:], log.y[50:]
+    assert_close(model, compiled(model, "double").run(u, y), model.predict(u, y), "double")
+
+
+def test_every_kind_of_unit_can_be_exported():
+    assert set(SPELLINGS) == set(Kind) - {Kind.INPUT, Kind.CONSTANT}
 
 
 def test_float_is_refused_where_it_cannot_do(tmp_path):

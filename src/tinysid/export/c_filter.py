@@ -28,10 +28,10 @@ class Filter:
         self.derive, self.seeds, self.entries = list(derivatives.lines()), derivatives.seeds(), len(derivatives.place)
         self.noisy = [derivatives.place[unit] for unit in noisy]
         variances = [noise.process[unit] for unit in noisy] + sensor_variances(c)
-        self.noise = [c.number(variance) for variance in variances]
+        self.noise = c.table(variances)
         self.updates = list(update_lines(c))
         if not learns:  # the online rule has its own covariance
-            self.prior = [c.number(entry) for entry in factors(np.array(noise.prior))]
+            self.prior = c.table(factors(np.array(noise.prior)))
             self.surprises = list(surprise_lines(c))
 
     @property

@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -42,6 +43,7 @@ class Layout:
         self.kept = {unit for unit, depth in enumerate(self.depth) if depth} | set([] if model.static else self.inputs)
         self.kept_nets: set[int] = set()
         self.constants: set[str] = set()
+        self.table_entries = 0
         self.suffix = "f" if precision == "float" else ""
         self.stems = _identifiers(model.network.names)
 
@@ -49,6 +51,12 @@ class Layout:
         """A literal that counts among the model's constants."""
         self.constants.add(text := self.literal(value))
         return text
+
+    def table(self, values: Iterable[float]) -> list[str]:
+        """The literals of an array, where repeats take room too. C has no empty arrays."""
+        entries = [self.literal(value) for value in values]
+        self.table_entries += len(entries)
+        return entries or ["0"]
 
     def literal(self, value: float) -> str:
         """The shortest text that gives the nearest number in this precision."""

@@ -43,14 +43,14 @@ class Learner:
         self.size = self.heads + self.moving + self.offsets
         self.rule = {name: c.number(getattr(loop, name)) for name in RULE}
         self.late, self.most_boost = (c.number(tables.settings[name][0]) for name in ("late", "most_boost"))
-        self.drift = [c.number(value) for value in tables.columns["drift"]] or ["0"]
-        self.prior = [c.number(value) for value in np.diag(tables.prior)[self.heads :]] or ["0"]
-        self.state_prior = [c.number(value) for value in tables.prior[np.tril_indices(correction.slots)]]
+        self.drift = c.table(tables.columns["drift"])
+        self.prior = c.table(np.diag(tables.prior)[self.heads :])
+        self.state_prior = c.table(tables.prior[np.tril_indices(correction.slots)]) if correction.slots else []
         pairs = zip(sensor_variances(c), tables.measurement, strict=False)  # a classifier's are not used
-        self.noise = [c.number(value) for plain, guarded in pairs for value in (plain, max(plain, guarded))]
+        self.noise = c.table(value for plain, guarded in pairs for value in (plain, max(plain, guarded)))
         limits = list(zip(tables.signals["least"].tolist(), tables.signals["most"].tolist(), strict=True))
         self.input_limits = limits[: network.input_count]
-        self.believable = [c.number(limit) for pair in limits[network.input_count :] for limit in pair]
+        self.believable = c.table(np.ravel(limits[network.input_count :]))
 
         self.targets = [place.get(unit, 0) for unit in tables.columns["unit"].tolist()] or [0]
         self.signals, self.readings = list(_signal_lines(c, place)), list(_reading_lines(c))

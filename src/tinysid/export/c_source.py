@@ -68,7 +68,8 @@ class Source:
         state = sum(length or 1 for length in self.reals.values()) + math.ceil(4 * len(self.counters) / size)
         if self.filter:
             stack = self.learner.stack_values(self.filter) if self.learner else self.filter.stack_values
-        return Cost(c_step.operations(self.c), size * len(self.c.constants), size * state, size * stack)
+        constants = len(self.c.constants) + self.c.table_entries
+        return Cost(c_step.operations(self.c), size * constants, size * state, size * stack)
 
     def context(self) -> dict[str, Any]:
         """What the templates read."""

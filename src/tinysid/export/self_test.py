@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -53,6 +54,8 @@ def _correcting(model: Model, u: Floats, hold: int, sensor: Sensor) -> list[Floa
 
 def _learning(model: Model, u: Floats, hold: int, sensor: Sensor) -> list[Floats]:
     """Each measurement is made from a prediction, so a twin that has seen the same rows looks one step ahead."""
+    if model.labels:  # the C knows a label only by its place
+        model = replace(model, labels=tuple(f"label {k}" for k in range(len(model.labels))))
     live, expected = model.online(), []
     for row, inputs in enumerate(u):
         live.run(np.tile(inputs, (hold - 1, 1)))
