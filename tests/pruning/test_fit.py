@@ -23,6 +23,7 @@ from tinysid.study.examples import decoyed_plant
 from tinysid.training.least_squares import least_squares
 from tinysid.training.objective import Objective
 from tinysid.training.result import Trained
+from tinysid.watch import time_limit
 
 WERBOS = {"family": "werbos", "hidden": 3, "effort": "quick", "jobs": 1}
 SPRING = stiffening_spring(400)
@@ -152,3 +153,10 @@ def test_the_path_command_saves_the_sizes_asked_for(cli, spring_log, tmp_path):
     assert (result.status, len(sizes)) == (0, 2)
     assert sizes[0] <= 8 < sizes[1]
     assert "held-back error" in result.out
+
+
+def test_the_limit_holds_when_time_is_up(trained_spring):
+    with time_limit(0):
+        pruned = thin(trained_spring, Options(max_links=12)).trained
+    assert pruned.network.link_count <= 12
+    assert pruned.held_error < 0.6

@@ -37,7 +37,7 @@ def without_forbidden(candidate: Candidate, options: Options) -> Candidate:
         term = named_term(pattern, samples.inputs, samples.outputs, samples.static)
         if term and of_terms:
             continue  # a functional-link net's search has left that term out
-        if not (named := named_links(network, pattern)).any() and not term:
+        if not (named := named_links(network, pattern)).any() and not term and not candidate.final:
             warnings.append(f"--forbid {pattern!r} matches no link. {_examples(network)}")
         forbidden |= named if "->" in pattern else named & ~network.frozen
     if (both := forbidden & protected_links(network, options)).any():

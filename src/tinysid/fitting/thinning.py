@@ -21,11 +21,11 @@ from tinysid.pruning.surgeon import surgeon
 from tinysid.pruning.windows import narrowed, widened
 from tinysid.scoring.splits import held_back
 from tinysid.training.least_squares import least_squares
-from tinysid.training.result import Trained
-from tinysid.watch import watch
+from tinysid.training.result import Trained, early_stop
+from tinysid.watch import Watch, watch, watching
 
 FEWEST_ROWS_TO_HOLD = 40
-MOST_PRUNABLE = 6000
+MOST_PRUNABLE, MOST_SEARCHABLE = 6000, 1000  # trainable links, for the surgeon and for the other methods
 
 
 def thin(candidate: Candidate, options: Options) -> Candidate:
@@ -43,6 +43,10 @@ def thin(candidate: Candidate, options: Options) -> Candidate:
             f"With --prune none the smallest --max-links that works is {links}. Raise it, or leave out --prune none."
         )
     pruning = Pruning(candidate, options)
+    if not within and early_stop():
+        with watching(Watch()):  # a hard limit outranks the clock, and cuts with no refit would wreck the model
+            pruning.hurry()
+            return pruning.candidate_of(pruning.choice())
     return pruning.candidate_of(pruning.choice())
 
 
@@ -67,10 +71,11 @@ def settings_of(options: Options, budget: float) -> Settings:
 def problem_of(candidate: Candidate, options: Options) -> Problem:
     """The candidate, with some rows held back to judge its subnets by."""
     trained, objective = candidate.trained, candidate.objective
-    if (prunable := len(trained.network.trainable)) > MOST_PRUNABLE:
+    most = MOST_PRUNABLE if options.prune in ("auto", "obs") else MOST_SEARCHABLE
+    if (prunable := len(trained.network.trainable)) > most:
         raise OptionError(
-            f"The network has {prunable:,} trainable links, and pruning takes at most {MOST_PRUNABLE:,}. "
-            "Ask for a smaller network, or use --prune none."
+            f"The network has {prunable:,} trainable links. --prune auto and obs take up to {MOST_PRUNABLE:,}, and the "
+            f"other methods {MOST_SEARCHABLE:,}. Ask for a smaller network, or change --prune."
         )
     if objective.held is None and len(objective.rows) >= FEWEST_ROWS_TO_HOLD:
         objective = objective.changed(held=held_back(objective.samples))
@@ -93,6 +98,11 @@ class Pruning:
             self.path = auto_path(narrow, options.work, options.max_links, options.seed)
         else:
             self.path = METHODS[options.prune](narrow, settings_of(options, budget_for(narrow, options.work)))
+
+    def hurry(self) -> None:
+        """Cut down to the limit in a few large steps."""
+        narrow = self.path.problem
+        self.path = Path(narrow, [*self.path, *surgeon(narrow, Settings(1.0, self.options.max_links), complete=False)])
 
     def choice(self) -> Subnet:
         """The smallest subnet within the limit that is not measurably worse than the best such."""
@@ -138,7 +148,7 @@ class Pruning:
             candidate,
             trained=replace(subnet.trained, stop=candidate.trained.stop, history=candidate.trained.history),
             objective=objective,
-            description=f"{candidate.description}, pruned",
+            description=f"{candidate.description}, then pruned",
             reasons=(*candidate.reasons, reason),
             warnings=(*candidate.warnings, *advice),
             final=self.options.trainer != "auto",

@@ -14,12 +14,14 @@ from tinysid.training.objective import Objective
 from tinysid.training.result import Trained
 
 RETREATS = 3
+LARGE = 250  # trainable links; past this, a short genetic search has no time to do any good
 
 
 def auto_path(problem: Problem, work: float, most: int | None = None, seed: int = 0) -> Path:
     """A quick pass of the surgeon; and if that cannot meet the limit for free, a short genetic search."""
-    path = surgeon(problem, Settings(work * min(1.0 + 200 * problem.step_work(problem.network), 20)), complete=False)
-    if most is None or ((free := path.choose()) and free.links <= most):
+    budget, large = work * min(1.0 + 200 * problem.step_work(problem.network), 20), len(problem.whole.columns) > LARGE
+    path = surgeon(problem, Settings(budget, most if large else None), complete=False)
+    if most is None or large or ((free := path.choose()) and free.links <= most):
         return path
     searched = genetic(problem, Settings(budget_for(problem, work) / 2, most, seed))
     return Path(problem, [*path, *searched])

@@ -73,9 +73,7 @@ class Study:
             "most accurate": {name: own.error for name, own in sound.items()},
             "smallest": {name: own.links for name, own in sound.items()},
             "most stable": {
-                name: own.spread + own.failure_rate
-                for name, own in sound.items()
-                if own.spread is not None and len(self.runs(name)) > 1
+                name: own.spread + own.failure_rate for name, own in sound.items() if own.spread is not None
             },
             "most robust": {
                 name: geometric_mean([_worst_if_none(error) + 1e-12 for error in own.conditions.values()])
@@ -130,7 +128,7 @@ class Study:
             _quantile(trial.links for trial in runs),
             float(np.median([trial.seconds for trial in runs])),
             float(np.median([trial.work for trial in runs])),
-            None if low is None or error is None or high is None else (high - low) / (error + 1e-9),
+            None if low is None or error is None or high is None or len(runs) < 2 else (high - low) / (error + 1e-9),
             float(np.mean([trial.error is None or not is_close(trial.error, least_error, 1) for trial in runs])),
             self.agreement(method, method),
             conditions | {name: _quantile(trial.conditions[name] for trial in runs) for name in runs[0].conditions},
