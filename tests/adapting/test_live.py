@@ -224,3 +224,10 @@ def test_a_label_that_is_a_number_has_any_spelling():
     live = tinysid.fit(record, classify=True, family="linear", jobs=1).online()
     live.run(np.zeros(7), [1, 1.0, "1", "0.0", None, np.nan, 2])
     assert live.counts["measurements"] == 4
+
+
+def test_a_jump_of_the_state_is_not_blamed_on_the_weights(narx):
+    live, record = narx.online(), bilinear(seed=1)
+    for _ in range(3):  # the plant is back at rest after each pass, which no input explains
+        live.run(record.u, record.y)
+    assert rms(live.model().simulate(record.u, record.y[:5])[5:] - record.y[5:]) < 1e-4

@@ -66,7 +66,7 @@ class Learner:
         return (
             sizes
             | dict.fromkeys(gauges, outputs)
-            | {"pace": 0, "astray": 0}
+            | {"pace": 0, "astray": 0, "jump": 0}
             | ({"first": len(self.save)} if self.save else {})
         )
 

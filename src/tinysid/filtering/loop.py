@@ -13,7 +13,8 @@ each output, if the model has them. In scaled units, and with the constants belo
        doubt = max(e² / (S · GATE · recent), 1)
        recent = max(recent + RECENT (e² / (S · doubt) − recent), 1)        usual += USUAL (recent − usual)
        astray = min(e² / doubt², 1) (1 − 1 / recent), the largest over the outputs; 0 for a classifier
-   and the Kalman update takes S · doubt for S.
+   and the Kalman update takes S · doubt for S. If recent was already over CALM · usual, the state's covariance
+   then gains its prior times min(e², 1) (1 − 1 / doubt), the largest over the outputs.
 6. pace = (the largest recent / (CALM · usual))⁴ within 1 and `most_boost`, times `late` if nothing was measured.
 7. If learning from a measurement: Δw is multiplied by LEAK − RETREAT · astray; carried = d · fading, and fading = 1.
 8. All starts again from the fitted weights if the state or an output has passed LOST, or if for LATCHED measurements
@@ -109,6 +110,8 @@ def _take_in(f: Filter, k: np.uint64, error: float, noise: float, side: np.uint6
     if settings["guarded"]:
         doubt = max(surprise / (GATE * gauge["recent"]), 1.0)
         status["outliers"] += doubt > 1.0
+        if gauge["recent"] > CALM * gauge["usual"]:  # a second outlier: blame a jump of the state before the weights
+            status["jump"] = max(status["jump"], min(error * error, 1.0) * (1.0 - 1.0 / doubt))
         gauge["recent"] = max(gauge["recent"] + RECENT * (surprise / doubt - gauge["recent"]), 1.0)
         gauge["usual"] += USUAL * (gauge["recent"] - gauge["usual"])
         if not settings["classes"]:
@@ -130,7 +133,7 @@ def _correct(f: Filter, place: np.uint64, side: np.uint64, learning: bool, at_bo
     """Take in the measurements that wait at this place of the ring."""
     status, settings, first, outputs = f.status[0], f.settings[0], uint64(len(f.heads)), uint64(len(f.gauges))
     slots, moving, measured, boost, top, total = first - outputs, uint64(settings["moving"]), 0, 1.0, -np.inf, 0.0
-    status["astray"] = 0.0
+    status["astray"] = status["jump"] = 0.0
     if settings["classes"]:
         for k in range(outputs):
             top = max(top, f.z[slots + k])
@@ -155,6 +158,8 @@ def _correct(f: Filter, place: np.uint64, side: np.uint64, learning: bool, at_bo
     status["pace"] = boost if measured else boost * settings["late"]
     for slot in range(slots):
         f.state[slot] = clip(f.z[slot], f.heads[slot]["low"], f.heads[slot]["high"])
+        for j in range(slots if status["jump"] else ZERO):
+            f.joint[slot, j] += status["jump"] * f.prior[slot, j]
     if learning and measured:
         for p in range(moving):
             f.z[first + p] *= LEAK - RETREAT * status["astray"]

@@ -21,7 +21,7 @@ MOST_BOOST, MOST_DRIFT = (
 
 COUNTS = ("rows", "measurements", "missing", "outliers", "bad_inputs", "outside", "restarts")
 STATUS = np.dtype(
-    [(name, "f8") for name in (*COUNTS, "clock", "warmup", "frozen", "pace", "astray", "latched", "surprise")]
+    [(name, "f8") for name in (*COUNTS, "clock", "warmup", "frozen", "pace", "astray", "jump", "latched", "surprise")]
 )
 GAUGE = np.dtype([(name, "f8") for name in ("recent", "usual", "drift", "carried", "fading")])
 SIGNAL = np.dtype([(name, "f8") for name in ("offset", "scale", "low", "high", "least", "most")])

@@ -13,7 +13,7 @@ from tinysid.model.model import Model
 from tinysid.training.objective import Objective, softmax
 from tinysid.training.result import Trained
 
-REPLAY_WORK = 2e7  # multiply-adds in one replay, for each 10,000 rows of the log
+REPLAY_WORK = 2e7  # multiply-adds in one replay; for a table, whose drift shows slowly, for each 10,000 of its rows
 MOST_TRIED = 64  # weights; a sample of a larger set shows the rate that suits them all
 FEWEST_ROWS, MOST_ROWS = 500, 10_000
 SLOWEST, FASTEST = -6, 6  # powers of ten about the gentle rate
@@ -30,7 +30,9 @@ def choose_adaptation(model: Model, trained: Trained, objective: Objective) -> A
     first, stop = objective.segments[segment]
     slots, state = network.plan.dynamic, objective.states(network, trained.starts)[segment]
     work = (len(tried) + slots) ** 2 * (2 + min(slots, 4)) + (40 if slots else 2) * network.link_count
-    count = int(np.clip(REPLAY_WORK * max(len(samples) / 1e4, 1) / work, FEWEST_ROWS, MOST_ROWS))
+    count = int(
+        np.clip(REPLAY_WORK * (max(len(samples) / 1e4, 1) if model.static else 1) / work, FEWEST_ROWS, MOST_ROWS)
+    )
     u, y = (signal[first : min(stop, first + count)] for signal in (samples.u, samples.y))
     probe = np.ascontiguousarray(samples.u[:: len(samples) // 1000 + 1] if model.static else u)
     errors = _replayer(model, u, y, state)
