@@ -3,9 +3,9 @@
 Every model adapts under its defaults. Gas turbine: fitted `--static` on 2011-13 and streamed over 2014-15; the peer is
 padasip's RLS on the inputs, started from a linear fit, at the best of five forgetting factors on the test years.
 Silverbox: a recurrent model on the multisine test record, with a gain that rises by 20% at each of five rows in turn;
-the error over samples 400 to 500 after the change is set against that over the 1,000 before it. Speed: 9 inputs, 22 tanh
-enhancements and 32 adapted weights; padasip is handed its 32 features ready-made. The long run repeats the Silverbox
-record, with NaNs, infinities and spikes in both signals and a flat spell of 100,000 rows in every million.
+the error over samples 400 to 500 after the change is set against that over the 1,000 before it. Speed: 9 inputs, 22
+tanh enhancements and 32 adapted weights; padasip is handed its 32 features ready-made. The long run repeats the
+Silverbox record, with NaNs, infinities and spikes in both signals and a flat spell of 100,000 rows in every million.
 """
 
 import time

@@ -14,7 +14,7 @@ import numpy as np
 
 from tinysid.arrays import Floats
 from tinysid.compiling import inline, reducing_kernel, uint64
-from tinysid.network.kernels import ONE
+from tinysid.network.kernels import FOUR, ONE, THREE, TWO, ZERO
 from tinysid.network.plan import Table
 
 
@@ -48,19 +48,21 @@ def propagate(
     heads: Table, noisy: Table, local: Floats, jacobian: Floats, product: Floats, joint: Floats, side: np.uint64
 ) -> None:
     """The step's effect on the leading `side` rows and columns of Z."""
-    size = uint64(len(heads))
+    size, last = uint64(len(heads)), side - ONE
     for i in range(size):
         for j in range(side):
             product[i, j] = 0.0
-        for k in range(side):
-            slope = jacobian[i, k]
-            if slope != 0.0:
+        for k in range(ZERO, side, FOUR):  # four rows to a pass, since loads and stores are the cost
+            b, c, d = min(k + ONE, last), min(k + TWO, last), min(k + THREE, last)
+            by_k, by_b = jacobian[i, k], jacobian[i, b] * (b > k)
+            by_c, by_d = jacobian[i, c] * (c > b), jacobian[i, d] * (d > c)
+            if by_k != 0.0 or by_b != 0.0 or by_c != 0.0 or by_d != 0.0:
                 for j in range(side):
-                    product[i, j] += slope * joint[k, j]
+                    product[i, j] += by_k * joint[k, j] + by_b * joint[b, j] + by_c * joint[c, j] + by_d * joint[d, j]
     for i in range(size):
         for j in range(i + ONE):
             r, other = heads[j]["target"], heads[i]["target"]
-            total = product[i, j - ONE] if r < 0 else dot(product[i], jacobian[j], uint64(0), side)
+            total = product[i, j - ONE] if r < 0 else dot(product[i], jacobian[j], ZERO, side)
             for k in range(len(noisy) if r >= 0 and other >= 0 else 0):
                 total += noisy[k]["variance"] * local[r, noisy[k]["unit"], 0] * local[other, noisy[k]["unit"], 0]
             joint[i, j] = joint[j, i] = total

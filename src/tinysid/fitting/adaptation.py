@@ -82,19 +82,18 @@ def _loss(errors: Floats) -> float:
 
 def _best_power(loss: Callable[[float], float], unmoved: float, start: float, most: float) -> float:
     """Walk to the best rate if adapting clearly pays, and else to the fastest rate that costs next to nothing."""
-    loss, power = functools.cache(loss), start
-    for premium, steps in ((PREMIUM, (1.0, -1.0)), (0.0, (-1.0,)), (None, (0.5, -0.5))):
-        pays = loss(power) < unmoved - CLEAR_GAIN
-        if premium == 0 and not pays:
-            continue
-        worth = PREMIUM if premium or not pays else -PREMIUM / 2
-        for step in steps:
-            while (
-                SLOWEST <= power + step <= most
-                and (power + step <= max(start, 0.5) or loss(power + step) < unmoved - PREMIUM)
-                and loss(power + step) - worth * step < loss(power)
-            ):
-                power += step
+    loss = functools.cache(loss)
+
+    def walk(power: float, step: float, worth: float) -> float:
+        """`worth` is the rise in loss that a tenfold rate may cost. A fast rate must beat not adapting at all."""
+        after = power + step
+        allowed = SLOWEST <= after <= most and (after <= max(start, 0.5) or loss(after) < unmoved - PREMIUM)
+        return walk(after, step, worth) if allowed and loss(after) - worth * step < loss(power) else power
+
+    power = walk(walk(start, 1, PREMIUM), -1, PREMIUM)
+    worth = -PREMIUM / 2 if loss(power) < unmoved - CLEAR_GAIN else PREMIUM
+    for step in (-1, 0.5, -0.5):
+        power = walk(power, step, worth)
     while power > SLOWEST and loss(power) > unmoved + 3 * PREMIUM:
         power -= 1
     return power

@@ -80,7 +80,8 @@ class Live:
         calls = [None, *(partial(self._call, own, u, y, False, self._last) for own in self._filters)][-2:]
         self._one_row: Any = u[0].data, y[0].data, u.size == 1, y.size == 1, *calls, self._last[0, :-2].copy
         self._nothing = np.full(self._width, np.nan).data
-        self._y_init, self._simple = y[:0], False
+        self._y_init: Floats = y[:0]
+        self._simple = False
         if saved:
             resuming.restore(self._filters, saved)
         if warmup or y_init is not None or state is not None or (saved and saved.delay != delay):

@@ -71,7 +71,8 @@ def _whole(trial: "Trial", path: Path, out: Path, reading: ReadOptions, signals:
 
     from tinysid.data.writing import format_row, write_csv
 
-    log, results = read_for(trial.model, path, reading, outputs_optional=True), []
+    log = read_for(trial.model, path, reading, outputs_optional=True)
+    results: list[np.ndarray] = []
     for record in log.records:
         if results:
             trial.restart()
