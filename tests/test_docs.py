@@ -33,3 +33,14 @@ def test_examples_run(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_tutorials_commands_run(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    blocks = re.findall(r"^```sh\n(.*?)^```", (ROOT / "docs" / "tutorial.md").read_text("utf-8"), re.DOTALL | re.MULTILINE)
+    for program, *words in map(str.split, re.split(r"&&|\n", "".join(blocks).strip())):
+        if program == "cd":
+            monkeypatch.chdir(*words)
+        else:
+            assert cli(*words).status == 0
+    assert Path("firmware/plant.c").exists()
