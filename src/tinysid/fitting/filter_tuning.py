@@ -1,5 +1,7 @@
 """Choosing, from the training run, the start and the noise levels that a model stores."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
 from tinysid.arrays import Floats
@@ -7,81 +9,122 @@ from tinysid.filtering.correction import track
 from tinysid.model.parts import Noise, Start
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
-from tinysid.network.running import free_run, settle
+from tinysid.network.running import free_run, full_states, settle
 from tinysid.training.objective import Objective
 from tinysid.training.result import Trained
 
 MOST_SETTLING = 4096
 QUIETEST = 1e-14  # variance; a log with no noise still needs a filter that can divide
+RESTARTS, RESTART_ROWS, WARMUPS = 12, 300, (15, 40)
 
 
-def start_and_noise(trained: Trained, objective: Objective, *, quick: bool = False) -> tuple[Start, Noise]:
+@dataclass(frozen=True, eq=False)
+class Filter:
+    """`Start` and `Noise` as arrays."""
+
+    state: Floats
+    steps: int
+    process: Floats
+    measurement: Floats
+    prior: Floats
+
+    def restart(self, network: Network, objective: Objective, segment: int, at: int, warmup: int, rows: int) -> Floats:
+        """The errors of a run begun as a user would begin it, `at` rows into a segment. NaN during the warm-up."""
+        samples, (first, stop) = objective.samples, objective.segments[segment]
+        row, stop = first + at, min(stop, first + at + rows)
+        dynamic = settle(network, self.state, samples.u[row], self.steps)[None, : len(self.state)]
+        state = full_states(network, dynamic, samples.u, np.array([row]), objective.origins[[segment]])[0]
+        warm, errors = slice(row, min(row + warmup, stop)), np.full((stop - row, samples.y.shape[1]), np.nan)
+        track(network, self.process, self.measurement, state, self.prior.copy(), samples.u[warm], samples.y[warm])
+        free = slice(warm.stop, stop)
+        errors[warm.stop - row :] = samples.y[free] - np.nan_to_num(
+            free_run(network, samples.u[free], state), nan=1e100
+        )
+        return errors
+
+
+def start_and_noise(trained: Trained, objective: Objective) -> tuple[Start, Noise]:
+    tuned = tuned_filter(trained, objective)
+    noise = Noise(process=tuned.process.tolist(), measurement=tuned.measurement.tolist(), prior=tuned.prior.tolist())
+    return Start(state=tuned.state.tolist(), steps=tuned.steps), noise
+
+
+@np.errstate(all="ignore")
+def tuned_filter(trained: Trained, objective: Objective, *, quick: bool = False) -> Filter:
     """`quick` looks at fewer rows and settings, for judging many candidates."""
-    network, outputs = trained.network, objective.y.shape[1]
+    network, outputs, cells = trained.network, objective.y.shape[1], objective.trained_cells
     units, lags = network.plan.slots[: network.plan.dynamic].T
     carried, column = np.unique(units, return_inverse=True)
     values = objective.run(network, trained.starts, np.append(network.outputs, carried))
-    squares = np.square(objective.y - values[:, :outputs]).sum(axis=0, where=objective.trained_cells)
-    variance = (
-        np.ones(outputs)
-        if objective.samples.labels
-        else squares / np.maximum(objective.trained_cells.sum(axis=0), 1) + QUIETEST
-    )
-    process: Floats = np.zeros(len(network.kinds))
+    variance = np.square(objective.y - values[:, :outputs]).sum(axis=0, where=cells) / np.maximum(cells.sum(axis=0), 1)
+    variance = np.ones(outputs) if objective.samples.labels else variance + QUIETEST
+    shape = np.zeros(len(network.kinds))
     if not len(units):
-        return Start(state=[], steps=0), Noise(process=process.tolist(), measurement=variance.tolist(), prior=[])
+        return Filter(np.empty(0), 0, shape, variance, np.empty((0, 0)))
 
     rows = np.arange(0, len(values), len(values) // 5000 + 1)
     states = values[np.maximum(rows[:, None] - lags + 1, 0), outputs + column]
     mean = states.mean(axis=0)
     spread = (states - mean).T @ (states - mean) / len(states)
-    prior = 4 * spread + np.diag(1e-3 * np.diag(spread) + 1e-9)
+    prior = 2 * spread + np.diag(1e-3 * np.diag(spread) + 1e-9)
     integrating = network.kinds[units] == Kind.INTEGRATOR
     prior[integrating, integrating] *= 100  # a new log may start at any level
-    process[carried] = values[:, outputs:].var(axis=0) + 1e-9
-    process[np.intersect1d(carried, network.outputs)] = 1.0  # a series runs free to a constant, yet is disturbed
-    process, variance = _noise_levels(trained, objective, process, variance, prior, quick)
-    start = Start(
-        state=mean.tolist(), steps=_settling_steps(network, mean, objective.samples.u, 512 if quick else MOST_SETTLING)
-    )
-    return start, Noise(process=process.tolist(), measurement=variance.tolist(), prior=prior.tolist())
+    shape[carried] = values[:, outputs:].var(axis=0) + 1e-9
+    shape[np.intersect1d(carried, network.outputs)] = 1.0  # a series runs free to a constant, yet is disturbed
+    steps = _settling_steps(network, states, prior, objective.samples.u, 512 if quick else MOST_SETTLING)
+    return _with_noise_levels(Filter(mean, steps, shape * variance.mean(), variance, prior), trained, objective, quick)
 
 
-def _noise_levels(
-    trained: Trained, objective: Objective, shape: Floats, variance: Floats, prior: Floats, quick: bool
-) -> tuple[Floats, Floats]:
-    """The ratio of process to measurement noise that predicts best one step ahead, sized to its errors."""
+def _with_noise_levels(plain: Filter, trained: Trained, objective: Objective, quick: bool) -> Filter:
+    """The ratio of process to measurement noise that serves best, both one step ahead and after a warm-up.
+
+    The two can differ: a filter that follows every disturbance may leave it in a slow state, to spoil the run to come.
+    """
     network, samples = trained.network, objective.samples
     segment = int(np.argmax(np.diff(objective.edges)))
     first, stop = objective.segments[segment]
-    rows = slice(first, min(stop, first + (400 if quick else int(np.clip(1e6 / len(prior) ** 2, 500, 3000)))))
+    rows = slice(first, min(stop, first + (400 if quick else int(np.clip(1e6 / len(plain.prior) ** 2, 500, 3000)))))
     u, y, state = samples.u[rows], samples.y[rows], objective.states(network, trained.starts)[segment]
-    count = max(int((~np.isnan(y)).sum()), 1)
-    ratios, errors, sizes = 10.0 ** np.arange(-6, 4, 2 if quick else 1), [], []
-    for ratio in ratios:
-        predicted, surprise = track(network, shape * variance.mean() * ratio, variance, state.copy(), prior * 0, u, y)
-        errors.append(np.sqrt(np.square(predicted - y).sum(axis=0, where=~np.isnan(y))).sum())
-        sizes.append(surprise / count)
+    known, filters, errors = ~np.isnan(y), [], []
+    for ratio in 10.0 ** np.arange(-6, 4, 2 if quick else 1):
+        process = plain.process * ratio
+        predicted, surprise = track(network, process, plain.measurement, state.copy(), plain.prior * 0, u, y)
+        size = max(surprise / max(known.sum(), 1), QUIETEST / plain.measurement.min()) if np.isfinite(surprise) else 1.0
+        filters.append(replace(plain, process=process * size, measurement=plain.measurement * size))
+        errors.append(np.sqrt(np.square(predicted - y).sum(axis=0, where=known)).sum() + 1e-6)
+        if not quick and network.input_count and objective.stable:
+            errors[-1] = errors[-1] ** 0.25 * _restart_error(filters[-1], network, objective) ** 0.75
     # Of equals take the largest ratio: a filter that trusts measurements recovers soonest from a wrong start.
-    close = np.nan_to_num(errors, nan=np.inf) <= 1.003 * np.fmin.reduce(errors) + 1e-7
-    best = int(np.flatnonzero(close).max(initial=0))
-    size = max(sizes[best], QUIETEST / variance.min()) if np.isfinite(sizes[best]) else 1.0
-    return shape * variance.mean() * ratios[best] * size, variance * size
+    close = np.nan_to_num(errors, nan=np.inf) <= 1.001 * np.fmin.reduce(errors)
+    return filters[int(np.flatnonzero(close).max(initial=0))]
 
 
-@np.errstate(all="ignore")
-def _settling_steps(network: Network, mean: Floats, u: Floats, most: int) -> int:
-    """How long the outputs take to come to rest at a steady input; 0 if they never do."""
+def _restart_error(tried: Filter, network: Network, objective: Objective) -> float:
+    runs = []
+    for index, place in enumerate(np.arange(RESTARTS) * len(objective.rows) // RESTARTS):
+        segment = int(np.searchsorted(objective.edges, place, side="right")) - 1
+        at, warmup = place - objective.edges[segment], WARMUPS[index % 2]
+        runs.append(tried.restart(network, objective, segment, at, warmup, RESTART_ROWS))
+    return float(np.sqrt(np.nansum(np.square(np.vstack(runs)), axis=0)).sum()) + 1e-6
+
+
+def _settling_steps(network: Network, states: Floats, prior: Floats, u: Floats, most: int) -> int:
+    """How long the state takes to come to rest at a steady input, or else to leave the region that training saw.
+
+    A slow plant under a fast input never rests: held at one value of it, its state would run far beyond any warm-up's reach.
+    """
     if not network.input_count:
         return 0
-    steps = 0
-    for level in np.quantile(u[:: len(u) // 5000 + 1], [0.1, 0.9], axis=0):
-        state = settle(network, mean, level, 0)
-        outputs = free_run(network, np.tile(level, (2 * most, 1)), state)
-        if Kind.INTEGRATOR in network.kinds:
-            outputs = np.diff(outputs, axis=0) / (np.abs(np.diff(outputs, axis=0)).max() + 1e-300)
-        if not np.abs(outputs).max() < 1e3:
-            return 0
-        moving = np.flatnonzero(np.abs(outputs - outputs[-1]).max(axis=1) > 1e-5)
-        steps = max(steps, int(moving.max(initial=0)) + 1)
-    return min(steps, most)
+    mean, (units, _) = states.mean(axis=0), network.plan.slots[: network.plan.dynamic].T
+    free = network.kinds[units] != Kind.INTEGRATOR
+    whiten = np.linalg.inv(np.linalg.cholesky(prior[np.ix_(free, free)])).T
+    farthest = 2 * np.square((states - mean)[:, free] @ whiten).sum(axis=1).max()
+    resting, leaving = [0], []
+    for level in u[(2 * np.arange(4) + 1) * len(u) // 8]:
+        path = free_run(network, np.tile(level, (most, 1)), settle(network, mean, level, 0), units[free])
+        outside = ~(np.square((path - mean[free]) @ whiten).sum(axis=1) <= farthest)
+        leaving.append(int(outside.argmax()) if outside[-1] else most)
+        resting.append(
+            int(np.flatnonzero(np.abs((path - path[-1]) @ whiten).max(axis=1, initial=0) > 1e-5).max(initial=0)) + 1
+        )
+    return min(max(resting), sorted(leaving)[1])

@@ -15,7 +15,7 @@ LONGEST_MEMORY = 10_000
 
 
 class Decay:
-    """Σ precision · w² + (m / memory)², where m = Σ_k ‖Aᵏ‖² is about how many steps the linear core A remembers.
+    """Σ precision · w² + strength · (m / memory)², where m = Σ_k ‖Aᵏ‖² is about how many steps the linear core A remembers.
 
     In a dynamic net, links between linear units cost less, so decay pulls towards the linear model. The second term
     is infinite for an unstable core; it is left out if the core is unstable already, or with no `memory`.
@@ -35,7 +35,7 @@ class Decay:
 
         self.core = np.flatnonzero(inner[source] & inner[target] & (network.delay[links] == 1) & bool(memory))
         states, self.cells = np.unique([target[self.core], source[self.core]], return_inverse=True)
-        self.scratch, self.memory = np.empty((5, len(states), len(states))), memory or 1.0
+        self.scratch, self.memory = np.empty((5, len(states), len(states))), (memory or 1.0) / max(strength, 1) ** 0.5
         self.slope = np.empty(len(self.core))
         if len(self.core) and not np.isfinite(self._remembered(network.weight[links])):
             self.core = self.core[:0]

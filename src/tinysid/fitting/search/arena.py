@@ -1,16 +1,13 @@
 """Where candidates train, and how they are judged."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from tinysid.arrays import Bools, Floats, Ints
-from tinysid.filtering.correction import track
-from tinysid.fitting.filter_tuning import start_and_noise
-from tinysid.model.score import WARMUP
+from tinysid.fitting.filter_tuning import tuned_filter
 from tinysid.network.network import Network
-from tinysid.network.running import free_run, full_states, settle
 from tinysid.scoring.correlation import correlation_time
 from tinysid.scoring.splits import FOLDS, held_back, independent_rows
 from tinysid.training.objective import Objective
@@ -18,7 +15,7 @@ from tinysid.training.result import Trained
 from tinysid.training.samples import Samples
 from tinysid.training.work import step_work
 
-WINDOWS, RESTARTS, MOST_RESTARTS = 3, 4, 12
+WINDOWS, RESTARTS, MOST_RESTARTS, WARMUP = 3, 4, 12, 30
 
 
 @dataclass(frozen=True)
@@ -122,31 +119,15 @@ def restart_errors(trained: Trained, objective: Objective) -> Floats:
     Training finds each start from the whole record. A new log gives only a warm-up, which a net that latches, or that
     leans on a slow mode, does not survive.
     """
-    network, samples = trained.network, objective.samples
-    start, noise = start_and_noise(trained, objective, quick=True)
-    process, measurement, size = np.array(noise.process), np.array(noise.measurement), network.plan.dynamic
-    lengths = np.diff(objective.edges)
+    tuned, lengths = tuned_filter(trained, objective, quick=True), np.diff(objective.edges)
     chosen = np.flatnonzero(np.add.reduceat(objective.held_cells.any(axis=1), objective.edges[:-1]))
     chosen = chosen[:: len(chosen) // MOST_RESTARTS + 1]
-    totals = np.zeros((2, samples.y.shape[1]))
-    for segment in chosen:
-        first, stop = objective.segments[segment]
-        warmup, count = min(WARMUP // 2, lengths[segment] // 4 + 1), RESTARTS if len(chosen) < 3 else 1
-        for row in first + lengths[segment] * np.arange(count) // count:
-            dynamic = settle(network, np.array(start.state), samples.u[row], start.steps)[None, :size]
-            state = full_states(network, dynamic, samples.u, row[None], objective.origins[[segment]])[0]
-            warm = slice(row, min(row + warmup, stop))
-            track(
-                network,
-                process,
-                measurement,
-                state,
-                np.reshape(noise.prior, (size, size)),
-                samples.u[warm],
-                samples.y[warm],
+    totals, count = np.zeros((2, objective.y.shape[1])), RESTARTS if len(chosen) < 3 else 1
+    for segment, length in zip(chosen, lengths[chosen], strict=True):
+        for at in length * np.arange(count) // count:
+            errors = tuned.restart(trained.network, objective, segment, at, min(WARMUP, length // 4 + 1), length)
+            cells = objective.held_cells[objective.edges[segment] + at : objective.edges[segment + 1]] & ~np.isnan(
+                errors
             )
-            own = slice(objective.edges[segment] + warm.stop - first, objective.edges[segment + 1])
-            errors = objective.y[own] - free_run(network, samples.u[warm.stop : stop], state)
-            cells = objective.held_cells[own]
             totals += np.square(errors).sum(axis=0, where=cells), cells.sum(axis=0)
-    return np.nan_to_num(totals, nan=np.inf)
+    return totals

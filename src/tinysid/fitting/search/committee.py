@@ -10,7 +10,7 @@ import numpy as np
 
 from tinysid.arrays import Floats
 from tinysid.fitting.candidate import Candidate
-from tinysid.fitting.filter_tuning import start_and_noise
+from tinysid.fitting.filter_tuning import tuned_filter
 from tinysid.fitting.options import Options
 from tinysid.fitting.search.arena import Arena, View
 from tinysid.fitting.search.entrants import Entrant, Recipe, grafted, overall_error
@@ -20,7 +20,6 @@ from tinysid.network.network import Network
 from tinysid.network.running import free_run, settle
 from tinysid.parallel import spread
 from tinysid.scoring.correlation import correlation_time
-from tinysid.scoring.splits import held_back
 from tinysid.scoring.stability import faults, tightened
 from tinysid.training.least_squares import least_squares
 from tinysid.training.linear_start import started
@@ -48,7 +47,7 @@ def plausible(arena: Arena, field: list[Entrant]) -> list[Entrant]:
 
 @dataclass(frozen=True, eq=False)
 class Lesson:
-    """The committee's answers, with white noise as large as its own held-back error.
+    """The committee's answers, with white noise half as large as its own held-back error.
 
     The noise tells training and pruning how closely the answers deserve to be followed.
     """
@@ -66,12 +65,16 @@ def lesson_of(arena: Arena, lines: list[Entrant], seed: int) -> Lesson:
     votes = np.array([(lines[0].merit / line.merit) ** 3 for line in lines])
     residuals = _middle(np.array([line.residuals(arena) for line in lines]), votes)
     noise = np.sqrt(np.ma.masked_invalid(residuals**2).mean(axis=0).filled(1.0))
-    y = _middle(answers, np.repeat(votes, len(arena.folds))) + noise * rng.normal(size=answers.shape[1:])
+    y = _middle(answers, np.repeat(votes, len(arena.folds))) + noise / 2 * rng.normal(size=answers.shape[1:])
     stops = np.cumsum([len(run) for run in runs])
     taught = replace(samples, u=np.vstack(runs), y=y, records=np.column_stack([np.append(0, stops[:-1]), stops]))
     importance = np.sqrt(noise.mean() / (noise + 1e-12)).clip(0.3, 5)
+    # The noise is white, so single rows can be held back, and the pupil still sees every regime.
     return Lesson(
-        Objective(taught, held_back(taught), importance=importance), residuals, float(noise.mean()), len(answers)
+        Objective(taught, np.arange(len(y)) % 4 == 3, importance=importance),
+        residuals,
+        float(noise.mean()),
+        len(answers),
     )
 
 
@@ -85,14 +88,17 @@ def _middle(answers: Floats, votes: Floats) -> Floats:
 
 
 def _variations(arena: Arena, rng: np.random.Generator) -> list[Floats]:
-    """The log's inputs as they are, reversed, and with their parts swapped, amplified and shifted."""
+    """The log's inputs as they are, reversed, twice as fast, and with their parts shuffled, amplified and shifted."""
     u = np.vstack([arena.samples.u[first:stop] for first, stop in arena.stretches])
     longest = max(LESSON_ROWS, int(12 * max(correlation_time(column[:50_000]) for column in arena.samples.y.T)))
-    first, second, third = (np.roll(u, -len(u) * part // 3, axis=0)[:longest] for part in range(3))
-    parts = np.array_split(third, 4)
-    mixed = [1.15 * parts[index] + rng.normal(0, 0.2, u.shape[1]) for index in (2, 0, 3, 1)]
-    runs = [u[: 3 * longest], second[::-1].copy(), np.vstack(mixed)]
-    return runs * (1 + (len(first) < 400))  # heard twice with other noise, a short lesson is not learnt by heart
+    later, last = (np.resize(np.roll(u, -len(u) * part // 3, axis=0), (longest, u.shape[1])) for part in (1, 2))
+    parts = np.array_split(last, int(np.clip(8 * longest / len(u), 8, 24)))
+    mixed = [
+        rng.uniform(0.7, 1.2) * parts[index] + rng.normal(0, 0.15, u.shape[1]) for index in rng.permutation(len(parts))
+    ]
+    faster = np.resize(u, (2 * longest, u.shape[1]))[::2]
+    rows = min(longest, max(len(u), 600))
+    return [u[: 3 * longest], *(np.ascontiguousarray(run[:rows]) for run in (later[::-1], np.vstack(mixed), faster))]
 
 
 def _answers(shared: tuple[Arena, list[Floats]], line: Entrant) -> Floats:
@@ -102,11 +108,9 @@ def _answers(shared: tuple[Arena, list[Floats]], line: Entrant) -> Floats:
     for fold, fit in zip(arena.folds, line.fits, strict=True):
         objective = arena.objective(line.recipe.view, fold)
         fit, own, usual = tightened(fit, objective), objective.samples, arena.samples
-        start = start_and_noise(fit, objective, quick=True)[0]
+        start = tuned_filter(fit, objective, quick=True)
         inputs = [own.input_scaling.apply(usual.input_scaling.undo(run)) for run in runs]
-        outputs = [
-            free_run(fit.network, u, settle(fit.network, np.array(start.state), u[0], start.steps)) for u in inputs
-        ]
+        outputs = [free_run(fit.network, u, settle(fit.network, start.state, u[0], start.steps)) for u in inputs]
         answers.append(usual.output_scaling.apply(own.output_scaling.undo(np.vstack(outputs))))
     return np.nan_to_num(answers).clip(-50, 50)
 

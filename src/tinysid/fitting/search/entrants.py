@@ -6,6 +6,7 @@ import numpy as np
 
 from tinysid.arrays import Floats
 from tinysid.fitting.search.arena import Arena, View, redundancy, restart_errors
+from tinysid.network.kinds import Kind
 from tinysid.network.network import Network, carry_states
 from tinysid.scoring.stability import faults, tightened
 from tinysid.training.least_squares import least_squares
@@ -116,6 +117,8 @@ def run_heat(arena: Arena, heat: Heat) -> Entrant:
     merit = (
         (score**0.85 * trained**0.15 + NEGLIGIBLE) * (len(fits[0].network.trainable) + 1) ** SIZE_COST * recipe.handicap
     )
+    if Kind.INTEGRATOR in fits[0].network.kinds:  # its error goes on growing past the length of this log
+        merit *= 1.15 + 2.5 * score
     return Entrant(recipe, tuple(fits), score, merit * (1 + FAULT_COST * flawed / len(fits)))
 
 

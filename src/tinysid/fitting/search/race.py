@@ -17,7 +17,6 @@ from tinysid.training.state_space import Hidden
 
 LINEAR_STEPS, FIRST_STEPS, LATER_STEPS = 6, 20, 25
 JUDGING_STEPS = 10  # what scoring a fit costs, in steps
-INTEGRATOR_HANDICAP = 1.15  # an integrator that is not there drifts without end
 LINEAR_SEES_LITTLE = 0.65
 GOOD_ENOUGH = 5e-5  # finer than any sensor
 TANH, ABS, PRODUCT = (Kind.TANH,), (Kind.ABS,), (Kind.PRODUCT,)
@@ -136,7 +135,6 @@ class Race:
             decay,
             line,
             line,
-            handicap=INTEGRATOR_HANDICAP if ladder.integrates else 1.0,
         )
 
     def _promising_ladders(self) -> list[Ladder]:
