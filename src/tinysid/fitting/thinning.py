@@ -92,7 +92,7 @@ class Pruning:
         self.problem = problem_of(candidate, options)
         if options.max_links:
             self.problem = fewer_members(self.problem, options.max_links)
-        narrow = narrowed(self.problem)
+        narrow = narrowed(self.problem, options.max_links)
         watch().stage("Pruning", 1)
         if options.prune == "auto":
             self.path = auto_path(narrow, options.work, options.max_links, options.seed)

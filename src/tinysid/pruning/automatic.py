@@ -5,7 +5,7 @@ from dataclasses import replace
 from tinysid.arrays import Bools
 from tinysid.pruning.genetic import genetic
 from tinysid.pruning.methods import budget_for
-from tinysid.pruning.path import TOLERANCE, Path, is_close
+from tinysid.pruning.path import ROUNDING, TOLERANCE, Path, is_close
 from tinysid.pruning.problem import Problem, Subnet
 from tinysid.pruning.settings import Settings
 from tinysid.pruning.surgeon import surgeon
@@ -44,6 +44,12 @@ def settled(path: Path, problem: Problem, most: int | None) -> Subnet | None:
         if not larger:
             break
         chosen = larger[len(larger) // 3]
+    # A net may fail on rows that no window held. Under a limit, a smaller one is then the way out.
+    scale = (whole.merit + ROUNDING) / (path.problem.whole.merit + ROUNDING)
+    for smaller in [one for one in reversed(path.front()) if one.links <= (most or 0)][: 3 * RETREATS]:
+        if (best := wide.choose(most)) and is_close(best.merit, scale * smaller.merit, 0.1):
+            break
+        wide.offer(widened(smaller, problem))
     return wide.choose(most)
 
 

@@ -52,10 +52,10 @@ class _Gated:
     sizes: Floats
 
     @staticmethod
-    def of(problem: Problem, subnet: Subnet, jitter: Floats | float = 1.0) -> "_Gated":
+    def of(problem: Problem, subnet: Subnet) -> "_Gated":
         """The gates switch on at g(0) = ½, so W is doubled."""
         weight = subnet.weight
-        return _Gated(subnet, weight * (1 + problem.removable), 0 * weight, np.hypot(weight, SMALL_WEIGHT) * jitter)
+        return _Gated(subnet, weight * (1 + problem.removable), 0 * weight, np.hypot(weight, SMALL_WEIGHT))
 
     def at_price(self, problem: Problem, price: float, variance: float) -> "_Gated":
         """Train W and C together, and cut the links whose gates have closed. An open gate costs as much as a sum of
@@ -86,16 +86,28 @@ def born(problem: Problem, settings: Settings) -> Path:
     path, end, rng = Path(problem), problem.spent + settings.budget, np.random.default_rng(settings.seed)
     _sweep(path, _Gated.of(problem, problem.whole), end, None)
     while problem.spent < end and problem.removable.any() and not early_stop():
-        good = [one for one in path if is_close(one.merit, path.least_merit, 0.5)]
-        start, jitter = good[min(rng.integers(len(good), size=2))], np.exp(rng.normal(0, 0.7, len(problem.removable)))
-        _sweep(path, _Gated.of(problem, start, jitter), end, settings.most or start.links)
+        front = path.front()
+        knee = next(one.links for one in front if is_close(one.merit, path.least_merit))
+        size = min(knee, 2 * (settings.most or knee)) * rng.uniform(0.6, 1.3)
+        start = min(front, key=lambda one: abs(one.links - size))
+        _sweep(path, _reopened(problem, start, rng), end, settings.most or start.links)
     return path
+
+
+def _reopened(problem: Problem, subnet: Subnet, rng: np.random.Generator) -> _Gated:
+    """Every link between the subnet's units, with random sizes s, so that its states may turn to another basis."""
+    network = problem.network
+    alive = np.isin(np.arange(len(network.kinds)), [*network.source[subnet.kept], *network.target[subnet.kept]])
+    alive[network.input_count] = True
+    between = problem.removable & alive[network.source] & alive[network.target]
+    gated = _Gated.of(problem, problem.cut(subnet, subnet.kept | between))
+    return replace(gated, sizes=np.sqrt(gated.sizes) * np.exp(rng.normal(0, 1, len(between))))
 
 
 def _sweep(path: Path, gated: _Gated, end: float, enough: int | None) -> None:
     """Go down to the smallest network, or until at most `enough` links are left and the error has grown fourfold."""
     problem, best = path.problem, gated.subnet
-    price, growth, settled = max(0.01 * problem.objective.count, 1.0), 2.0, 0.0
+    price, growth, settled = max(0.02 * problem.objective.count, 1.0), 3.0, 0.0
     variance = max(problem.objective.evaluate(best.network, best.trained.starts).variance, 1e-12)
     while (
         not early_stop() and price * variance < 8 * problem.objective.count and (problem.spent < end or enough is None)
@@ -107,7 +119,7 @@ def _sweep(path: Path, gated: _Gated, end: float, enough: int | None) -> None:
         usable = problem.allows(refitted.kept) and refitted.merit < np.inf
         jump = 0.02 if is_close(best.merit, path.least_merit) else 0.2  # the last good sizes matter most
         skipped = lost > max(1, 0.15 * best.links) and not is_close(refitted.merit, best.merit, jump)
-        if (skipped or not usable) and growth > 1.1 and problem.spent < end:
+        if (skipped or not usable) and growth > 1.2 and problem.spent < end:
             growth **= 0.5  # back off, to find the sizes between
         elif not usable or (best.links <= (enough or 0) and not is_close(refitted.merit, path.least_merit, 3)):
             return

@@ -11,7 +11,7 @@ from tinysid.pruning.problem import Problem, Subnet
 
 SCREENED, SIMULATED = 32, 8  # masks that the Hessian prices for one child, and the best of them that are run
 MOST_CELLS = 200_000  # of Hessians in one screening
-FIRST_STEPS, LATER_STEPS = 5, 25
+STEPS, ROUNDS = 3, 12  # a child trains in short rounds, for as long as it looks like catching up
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,10 +35,13 @@ def breed(problem: Problem, mating: Mating) -> tuple[Subnet, float]:
     cut = _best_simulated(curvature, cuts[:SIMULATED]) if rng.random() < 0.5 else cuts[rng.integers(min(4, len(cuts)))]
     child = curvature.apply(cut)
     if not child.merit < 20 * mating.parent.merit:
-        child = problem.squeeze(grown, cut.kept, FIRST_STEPS)
-    child = problem.refit(child, FIRST_STEPS)
-    if child.merit < 1.5 * mating.rival:
-        child = problem.refit(child, LATER_STEPS, 1e-3)
+        child = problem.squeeze(grown, cut.kept, STEPS)
+    child = problem.refit(child, STEPS, 1e-3)
+    for _ in range(ROUNDS if child.merit < 2 * mating.rival else 0):
+        before, child = child.merit, problem.refit(child, STEPS, 1e-3)
+        gain = before - child.merit
+        if not (gain > 1e-3 * before and child.merit - 4 * gain < mating.rival):
+            break
     return child, problem.spent
 
 

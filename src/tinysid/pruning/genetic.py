@@ -16,7 +16,7 @@ from tinysid.training.result import early_stop
 from tinysid.watch import watch
 
 NICHE = 4  # networks of one size that may breed
-SEEDING = 0.15  # the share of the budget that each of the two first paths may take
+SEEDING = 0.22  # the share of the budget that each of the two first paths may take
 
 
 def genetic(problem: Problem, settings: Settings) -> Path:

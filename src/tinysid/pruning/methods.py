@@ -12,7 +12,7 @@ from tinysid.pruning.settings import Settings
 from tinysid.pruning.surgeon import surgeon
 
 LEAST_BUDGET, MOST_BUDGET = 5.0, 70.0
-STEPS = 1600  # of least squares on the whole network, which a budget pays for beyond the least
+STEPS = 2200  # of least squares on the whole network, which a budget pays for beyond the least
 
 METHODS: dict[str, Callable[[Problem, Settings], Path]] = {
     "born": born,

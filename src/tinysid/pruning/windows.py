@@ -12,14 +12,14 @@ from tinysid.training.least_squares import least_squares
 from tinysid.training.objective import Objective
 from tinysid.training.result import Trained
 
-ROWS, WINDOWS, TABLE_WINDOWS = 7000, 11, 101
+ROWS, WINDOWS, TABLE_WINDOWS = 9000, 11, 101
 REFIT_STEPS = 8
 
 
-def narrowed(problem: Problem) -> Problem:
-    """The same problem on windows spread along the log; itself if the log is short."""
+def narrowed(problem: Problem, most: int | None = None) -> Problem:
+    """The same problem on windows spread along the log; itself if the log is short. Fewer links need fewer rows."""
     objective, trained = problem.objective, problem.whole.trained
-    rows = max(ROWS, 120 * len(problem.network.trainable))
+    rows = max(ROWS, 120 * min(len(problem.network.trainable), 2 * (most or problem.whole.links)))
     if len(objective.rows) < 1.5 * rows:
         return problem
     count = TABLE_WINDOWS if objective.samples.static else WINDOWS
@@ -68,6 +68,7 @@ def with_trained_starts(objective: Objective) -> Objective:
 def widened(subnet: Subnet, problem: Problem) -> Subnet:
     """A subnet that was found on windows of `problem`, refitted on all of it."""
     whole = problem.whole.trained
-    starts = carry_states(whole.network, subnet.network, whole.starts)
-    trained = replace(Trained.of(subnet.network, problem.objective, starts, whole.decay), damping=1e-7)
+    carried = carry_states(whole.network, subnet.network, whole.starts)  # no use if the states have changed basis
+    trials = [Trained.of(subnet.network, problem.objective, starts, whole.decay) for starts in (carried, 0 * carried)]
+    trained = replace(min(trials, key=lambda one: one.cost), damping=1e-7)
     return problem.refit(problem.subnet(subnet.kept, trained), 2 * REFIT_STEPS, 1e-3)
