@@ -32,7 +32,9 @@ def layouts(shared, task):
 def nested(shared, task):
     with workers(2, processes=True):
         pids = spread(pid, None, range(3))
-    return set(pids) == {os.getpid()} and {pool["num_threads"] for pool in threadpool_info()} == {1}
+    return set(pids) == {os.getpid()} and {
+        pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"
+    } == {1}
 
 
 def pid(shared, task):

@@ -39,13 +39,15 @@ def feedback(samples: Samples, modelled: Floats) -> list[str]:
     rows = rows[np.isfinite(_past(modelled, rows, lags)).all(axis=1)]
     if lags < 2 or len(rows) < 60 or not len(samples.usable):
         return []
+    if not np.nanmean(np.square(samples.y - modelled)) > 0.05**2:  # so small a disturbance biases nothing
+        return []
     u = samples.u[:, samples.usable]
     known = np.column_stack([_past(u, rows, lags), _past(modelled, rows, lags), np.ones(len(rows))])
     measured = np.hstack([known, _past(interpolated(samples.y), rows, lags)])
     without, given = (
         np.square(u[rows] - x @ ridge(x, u[rows])).sum(axis=0) / (len(x) - x.shape[1]) for x in (known, measured)
     )
-    fed = samples.usable[(given < (0.8 - 10 / len(rows)) * without) & (without > 1e-5)]
+    fed = samples.usable[(given < (0.93 - 20 / len(rows)) * without) & (without > 1e-5)]
     if not len(fed):
         return []
     return [

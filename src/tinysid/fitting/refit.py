@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from tinysid.arrays import Floats
 from tinysid.data.reading import SAME_STEP
 from tinysid.data.record import Record
 from tinysid.errors import DataError, DivergenceError, OptionError, warn
@@ -24,9 +23,10 @@ from tinysid.network.network import Network
 from tinysid.parallel import workers
 from tinysid.scoring.splits import held_back
 from tinysid.scoring.stability import faults, is_bounded
-from tinysid.training.least_squares import Decay, minimise
+from tinysid.training.decay import Decay
+from tinysid.training.least_squares import minimise
 from tinysid.training.linear_start import started
-from tinysid.training.objective import Normal, Objective
+from tinysid.training.objective import Objective
 from tinysid.training.result import Trained
 from tinysid.training.samples import Samples, Scaling
 from tinysid.watch import time_limit
@@ -61,20 +61,6 @@ def refit_options(model: Model, options: dict[str, Any]) -> Options:
     return replace(chosen, static=model.static, classify=model.labels is not None)
 
 
-class _Pull(Decay):
-    """Decay towards a network's own weights, and not towards zero."""
-
-    def __init__(self, network: Network, strength: float) -> None:
-        super().__init__(network, strength)
-        self.centre = network.weight[network.trainable]
-
-    def cost(self, parameters: Floats) -> float:
-        return super().cost(parameters - self.centre)
-
-    def pull_back(self, parameters: Floats, normal: Normal) -> Normal:
-        return super().pull_back(parameters - self.centre, normal)
-
-
 def _retrained(model: Model, objective: Objective, options: Options) -> Candidate:
     """Loosen the pull in stages, and keep the stage with the least held-back error and no new flaw."""
     given = started(model.network, objective)
@@ -84,7 +70,7 @@ def _retrained(model: Model, objective: Objective, options: Options) -> Candidat
 
     def train(start: Trained, on: Objective, pull: float) -> Trained:
         weights = start.network.weight[start.network.trainable]
-        return minimise(start, on, _Pull(model.network, pull), weights, steps)[0]
+        return minimise(start, on, Decay(model.network, pull, anchored=True), weights, steps)[0]
 
     best, best_pull, stage = given, PULLS[0], given
     for pull in PULLS:

@@ -16,7 +16,7 @@ Value = tuple[int, int]  # a unit and its delay
 
 
 def equations(model: "Model", digits: int) -> list[str]:
-    network, writer = model.network, _Writer(model, digits)
+    network, writer = model.network, Writer(model, digits)
     lines = [line for unit in range(len(network.kinds)) if (line := writer.line(unit))]
     if model.labels:
         lines.append(f"probabilities[k] = softmax({', '.join(writer.value(unit, 0) for unit in network.outputs)})")
@@ -25,11 +25,11 @@ def equations(model: "Model", digits: int) -> list[str]:
 
 def unit_scaling(model: "Model") -> tuple[Floats, Floats]:
     """Each unit's offset and scale, as the equations print it."""
-    writer = _Writer(model, 0)
+    writer = Writer(model, 0)
     return writer.offset, writer.scale
 
 
-class _Writer:
+class Writer:
     """Each unit's printed value is offset + scale · its value in the network.
 
     Scaling is thus folded into the weights, and a polynomial reads as it would in the log's units.

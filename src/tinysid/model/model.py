@@ -1,5 +1,6 @@
 """A fitted model: an ordered network with its signals, in the log's own units."""
 
+import reprlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -201,7 +202,8 @@ class Model:
         file.write_json(path, self.document())
 
     def __repr__(self) -> str:
-        return f"Model({self.input_names} -> {self.output_names}, {self.links} links, {self.summary.description!r})"
+        signals = f"{reprlib.repr(self.input_names)} -> {reprlib.repr(self.output_names)}"
+        return f"Model({signals}, {self.links} links, {self.summary.description!r})"
 
     def _repr_html_(self) -> str:
         from tinysid.report.writing import model_view  # the one import that points up: a notebook asks the model

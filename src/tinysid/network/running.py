@@ -97,6 +97,9 @@ class Sensitivities:
         self.width = jacobian_width(network)
         depth = 1 << int(self.slots["lag"].max(initial=1)).bit_length()
         self.ring = np.empty((depth, len(tables.targets), self.width))
+        self.first_ring = np.zeros_like(self.ring)
+        columns = self.weights + np.arange(len(self.slots))
+        self.first_ring[-self.slots["lag"].astype(np.int64), self.slots["target"], columns] = 1
         self.chunk = max(JACOBIAN_CELLS // (self.width * self.outputs), 256)
         self.jacobian = np.empty((self.chunk * self.outputs, self.width))
         self.arguments = (
@@ -113,9 +116,7 @@ class Sensitivities:
 
         Each chunk is overwritten by the next, unless they go end to end into a `store`. `state` is updated in place.
         """
-        self.ring[:] = 0
-        columns = self.weights + np.arange(len(self.slots))
-        self.ring[-self.slots["lag"].astype(np.int64), self.slots["target"], columns] = 1
+        self.ring[:] = self.first_ring
         out = self.jacobian if store is None else store
         for first in range(0, len(u), self.chunk):
             rows = slice(first, first + self.chunk)

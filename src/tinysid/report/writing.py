@@ -9,7 +9,7 @@ import numpy as np
 
 from tinysid.export.c_source import cost
 from tinysid.model.describe import facts
-from tinysid.model.equations import _Writer
+from tinysid.model.equations import Writer
 from tinysid.model.model import Model
 from tinysid.report.comparison import LEVEL, Comparison, average, rms
 from tinysid.report.labels import MOST_OUTPUTS, titled
@@ -182,7 +182,7 @@ def _gains(model: Model, points: list[OperatingPoint]) -> Table:
 
 def _terms(model: Model) -> Table:
     """A read-out's coefficients as the equations have them. Its constant, a blend of weights, is left out."""
-    network, writer, rows = model.network, _Writer(model, 5), []
+    network, writer, rows = model.network, Writer(model, 5), []
     for link, error in zip(network.trainable, model.evidence.standard_errors, strict=False):
         source, target, weight = network.source[link], network.target[link], network.weight[link]
         if source == network.input_count:

@@ -15,10 +15,10 @@ def independent_rows(samples: Samples) -> float:
     return min(len(column) / correlation_time(column) for column in samples.y[::stride].T)
 
 
-def held_back(samples: Samples, fold: int = FOLDS - 1, segments: Ints | None = None) -> Bools:
+def held_back(samples: Samples, fold: int = FOLDS - 1, segments: Ints | None = None, fewest: int = 2) -> Bools:
     """One of FOLDS sets of rows that together cover the log, or these segments of it.
 
-    A set is a few blocks spread along a log, or scattered rows of a table.
+    A set is blocks spread along a log (at least `fewest` on a short one), or scattered rows of a table.
     """
     if samples.static:
         return np.random.default_rng(0).permutation(len(samples)) % FOLDS == fold
@@ -28,6 +28,6 @@ def held_back(samples: Samples, fold: int = FOLDS - 1, segments: Ints | None = N
     measured = np.cumsum(inside & ~np.isnan(samples.y).all(axis=1))
     # Between short blocks, a slow model could get by on what it was told either side of them.
     blocks = FOLDS * int(
-        np.clip(min(measured[-1] // 1000, independent_rows(samples) // 30), 2 - (measured[-1] > 3000), 16)
+        np.clip(min(measured[-1] // 1000, independent_rows(samples) // 30), 1 if measured[-1] > 3000 else fewest, 16)
     )
     return inside & (np.maximum(measured - 1, 0) * blocks // max(measured[-1], 1) % FOLDS == fold)

@@ -19,10 +19,14 @@ class Decay:
 
     In a dynamic net, links between linear units cost less, so decay pulls towards the linear model. The second term
     is infinite for an unstable core; it is left out if the core is unstable already, or with no `memory`.
+    If `anchored`, weights are pulled towards the network's own, and not towards zero.
     """
 
-    def __init__(self, network: Network, strength: float, memory: float | None = LONGEST_MEMORY) -> None:
+    def __init__(
+        self, network: Network, strength: float, memory: float | None = LONGEST_MEMORY, *, anchored: bool = False
+    ) -> None:
         bends, links = network.kinds > Kind.INTEGRATOR, network.trainable
+        self.centre = network.weight[links] * anchored
         source, target = network.source[links], network.target[links]
         inner = network.kinds == Kind.LINEAR
         inner[network.outputs] = False
@@ -44,10 +48,10 @@ class Decay:
         return parameters
 
     def cost(self, parameters: Floats) -> float:
-        return float(self.precision @ np.square(parameters)) + self._remembered(parameters) ** 2
+        return float(self.precision @ np.square(parameters - self.centre)) + self._remembered(parameters) ** 2
 
     def pull_back(self, parameters: Floats, normal: Normal) -> Normal:
-        hessian, gradient = normal.ww.copy(), normal.w - self.precision * parameters
+        hessian, gradient = normal.ww.copy(), normal.w - self.precision * (parameters - self.centre)
         hessian.flat[:: len(hessian) + 1] += self.precision
         if 0 < (remembered := self._remembered(parameters)) < np.inf:
             slope = self.slope / self.memory

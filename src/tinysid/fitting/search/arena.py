@@ -73,7 +73,7 @@ class Arena:
 
     @cached_property
     def _held(self) -> dict[int, Bools]:
-        masks = {fold: held_back(self.samples, fold, self.stretches) for fold in self.folds}
+        masks = {fold: held_back(self.samples, fold, self.stretches, fewest=1) for fold in self.folds}
         for first, _ in self.segments if self.horizon else ():
             for mask in masks.values():
                 mask[first : first + self._lead] = False
