@@ -37,7 +37,9 @@ def test_links_lead_somewhere(page):
 
 def test_the_tutorials_commands_run(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"^```sh\n(.*?)^```", (ROOT / "docs" / "tutorial.md").read_text("utf-8"), re.DOTALL | re.MULTILINE)
+    blocks = re.findall(
+        r"^```sh\n(.*?)^```", (ROOT / "docs" / "tutorial.md").read_text("utf-8"), re.DOTALL | re.MULTILINE
+    )
     for program, *words in map(str.split, re.split(r"&&|\n", "".join(blocks).strip())):
         if program == "cd":
             monkeypatch.chdir(*words)

@@ -97,7 +97,7 @@ def test_a_closed_loop_is_noticed_and_an_open_one_is_not():
 @pytest.mark.filterwarnings("ignore::tinysid.TinysidWarning")
 def test_an_unstable_plant_is_refused_or_fitted_on_short_horizons():
     record = controlled(1.1, 0.8, rows=400, disturbance=0.003)
-    with pytest.raises(DataError, match="unstable.*--horizon"):
+    with pytest.raises(DataError, match=r"unstable.*--horizon"):
         fit(record)
     assert fit(record, horizon=10).score(record, horizon=5).nrmse["y"] < 0.1
 

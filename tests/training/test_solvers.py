@@ -74,7 +74,10 @@ def test_a_subspace_start_finds_the_poles(second_order):
 def test_least_squares_reaches_the_minimum_that_scipy_finds(second_order):
     system, objective = second_order
     network = system.network(objective.samples)
-    trained, penalty = least_squares(started(network, objective), objective, 200, tolerance=1e-9), Decay(network, 1.0, objective.memory)
+    trained, penalty = (
+        least_squares(started(network, objective), objective, 200, tolerance=1e-9),
+        Decay(network, 1.0, objective.memory),
+    )
 
     def cost(point):
         return objective.evaluate(network.with_trainable(point[2:]), point[None, :2]).cost + penalty.cost(point[2:])

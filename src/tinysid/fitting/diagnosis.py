@@ -51,8 +51,8 @@ def feedback(samples: Samples, modelled: Floats) -> list[str]:
     if not len(fed):
         return []
     return [
-        f"The log looks closed-loop: {', '.join(repr(samples.inputs[index]) for index in fed)} follows earlier outputs. "
-        "A free-run fit can then be biased; check it on a log with the loop open or with a changing set point."
+        f"The log looks closed-loop: {', '.join(repr(samples.inputs[index]) for index in fed)} follows earlier "
+        "outputs. A free-run fit can then be biased; check it on a log with the loop open or a changing set point."
     ]
 
 

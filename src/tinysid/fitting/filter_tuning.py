@@ -111,7 +111,7 @@ def _restart_error(tried: Filter, network: Network, objective: Objective) -> flo
 def _settling_steps(network: Network, states: Floats, prior: Floats, u: Floats, most: int) -> int:
     """How long the state takes to come to rest at a steady input, or else to leave the region that training saw.
 
-    A slow plant under a fast input never rests: held at one value of it, its state would run far beyond any warm-up's reach.
+    A slow plant under a fast input never rests: held at one value of it, it would run beyond a warm-up's reach.
     """
     if not network.input_count:
         return 0

@@ -6,11 +6,11 @@ from typing import Any
 from tinysid.data.record import Record
 from tinysid.errors import OptionError, warn
 from tinysid.fitting.candidate import Candidate
-from tinysid.fitting.search.dynamic import fit_dynamic
 from tinysid.fitting.finish import finish
 from tinysid.fitting.functional_link import fit_functional_link
 from tinysid.fitting.options import Options
 from tinysid.fitting.prepare import prepare
+from tinysid.fitting.search.dynamic import fit_dynamic
 from tinysid.fitting.thinning import check_pruning, thin
 from tinysid.fitting.werbos import fit_werbos
 from tinysid.model.model import Model

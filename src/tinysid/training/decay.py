@@ -15,7 +15,7 @@ LONGEST_MEMORY = 10_000
 
 
 class Decay:
-    """Σ precision · w² + strength · (m / memory)², where m = Σ_k ‖Aᵏ‖² is about how many steps the linear core A remembers.
+    """Σ precision · w² + strength · (m / memory)², where m = Σ_k ‖Aᵏ‖² is about the steps that the core A remembers.
 
     In a dynamic net, links between linear units cost less, so decay pulls towards the linear model. The second term
     is infinite for an unstable core; it is left out if the core is unstable already, or with no `memory`.

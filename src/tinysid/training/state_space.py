@@ -66,7 +66,7 @@ class StateSpace:
             for name, rate in zip(samples.outputs, self.rates, strict=True)
         ]
         outputs = sums.copy()
-        for index in np.flatnonzero(self.rates):
+        for index in np.flatnonzero(self.rates).tolist():
             outputs[index] = builder.unit(samples.outputs[index], Kind.INTEGRATOR, signal=True)
             builder.link(sums[index], outputs[index], weight=self.rates[index], frozen=True)
 
@@ -83,7 +83,7 @@ class StateSpace:
         return builder.build(outputs)
 
     def _first_weights(self, kind: Kind, columns: list[int], samples: Samples, rng: np.random.Generator) -> Floats:
-        """What a new unit reads, bias last: a random blend, or else an output, since so many plants bend with theirs."""
+        """What a new unit reads, bias last: a random blend, or else an output, since many plants bend with theirs."""
         spread = SPREAD * rng.uniform(0.6, 1.6)
         weights = rng.normal(0, spread / np.sqrt(max(len(columns) - 1, 1)), len(columns))
         weights[-1] = rng.normal(0, spread) * (kind != Kind.LINEAR)

@@ -39,7 +39,7 @@ class Arena:
 
     @staticmethod
     def of(samples: Samples, rows: float = np.inf, horizon: int | None = None) -> "Arena":
-        """The whole log; or if it is long, windows with about this many measured rows, each far longer than its memory."""
+        """The whole log; or if it is long, windows with about this many measured rows, longer than its memory."""
         measured = np.flatnonzero(~np.isnan(samples.y).all(axis=1))
         independent = independent_rows(samples)
         memory = len(measured) / independent
@@ -125,7 +125,7 @@ def restart_errors(trained: Trained, objective: Objective) -> Floats:
     totals, count = np.zeros((2, objective.y.shape[1])), RESTARTS if len(chosen) < 3 else 1
     for segment, length in zip(chosen, lengths[chosen], strict=True):
         for at in length * np.arange(count) // count:
-            errors = tuned.restart(trained.network, objective, segment, at, min(WARMUP, length // 4 + 1), length)
+            errors = tuned.restart(trained.network, objective, int(segment), at, min(WARMUP, length // 4 + 1), length)
             cells = objective.held_cells[objective.edges[segment] + at : objective.edges[segment + 1]] & ~np.isnan(
                 errors
             )

@@ -198,7 +198,7 @@ def _climb(setting: _Setting, plan: tuple[tuple[Tap, ...], Floats]) -> Ladder:
     most = objective.count / 8 / (len(taps) + len(rates))
     orders = [order for order in (0, *ORDERS)[not rates.any() :] if order <= max(most, 2)]
     if options.states is not None:
-        orders = [order for order in orders if 0 < order < options.states][-1:] + [options.states]
+        orders = [*[order for order in orders if 0 < order < options.states][-1:], options.states]
     cores: list[Core] = []
     worth = 1.0
     for order in orders:

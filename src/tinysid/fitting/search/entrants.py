@@ -1,6 +1,6 @@
 """One runner in the race: a recipe, trained once for each fold, and what it scored."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -31,7 +31,7 @@ class Recipe:
 
     views: tuple[View, ...]
     system: StateSpace | None = None
-    hidden: Hidden = Hidden()
+    hidden: Hidden = field(default_factory=Hidden)
     decay: float = 1.0
     seed: int = 0
     line: int = -1  # shared by a recipe and its changed copies
@@ -143,7 +143,7 @@ def _start(heat: Heat, place: int, objective: Objective) -> Trained:
 
 
 def grafted(old: Network, new: Network) -> Network:
-    """`new` with the weights of `old`, matched by name, so that it behaves the same. Only its added units keep theirs."""
+    """`new` with the weights of `old`, matched by name, so that it behaves the same. Added units keep theirs."""
     weights = dict(zip(old.link_names(), old.weight, strict=True))
     fresh = new.weight * ~np.isin(np.array(new.names)[new.target], old.names)
     return new.with_weights(

@@ -37,7 +37,7 @@ def crown(result: Result, options: Options, *, distil: bool) -> Candidate:
             trained = replace(pupil.trained, history=candidate.trained.history)
             candidate = replace(pupil, trained=trained, held_error=lesson.error, held_residuals=lesson.residuals)
             reasons = [
-                f"Of {result.entered} candidates, {lesson.members} nets were within chance of the best on held-back rows",
+                f"Of {result.entered} candidates, {lesson.members} nets were within chance of the best in free run",
                 "One net was trained to answer as their median does",
                 *pupil.reasons,
             ]
