@@ -62,7 +62,7 @@ def _combine(unit: Table, reads: Table, weights: Floats, ring: Floats, net: Floa
                 net[lane] *= ring[reads[k], lane]
         return
     for pack in range(lanes // width):
-        total, lane = zeros(), pack * width
+        total, lane = zeros(), pack * width  # type: ignore[call-arg, var-annotated]
         for k in range(unit["first"], unit["stop"]):
             total = multiply_add(load(weights, k * lanes + lane), load(ring, reads[k] * lanes + lane), total)
         store(net, lane, total)
