@@ -21,7 +21,7 @@ from tinysid.training.objective import Objective
 from tinysid.training.result import early_stop
 from tinysid.training.samples import Scaling
 
-REFIT_STEPS = 10
+REFIT_ROWS = 200_000
 LONGEST_HISTORY = 2000
 
 
@@ -32,7 +32,8 @@ def finish(prepared: Prepared, candidate: Candidate) -> Model:
     baseline = baseline_error(objective)
     if objective.held is not None and not candidate.final:
         objective = objective.changed(held=None)
-        trained = replace(least_squares(trained, objective, REFIT_STEPS), stop=trained.stop, history=trained.history)
+        steps = int(np.clip(REFIT_ROWS / len(objective.rows), 2, 10))  # a long log has little left to teach
+        trained = replace(least_squares(trained, objective, steps), stop=trained.stop, history=trained.history)
     if not np.isfinite(trained.error):
         raise DivergenceError("Training found no model that stays finite on this log")
     trained = tightened(trained, objective)
