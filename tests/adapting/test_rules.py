@@ -8,7 +8,7 @@ from networks import finite_differences, random_network
 
 from tinysid.data.plants import stiffening_spring
 from tinysid.filtering import loop
-from tinysid.filtering.correction import track
+from tinysid.filtering.correction import Tracker
 from tinysid.filtering.tables import FIRST_ROWS
 from tinysid.model.adaptation import Adaptation
 from tinysid.model.model import Model, State
@@ -73,7 +73,7 @@ def test_the_filter_is_an_extended_kalman_filter(seed, moving):
         model = replace(model, noise=model.noise.model_copy(update={"process": quiet.tolist()}))
         got = model.online(state=State(start, prior, u[0])).run(u, y)
     else:
-        got = track(network, quiet, np.full(2, 1e-2), start.copy(), prior, u, y)[0]
+        got = Tracker(network, quiet, np.full(2, 1e-2)).run(start.copy(), prior, u, y)[0]
     expected = plain_filter(network, links, drift, 1e-2, start, u, y)
     effect = np.abs(expected - free_run(network, u, start)).max()
     # The safeguards fade the covariance by under 1% at the first row.

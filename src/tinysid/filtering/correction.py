@@ -12,28 +12,31 @@ from tinysid.filtering.tables import build_filter
 from tinysid.network.network import Network
 
 
-def track(
-    network: Network,
-    process: Floats,
-    measurement: Floats,
-    state: Floats,
-    covariance: Floats,
-    u: Floats,
-    y: Floats,
-    horizon: int = 1,
-) -> tuple[Floats, float]:
-    """Step and correct at every row; `state` and `covariance` are updated in place. NaN in `y` is no measurement.
+class Tracker:
+    """Steps and corrects at every row. Building one costs more than a short run, so it can run many times."""
 
-    Returns the prediction of each row from the measurements up to `horizon` rows before it (NaN in the first
-    `horizon` − 1 rows), and the sum of the squared surprises over their expected size.
-    """
-    rows, slots, delay = len(u), len(covariance), min(horizon - 1, len(u))
-    tracker = build_filter(network, process, measurement, covariance, delay)
-    tracker.state[:] = state
-    # The filter runs `delay` rows behind the predictions, so spare rows bring it to the end.
-    u, y = (np.ascontiguousarray(np.vstack([signal, np.zeros((delay, signal.shape[1]))])) for signal in (u, y))
-    out = np.empty((len(u), y.shape[1] + 2))
-    entry(tracker)(tracker, u, y, True, out)
-    out[:delay] = np.nan
-    state[:], covariance[:] = tracker.state, tracker.joint[:slots, :slots]
-    return out[:rows, :-2].copy(), float(tracker.status["surprise"][0])
+    def __init__(self, network: Network, process: Floats, measurement: Floats, horizon: int = 1) -> None:
+        self.delay, self.slots = horizon - 1, network.plan.dynamic
+        self.filter = build_filter(network, process, measurement, np.zeros((self.slots, self.slots)), self.delay)
+        self.unused = self.filter.memory.copy()
+
+    def run(self, state: Floats, covariance: Floats, u: Floats, y: Floats) -> tuple[Floats, float]:
+        """`state` and `covariance` are updated in place. NaN in `y` is no measurement.
+
+        Returns the prediction of each row from the measurements up to `horizon` rows before it (NaN in the first
+        `horizon` − 1 rows), and the sum of the squared surprises over their expected size.
+        """
+        tables, rows, delay, slots = self.filter, len(u), self.delay, self.slots
+        tables.memory[:] = self.unused
+        tables.state[:], tables.joint[:slots, :slots] = state, covariance
+        # The filter runs `delay` rows behind the predictions, so spare rows bring it to the end.
+        u, y = (np.ascontiguousarray(np.vstack([signal, np.zeros((delay, signal.shape[1]))])) for signal in (u, y))
+        out = np.empty((len(u), y.shape[1] + 2))
+        entry(tables)(tables, u, y, True, out)
+        out[:delay] = np.nan
+        state[:], covariance[:] = tables.state, tables.joint[:slots, :slots]
+        return out[:rows, :-2].copy(), float(tables.status["surprise"][0])
+
+    def set_noise(self, process: Floats, measurement: Floats) -> None:
+        """Other levels, for the same noisy units."""
+        self.filter.noisy["variance"], self.filter.measurement[:] = process[self.filter.noisy["unit"]], measurement

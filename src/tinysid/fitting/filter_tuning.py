@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tinysid.arrays import Floats
-from tinysid.filtering.correction import track
+from tinysid.filtering.correction import Tracker
 from tinysid.model.parts import Noise, Start
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
@@ -20,13 +20,18 @@ RESTARTS, RESTART_ROWS, WARMUPS = 12, 300, (15, 40)
 
 @dataclass(frozen=True, eq=False)
 class Filter:
-    """`Start` and `Noise` as arrays."""
+    """`Start` and `Noise` as arrays, ready to run."""
 
     state: Floats
     steps: int
     process: Floats
     measurement: Floats
     prior: Floats
+    tracker: Tracker
+
+    def track(self, state: Floats, covariance: Floats, u: Floats, y: Floats) -> tuple[Floats, float]:
+        self.tracker.set_noise(self.process, self.measurement)
+        return self.tracker.run(state, covariance, u, y)
 
     def restart(self, network: Network, objective: Objective, segment: int, at: int, warmup: int, rows: int) -> Floats:
         """The errors of a run begun as a user would begin it, `at` rows into a segment. NaN during the warm-up."""
@@ -35,7 +40,7 @@ class Filter:
         dynamic = settle(network, self.state, samples.u[row], self.steps)[None, : len(self.state)]
         state = full_states(network, dynamic, samples.u, np.array([row]), objective.origins[[segment]])[0]
         warm, errors = slice(row, min(row + warmup, stop)), np.full((stop - row, samples.y.shape[1]), np.nan)
-        track(network, self.process, self.measurement, state, self.prior.copy(), samples.u[warm], samples.y[warm])
+        self.track(state, self.prior.copy(), samples.u[warm], samples.y[warm])
         free = slice(warm.stop, stop)
         errors[warm.stop - row :] = samples.y[free] - np.nan_to_num(
             free_run(network, samples.u[free], state), nan=1e100
@@ -60,7 +65,7 @@ def tuned_filter(trained: Trained, objective: Objective, *, quick: bool = False)
     variance = np.ones(outputs) if objective.samples.labels else variance + QUIETEST
     shape = np.zeros(len(network.kinds))
     if not len(units):
-        return Filter(np.empty(0), 0, shape, variance, np.empty((0, 0)))
+        return Filter(np.empty(0), 0, shape, variance, np.empty((0, 0)), Tracker(network, shape, variance))
 
     rows = np.arange(0, len(values), len(values) // 5000 + 1)
     states = values[np.maximum(rows[:, None] - lags + 1, 0), outputs + column]
@@ -72,7 +77,8 @@ def tuned_filter(trained: Trained, objective: Objective, *, quick: bool = False)
     shape[carried] = values[:, outputs:].var(axis=0) + 1e-9
     shape[np.intersect1d(carried, network.outputs)] = 1.0  # a series runs free to a constant, yet is disturbed
     steps = _settling_steps(network, states, prior, objective.samples.u, 512 if quick else MOST_SETTLING)
-    return _with_noise_levels(Filter(mean, steps, shape * variance.mean(), variance, prior), trained, objective, quick)
+    plain = Filter(mean, steps, shape * variance.mean(), variance, prior, Tracker(network, shape, variance))
+    return _with_noise_levels(plain, trained, objective, quick)
 
 
 def _with_noise_levels(plain: Filter, trained: Trained, objective: Objective, quick: bool) -> Filter:
@@ -88,7 +94,7 @@ def _with_noise_levels(plain: Filter, trained: Trained, objective: Objective, qu
     known, filters, errors = ~np.isnan(y), [], []
     for ratio in 10.0 ** np.arange(-6, 4, 2 if quick else 1):
         process = plain.process * ratio
-        predicted, surprise = track(network, process, plain.measurement, state.copy(), plain.prior * 0, u, y)
+        predicted, surprise = replace(plain, process=process).track(state.copy(), plain.prior * 0, u, y)
         size = max(surprise / max(known.sum(), 1), QUIETEST / plain.measurement.min()) if np.isfinite(surprise) else 1.0
         filters.append(replace(plain, process=process * size, measurement=plain.measurement * size))
         errors.append(np.sqrt(np.square(predicted - y).sum(axis=0, where=known)).sum() + 1e-6)

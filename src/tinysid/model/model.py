@@ -13,7 +13,7 @@ from tinysid.data.gaps import held
 from tinysid.data.record import Record
 from tinysid.errors import DataError, DivergenceError, OptionError, warn
 from tinysid.files import PathLike
-from tinysid.filtering.correction import track
+from tinysid.filtering.correction import Tracker
 from tinysid.model import file
 from tinysid.model.adaptation import Adaptation
 from tinysid.model.evidence import Evidence
@@ -218,7 +218,8 @@ class Model:
     def _track(self, state: State, inputs: Floats, measured: Floats, horizon: int = 1) -> tuple[Floats, State]:
         values, covariance = state.values.copy(), state.covariance.copy()
         process, measurement = np.array(self.noise.process), np.array(self.noise.measurement)
-        outputs, _ = track(self.network, process, measurement, values, covariance, inputs, measured, horizon)
+        tracker = Tracker(self.network, process, measurement, min(horizon, len(inputs) + 1))
+        outputs, _ = tracker.run(values, covariance, inputs, measured)
         return outputs, State(values, covariance, inputs[-1])
 
     def _scaled_inputs(self, u: Any, state: State | None) -> Floats:

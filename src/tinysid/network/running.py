@@ -46,8 +46,10 @@ def settle(network: Network, dynamic: Floats, first_input: Floats, steps: int) -
     state = full_states(network, dynamic[None], first_input[None], at_start, at_start)[0]
     held = network.kinds[network.plan.slots[:, 0]] == Kind.INTEGRATOR
     before, u = state[held], np.tile(first_input, (1 if held.any() else steps, 1))
+    plan, segment = network.plan, np.array([[0, len(u)]])
+    arguments = *plan.arguments(network.weight), state[None], u, segment, plan.output_at[:0], np.empty((len(u), 0))
     for _ in range(steps if held.any() else 1):
-        free_run(network, u, state)
+        kernels.run_segments(*arguments)
         state[held] = before
     return state
 

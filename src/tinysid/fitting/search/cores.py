@@ -64,6 +64,10 @@ class Ladder:
         """How many rungs below `best` most of the gain has been made. Higher ones may only mimic a nonlinearity."""
         return self.best - next((n for n, core in enumerate(self.cores) if core.misfit <= 1.4 * self.core().misfit), 0)
 
+    def remembers(self, arena: Arena, share: float) -> bool:
+        """Whether its slowest mode lasts this share of a record, as when it strains to mimic an integrator."""
+        return bool(self.core().system.poles.max(initial=0) > 1 - 1 / (share * np.diff(arena.stretches).max()))
+
     @property
     def integrates(self) -> bool:
         return bool(self.core().system.rates.any())
@@ -89,19 +93,19 @@ def find_ladders(arena: Arena, options: Options) -> list[Ladder]:
     guesses = list(dict.fromkeys([plain, *spread(_guess_taps, arena, range(3), "Looking for dead time")]))
     skip = max((delay for taps in guesses for _, delay in taps), default=0)
     setting = _Setting(arena, options, float(memories.max()), View(skip=skip))
-    rates = _rates(arena, memories)
-    kinds = [level, rates] if rates.any() else [level]
-    # A dead time is sought with and without the integrators, since either may hide it.
-    found = spread(_best_taps, (setting, guesses), kinds) if len(guesses) > 1 else [plain] * len(kinds)
-    plans = [(taps, own) for own, best in zip(kinds, found, strict=True) for taps in dict.fromkeys([best, plain])]
-    ladders = spread(_climb, setting, plans, "Fitting linear models")
-    ladders = [
-        *_contenders(setting, [one for one in ladders if not one.integrates]),
-        *_contenders(setting, [one for one in ladders if one.integrates]),
-    ]
+    ladders = _ladders(setting, guesses, level)
+    if ladders[0].remembers(arena, 1 / 12) and (rates := _rates(arena, memories)).any():
+        ladders += _ladders(setting, guesses, rates)
     if (fewer := _relevant_taps(setting, ladders[0])) != ladders[0].core().system.taps:
         ladders.insert(1, _climb(setting, (fewer, level)))
     return ladders
+
+
+def _ladders(setting: _Setting, guesses: list[tuple[Tap, ...]], rates: Floats) -> list[Ladder]:
+    """With the best guess at the dead times, and with the first, which has none."""
+    best = _best_taps(setting, guesses, rates) if len(guesses) > 1 else guesses[0]
+    plans = [(taps, rates) for taps in dict.fromkeys([best, guesses[0]])]
+    return _contenders(setting, spread(_climb, setting, plans, "Fitting linear models"))
 
 
 def _guess_taps(arena: Arena, method: int) -> tuple[Tap, ...]:
@@ -156,9 +160,8 @@ def _starts(
     return [systems[0] or systems[1], wide, pole_start(order, taps, rates, np.exp(-2 / max(memory, 2)), rng)]
 
 
-def _best_taps(shared: tuple[_Setting, list[tuple[Tap, ...]]], rates: Floats) -> tuple[Tap, ...]:
+def _best_taps(setting: _Setting, guesses: list[tuple[Tap, ...]], rates: Floats) -> tuple[Tap, ...]:
     """The best of the guesses that have a delay, with each delay then moved for as long as that helps."""
-    setting, guesses = shared
     objective, order = (
         setting.arena.objective(_view(setting, rates)),
         min(setting.options.states or TRIAL_ORDER, TRIAL_ORDER),

@@ -43,7 +43,7 @@ def fit_dynamic(samples: Samples, options: Options, *, distil: bool = False) -> 
 def budget(samples: Samples, options: Options) -> float:
     """Work for the race. It grows more slowly than the log, and is less when there is less to choose."""
     rows = np.clip(np.count_nonzero(~np.isnan(samples.y).all(axis=1)), 800, 100_000)
-    work = 9 * (rows / 1000) ** 0.58 * min(len(samples.outputs) ** 0.35, 1.6) * options.work
+    work = 8 * (rows / 1000) ** 0.61 * min(len(samples.outputs) ** 0.35, 1.6) * options.work
     return float(work * (0.16 if options.hidden is not None and options.states is not None else 1))
 
 
@@ -54,7 +54,7 @@ def run_race(samples: Samples, options: Options) -> Result:
     last = 0.3 * work * (arena.rows < whole.rows)
     race = Race(arena, find_ladders(arena, options), options)
     linear_only = options.family == "linear" or options.hidden == 0
-    race.run(race.linear_heats(), work * (0.5 if linear_only else 0.15), "Validating linear models", len(race.ladders))
+    race.run(race.linear_heats(), work * (0.5 if linear_only else 0.1), "Validating linear models", len(race.ladders))
     linear = race.field[0]
     if options.family == "auto" and options.states is None and options.hidden is None and not race.decided:
         race.run(_narx_heats(race), work, "Validating NARX")
@@ -71,7 +71,10 @@ def run_race(samples: Samples, options: Options) -> Result:
 
 def _race_nets(race: Race, work: float) -> None:
     """Rounds until the work is spent, or two in a row bring nothing."""
-    rounds = int(np.clip(np.log2(work / race.arena.rows / len(race.arena.folds) * 4000), 2, 7)) + 1
+    rounds = (
+        int(np.clip(np.log2(work / race.arena.rows / len(race.arena.folds) * 4000), 1 + (race.options.work >= 1), 7))
+        + 1
+    )
     merits, width = [race.field[0].merit], 0
     for done in range(rounds):
         if (race.decided and merits[-1] < np.inf) or (done > 2 and merits[-1] > STANDSTILL * merits[-3]):

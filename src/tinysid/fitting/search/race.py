@@ -145,8 +145,7 @@ class Race:
         ranked = sorted(self.ladders, key=merit)
         close = [ladder for ladder in ranked if merit(ladder) <= 1.6 * merit(ranked[0])]
         # An integrator sums what a linear model misses, so judge it instead by whether the others strain to mimic one.
-        slowest = self.ladders[0].core().system.poles.max(initial=0)
-        strains = slowest > 1 - 6 / np.diff(self.arena.stretches).max()
+        strains = self.ladders[0].remembers(self.arena, 1 / 6)
         return list(dict.fromkeys([ladder for ladder in ranked if ladder.integrates and strains][:1] + close))
 
     def _changed(self, leader: Entrant) -> Recipe:
