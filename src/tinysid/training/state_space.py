@@ -22,7 +22,8 @@ SPREAD = 0.5
 class Hidden:
     """The nonlinear part. Its units read and write what the core does, unless `place` is:
 
-    "input": they read only the inputs (Hammerstein); "output": they read only states, and write only outputs (Wiener).
+    "input": they read only the inputs (Hammerstein); "state": they read only states, as friction and springs do;
+    "output": they read only states, and write only outputs (Wiener).
     """
 
     kinds: tuple[Kind, ...] = ()
@@ -76,7 +77,10 @@ class StateSpace:
             if unit in sums or hidden.place != "output":
                 builder.connect(((bend, 0) for bend in bends), unit, np.zeros(len(bends)))
         values = [*past, *self.taps, (builder.one, 0)]
-        read = {"all": values, "input": values[self.states :], "output": [*past, values[-1]]}[hidden.place]
+        read = {
+            "all": values,
+            "input": values[self.states :],
+        }.get(hidden.place, [*past, values[-1]])
         for unit in readers:
             weights = self._first_weights(builder.kinds[unit], [values.index(value) for value in read], samples, rng)
             builder.connect(read, unit, weights)

@@ -91,6 +91,7 @@ def _variations(arena: Arena, rng: np.random.Generator) -> list[Floats]:
     """The log's inputs as they are, reversed, twice as fast, and with their parts shuffled, amplified and shifted."""
     u = np.vstack([arena.samples.u[first:stop] for first, stop in arena.stretches])
     longest = max(LESSON_ROWS, int(12 * max(correlation_time(column[:50_000]) for column in arena.samples.y.T)))
+    longest = min(longest, 4 * LESSON_ROWS)
     later, last = (np.resize(np.roll(u, -len(u) * part // 3, axis=0), (longest, u.shape[1])) for part in (1, 2))
     parts = np.array_split(last, int(np.clip(8 * longest / len(u), 8, 24)))
     mixed = [

@@ -62,6 +62,8 @@ class Ladder:
     @property
     def knee(self) -> int:
         """How many rungs below `best` most of the gain has been made. Higher ones may only mimic a nonlinearity."""
+        if self.integrates:  # what drives an integrator is mostly a speed or a flow, of first order
+            return max(self.best - 1, 0)
         return self.best - next((n for n, core in enumerate(self.cores) if core.misfit <= 1.4 * self.core().misfit), 0)
 
     def remembers(self, arena: Arena, share: float) -> bool:

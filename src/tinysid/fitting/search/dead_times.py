@@ -70,6 +70,7 @@ class _Scan:
         total = np.square(y).sum(axis=0)
         left = np.maximum(total - (weights * crossed).sum(axis=1), 1e-9 * total)
         delays = np.where(left.min(axis=0) < (0.9 - 20 / self.rows) * left[0], left.argmin(axis=0), 0)
+        delays[delays > 0.97 * self.longest] = 0  # still rising at the edge: a periodic input, not a delay
         windows = sliding_window_view(self.bank, self.rows, axis=0)
         fits = [weights[delay, :, k] @ windows[self.longest - delay] for k, delay in enumerate(delays)]
         return delays, np.column_stack(fits)

@@ -118,7 +118,7 @@ def run_heat(arena: Arena, heat: Heat) -> Entrant:
         (score**0.85 * trained**0.15 + NEGLIGIBLE) * (len(fits[0].network.trainable) + 1) ** SIZE_COST * recipe.handicap
     )
     if Kind.INTEGRATOR in fits[0].network.kinds:  # its error goes on growing past the length of this log
-        merit *= 1.15 + 2.5 * score
+        merit *= 1.1 + 2.5 * score
     return Entrant(recipe, tuple(fits), score, merit * (1 + FAULT_COST * flawed / len(fits)))
 
 

@@ -71,13 +71,13 @@ class Race:
         shapes = [
             Hidden(TANH * (size + 2)),
             Hidden(TANH * size + ABS),
-            Hidden(TANH * (size + 1)),
+            Hidden(TANH * (size + 1), "state"),
             Hidden(TANH * 2, "input"),
             Hidden(TANH * (size + 3)),
             Hidden(TANH * 2 + PRODUCT),
             Hidden(TANH * (size + 1) + ABS),
             Hidden(TANH * (size + 2)),
-            Hidden(TANH * size + ABS),
+            Hidden(TANH * size + ABS, "state"),
             Hidden(TANH + ABS, "output"),
             Hidden(TANH * (size + 1)),
         ]
@@ -85,7 +85,7 @@ class Race:
             hidden = shapes[index % len(shapes)] if options.hidden is None else Hidden(TANH * options.hidden)
             ladder = ladders[0] if index % 4 < 3 else ladders[(index // 4 + 1) % len(ladders)]
             rung = (1, 1, 0, 0, 2, 0, -1, 0, 1)[index % 9] if options.states is None else 0
-            rung -= ladder.knee * (index // 2 % 2 == 0)
+            rung -= ladder.knee * (index % 8 != 6 if ladder.integrates else index // 2 % 2 == 0)
             recipe = self._recipe(
                 ladder, rung, int(index % 8 in (2, 4, 7)), hidden=hidden, decay=(0.3, 2, 0.05, 0.5, 10)[index % 5]
             )
@@ -163,8 +163,9 @@ class Race:
         change = rng.choice(list(odds), p=np.array(list(odds.values())) / sum(odds.values()))
         recipe = replace(recipe, seed=int(rng.integers(2**31)))
         if change == "units":
+            place = recipe.hidden.place if rng.random() < 0.5 else "all"
             added = (TANH * 2, TANH * 2, TANH, TANH + ABS, PRODUCT)[rng.integers(5)]
-            return replace(recipe, hidden=Hidden(recipe.hidden.kinds + added))
+            return replace(recipe, hidden=Hidden(recipe.hidden.kinds + added, place))
         if change == "state":
             return replace(recipe, system=leader.recipe.system.with_spare_states(1, rng))  # type: ignore[union-attr]
         if change == "view":
