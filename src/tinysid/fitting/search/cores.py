@@ -68,7 +68,8 @@ class Ladder:
 
     def remembers(self, arena: Arena, share: float) -> bool:
         """Whether its slowest mode lasts this share of a record, as when it strains to mimic an integrator."""
-        return bool(self.core().system.poles.max(initial=0) > 1 - 1 / (share * np.diff(arena.stretches).max()))
+        rows = min(np.diff(arena.stretches).max(), 2500)  # on a long log, some hundreds of rows are slow enough
+        return bool(self.core().system.poles.max(initial=0) > 1 - 1 / (share * rows))
 
     @property
     def integrates(self) -> bool:
