@@ -14,15 +14,15 @@ DEFAULTS = {"hidden": 8, "adam": 200, "lbfgs": 6000, "linear_adam": 0, "linear_l
 
 
 @jax.jit
-def next_state(x, u, weights):
-    a, b, _, _, from_x, from_u, bias, to_x, offset = weights[:9]
+def next_state(x, u, params):
+    a, b, _, _, from_x, from_u, bias, to_x, offset = params[:9]
     return a @ x + b @ u + to_x @ jax.nn.tanh(from_x @ x + from_u @ u + bias) + offset
 
 
 def output(direct):
     @jax.jit
-    def function(x, u, weights):
-        (c, d), (from_x, bias, to_y, offset) = weights[2:4], weights[9:]
+    def function(x, u, params):
+        (c, d), (from_x, bias, to_y, offset) = params[2:4], params[9:]
         return c @ x + direct * (d @ u) + to_y @ jax.nn.tanh(from_x @ x + bias) + offset
 
     return function

@@ -44,7 +44,7 @@ def budget(samples: Samples, options: Options) -> float:
     """Work for the race. It grows more slowly than the log, and is less when there is less to choose."""
     rows = np.clip(np.count_nonzero(~np.isnan(samples.y).all(axis=1)), 800, 100_000)
     work = 8 * (rows / 1000) ** 0.61 * min(len(samples.outputs) ** 0.35, 1.6) * options.work
-    return float(work * (0.16 if options.hidden is not None and options.states is not None else 1))
+    return float(work * (0.1 if options.hidden is not None and options.states is not None else 1))
 
 
 def run_race(samples: Samples, options: Options) -> Result:
@@ -71,10 +71,8 @@ def run_race(samples: Samples, options: Options) -> Result:
 
 def _race_nets(race: Race, work: float) -> None:
     """Rounds until the work is spent, or two in a row bring nothing."""
-    rounds = (
-        int(np.clip(np.log2(work / race.arena.rows / len(race.arena.folds) * 4000), 1 + (race.options.work >= 1), 7))
-        + 1
-    )
+    passes = 4000 * work / race.arena.rows / len(race.arena.folds)  # more rounds, where there is work for more heats
+    rounds = 1 + int(np.clip(np.log2(passes), 1 if race.options.work < 1 else 2, 7))
     merits, width = [race.field[0].merit], 0
     for done in range(rounds):
         if (race.decided and merits[-1] < np.inf) or (done > 2 and merits[-1] > STANDSTILL * merits[-3]):

@@ -13,13 +13,37 @@ from tinysid.fitting.search.entrants import Entrant, Heat, Recipe, run_heat
 from tinysid.network.kinds import Kind
 from tinysid.parallel import spread
 from tinysid.training.result import early_stop
-from tinysid.training.state_space import Hidden
+from tinysid.training.state_space import Hidden, StateSpace
 
 LINEAR_STEPS, FIRST_STEPS, LATER_STEPS = 6, 20, 25
 JUDGING_STEPS = 10  # what scoring a fit costs, in steps
 LINEAR_SEES_LITTLE = 0.65
 GOOD_ENOUGH = 5e-5  # finer than any sensor
 TANH, ABS, PRODUCT = (Kind.TANH,), (Kind.ABS,), (Kind.PRODUCT,)
+RUNGS, DECAYS = (1, 1, 0, 0, 2, 0, -1, 0, 1), (0.3, 2, 0.05, 0.5, 10)
+BLIND_SHAPES = Hidden(ABS, "output"), Hidden(TANH * 2 + PRODUCT), Hidden(ABS + TANH, "output"), Hidden(ABS, "output")
+
+
+def _shapes(rows: int) -> list[Hidden]:
+    few = TANH * (1 + (rows > 1500) + (rows > 5000))
+    return [
+        Hidden(few + TANH * 2),
+        Hidden(few + ABS),
+        Hidden(few + TANH, "state"),
+        Hidden(TANH * 2, "input"),
+        Hidden(few + TANH * 3),
+        Hidden(TANH * 2 + PRODUCT),
+        Hidden(few + TANH + ABS),
+        Hidden(few + TANH * 2),
+        Hidden(few + ABS, "state"),
+        Hidden(TANH + ABS, "output"),
+        Hidden(few + TANH),
+    ]
+
+
+def _run_unless_stopped(arena: Arena, task: tuple[Heat, bool]) -> Entrant | None:
+    heat, needed = task
+    return run_heat(arena, heat) if needed or not early_stop() else None
 
 
 class Race:
@@ -48,7 +72,9 @@ class Race:
             work, self.spent = work - cost, self.spent + cost
             chosen.append((cost, heat))
         chosen.sort(key=lambda pair: -pair[0])  # the longest first, so that the cores finish together
-        entrants = spread(run_heat, self.arena, [heat for _, heat in chosen], stage)
+        empty = not self.field or self.field[0].merit == np.inf  # there must be a best so far, however short the time
+        tasks = [(heat, empty and place == len(chosen) - 1) for place, (_, heat) in enumerate(chosen)]
+        entrants = [entrant for entrant in spread(_run_unless_stopped, self.arena, tasks, stage) if entrant]
         self.field = sorted(self.field + entrants, key=lambda entrant: entrant.merit)
         return entrants
 
@@ -64,44 +90,30 @@ class Race:
                         yield Heat(recipe, LINEAR_STEPS)
 
     def _first_heats(self) -> Iterator[Heat]:
-        """A spread of nets, small ones first, mostly on the ladders whose linear models did best."""
-        ladders, rng, options = self._promising_ladders(), self.rng, self.options
+        """Nets of many shapes, orders, decays and views, mostly on the likeliest ladder.
+
+        The cycles have different lengths, so that even the first few heats differ in every way.
+        """
+        ladders, options = self._promising_ladders(), self.options
         blind = min(ladder.core().trained.error for ladder in ladders) > LINEAR_SEES_LITTLE
-        size = 1 + (self.arena.rows > 1500) + (self.arena.rows > 5000)
-        shapes = [
-            Hidden(TANH * (size + 2)),
-            Hidden(TANH * size + ABS),
-            Hidden(TANH * (size + 1), "state"),
-            Hidden(TANH * 2, "input"),
-            Hidden(TANH * (size + 3)),
-            Hidden(TANH * 2 + PRODUCT),
-            Hidden(TANH * (size + 1) + ABS),
-            Hidden(TANH * (size + 2)),
-            Hidden(TANH * size + ABS, "state"),
-            Hidden(TANH + ABS, "output"),
-            Hidden(TANH * (size + 1)),
-        ]
-        for index in count():
-            hidden = shapes[index % len(shapes)] if options.hidden is None else Hidden(TANH * options.hidden)
+        shapes = _shapes(self.arena.rows) if options.hidden is None else [Hidden(TANH * options.hidden)]
+        for index, hidden, rung, decay in zip(count(), cycle(shapes), cycle(RUNGS), cycle(DECAYS)):
             ladder = ladders[0] if index % 4 < 3 else ladders[(index // 4 + 1) % len(ladders)]
-            rung = (1, 1, 0, 0, 2, 0, -1, 0, 1)[index % 9] if options.states is None else 0
-            rung -= ladder.knee * (index % 8 != 6 if ladder.integrates else index // 2 % 2 == 0)
-            recipe = self._recipe(
-                ladder, rung, int(index % 8 in (2, 4, 7)), hidden=hidden, decay=(0.3, 2, 0.05, 0.5, 10)[index % 5]
-            )
+            from_knee = index % 8 != 6 if ladder.integrates else index % 4 < 2
+            recipe = self._recipe(ladder, rung - ladder.knee * from_knee, index % 8 in (2, 4, 7), hidden, decay)
             assert recipe.system is not None
             if options.states is None and (index % 7 in (2, 6) or not recipe.system.states):
-                recipe = replace(recipe, system=recipe.system.with_spare_states(1, rng))
+                recipe = replace(recipe, system=recipe.system.with_spare_states(1, self.rng))
             if blind and index % 2 and options.hidden is None and not ladder.integrates:
-                system, order = ladder.core().system, options.states or 2 + index // 2 % 3
-                system = replace(
-                    system, states=order, matrix=np.zeros((order + len(system.rates), order + len(system.taps) + 1))
-                )
-                hidden = (Hidden(ABS, "output"), Hidden(TANH * 2 + PRODUCT), Hidden(ABS + TANH, "output"))[
-                    index // 2 % 4 % 3
-                ]
-                recipe = replace(recipe, system=system, hidden=hidden, fresh_pole=rng.uniform(0.7, 0.93), decay=0.05)
+                recipe = self._blind(recipe, ladder.core().system, index // 2)
             yield Heat(recipe, FIRST_STEPS)
+
+    def _blind(self, recipe: Recipe, like: StateSpace, index: int) -> Recipe:
+        """A recipe on random cores, for a plant such as a rectifier, of which a linear model sees nothing."""
+        order = self.options.states or 2 + index % 3
+        blank = replace(like, states=order, matrix=np.zeros((order + len(like.rates), order + len(like.taps) + 1)))
+        hidden = BLIND_SHAPES[index % len(BLIND_SHAPES)]
+        return replace(recipe, system=blank, hidden=hidden, fresh_pole=self.rng.uniform(0.7, 0.93), decay=0.05)
 
     def leaders(self) -> list[Entrant]:
         """The best of each line of descent, so that one family of near copies cannot fill the race."""
@@ -128,14 +140,8 @@ class Race:
 
     def _recipe(self, ladder: Ladder, rung: int, turn: int, hidden: Hidden | None = None, decay: float = 1.0) -> Recipe:
         line = int(self.rng.integers(2**31))
-        return Recipe(
-            ladder.views[:: -1 if turn else 1],
-            ladder.core(rung).system,
-            hidden or Hidden(),
-            decay,
-            line,
-            line,
-        )
+        views = ladder.views[:: -1 if turn else 1]
+        return Recipe(views, ladder.core(rung).system, hidden or Hidden(), decay, seed=line, line=line)
 
     def _promising_ladders(self) -> list[Ladder]:
         def merit(ladder: Ladder) -> float:
@@ -151,7 +157,8 @@ class Race:
     def _changed(self, leader: Entrant) -> Recipe:
         """More units, another state, another decay or the other view. A net that overfits is more often reined in."""
         recipe, rng, options = leader.recipe, self.rng, self.options
-        assert recipe.system is not None
+        system = recipe.system
+        assert system is not None
         overfits = leader.score > 1.3 * np.mean([fit.error for fit in leader.fits])
         odds = {
             "units": (1 if overfits else 4) * (options.hidden is None),
@@ -167,7 +174,7 @@ class Race:
             added = (TANH * 2, TANH * 2, TANH, TANH + ABS, PRODUCT)[rng.integers(5)]
             return replace(recipe, hidden=Hidden(recipe.hidden.kinds + added, place))
         if change == "state":
-            return replace(recipe, system=leader.recipe.system.with_spare_states(1, rng))  # type: ignore[union-attr]
+            return replace(recipe, system=system.with_spare_states(1, rng))
         if change == "view":
             return replace(recipe, views=recipe.views[::-1])
         return replace(recipe, decay=recipe.decay * (15 if change == "tighter" else 1 / 15))
