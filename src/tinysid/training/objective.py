@@ -81,7 +81,9 @@ class Objective:
         self.edges = np.append(0, np.cumsum(np.diff(self.segments)))
 
         # A record says little of modes that last more than a fraction of it.
-        self.memory = max(int(np.diff(samples.records).max()) / 10, 20) if stable else None
+        # A series with no input, though, may ring for ever.
+        lasts = int(np.diff(samples.records).max()) * (0.1 if len(samples.usable) else 100)
+        self.memory = max(lasts, 20) if stable else None
         self.stable = stable
 
         y = samples.y[self.rows]

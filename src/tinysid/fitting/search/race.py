@@ -104,7 +104,7 @@ class Race:
             assert recipe.system is not None
             if options.states is None and (index % 7 in (2, 6) or not recipe.system.states):
                 recipe = replace(recipe, system=recipe.system.with_spare_states(1, self.rng))
-            if blind and index % 2 and options.hidden is None and not ladder.integrates:
+            if blind and index % 2 and options.states != 0 and options.hidden is None and not ladder.integrates:
                 recipe = self._blind(recipe, ladder.core().system, index // 2)
             yield Heat(recipe, FIRST_STEPS)
 
