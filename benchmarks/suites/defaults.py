@@ -40,7 +40,9 @@ def run(bench: Bench) -> str:
     ratios, coverage = np.array([row[4] for row in wide]), np.median([row[-1] for row in wide])
     return "\n\n".join(
         [
-            f"Medians of {bench.seeds} seeds." if bench.seeds > 1 else "One seed; on the short logs another can differ widely.",
+            f"Medians of {bench.seeds} seeds."
+            if bench.seeds > 1
+            else "One seed; on the short logs another can differ widely.",
             table(["Set", "Error", "Worst seed", "Target", "Best peer", "Links", "Seconds"], named),
             table(["Wide suite", "Error", "Worst seed", "Best peer", "Ratio", "Links", "Seconds", "Covered, %"], wide),
             f"The ratios have a geometric mean of {np.exp(np.log(ratios).mean()):.2f} (target 0.9) and a largest value "

@@ -78,7 +78,9 @@ def test_the_published_schema_is_current():
     assert json.loads(published.read_text())["properties"].keys() == ModelFile.model_json_schema()["properties"].keys()
 
 
-@pytest.mark.parametrize("path", sorted((Path(__file__).parent / "released").glob("*.json")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", sorted((Path(__file__).parent / "released").glob("*.json")), ids=lambda path: path.stem
+)
 def test_files_of_every_release_open_whole(path):
     """Beside each file are the outputs that its release gave, in free run and while adapting."""
     model, (u, y, free, adapting) = load(path), np.loadtxt(path.with_suffix(".csv"), delimiter=",", skiprows=1).T
