@@ -8,7 +8,7 @@ from tinysid.arrays import Floats
 from tinysid.data.gaps import interpolated
 from tinysid.fitting.lags import find_dead_times
 from tinysid.fitting.options import Options
-from tinysid.fitting.search.arena import Arena, View, redundancy
+from tinysid.fitting.search.arena import WINDOWS, Arena, View, redundancy
 from tinysid.fitting.search.dead_times import scanned_taps
 from tinysid.parallel import spread
 from tinysid.scoring.correlation import autocorrelation, correlation_time
@@ -41,6 +41,7 @@ class Core:
         """Schwarz's, counting `worth` rows as one."""
         system = self.system
         free = (system.states + len(system.rates)) * len(system.taps) + system.states * len(system.rates)
+        free += system.states * max(len(objective.segments) - WINDOWS, 0)  # many short runs each fit a start
         sought = sum(CLEARLY + 2 * np.log(delay) for _, delay in system.taps if delay)  # one of many that were tried
         return self.trained.cost / worth + np.log(objective.count / worth + 2) * free + sought
 
@@ -206,7 +207,7 @@ def _climb(setting: _Setting, plan: tuple[tuple[Tap, ...], Floats]) -> Ladder:
     if options.states is not None:
         orders = [*[order for order in orders if 0 < order < options.states][-1:], options.states]
     cores: list[Core] = []
-    worth = 1.0
+    worth, exact = 1.0, 1e-3 if setting.arena.horizon else 1e-7  # on short runs, a higher order only fits its starts
     for order in orders:
         systems = _starts(setting, objective, order, taps, rates)
         if cores and np.isfinite(cores[-1].trained.cost):
@@ -216,7 +217,7 @@ def _climb(setting: _Setting, plan: tuple[tuple[Tap, ...], Floats]) -> Ladder:
         best = int(np.argmin([core.criterion(objective, worth) for core in cores]))
         levelled = order > 4 * len(rates) and len(cores) > 1 and cores[-1].misfit > 0.9 * cores[-2].misfit
         if options.states is None and (
-            levelled or len(cores) - best > 2 or cores[best].trained.error < 1e-7 or early_stop()
+            levelled or len(cores) - best > 2 or cores[best].trained.error < exact or early_stop()
         ):
             break
     if options.states is not None:
