@@ -26,6 +26,7 @@ def main() -> None:
         suite = importlib.import_module(f"benchmarks.suites.{name}")
         with tempfile.TemporaryDirectory() as scratch:
             results = suite.run(Bench(arguments.data.resolve(), arguments.environments, Path(scratch), arguments.seeds))
+        results += f"\n\nRun with `--seeds {arguments.seeds}`." * name.startswith("pruning")
         section = f"<!-- {name} -->\n## {suite.__doc__.strip()}\n\n{results.strip()}\n<!-- /{name} -->"
         print(section, flush=True)
         page = arguments.page.read_text(encoding="utf-8") if arguments.page.exists() else ""
