@@ -9,14 +9,14 @@ from tinysid.fitting.candidate import Candidate
 from tinysid.fitting.filter_tuning import start_and_noise
 from tinysid.model.evidence import Evidence, checksums
 from tinysid.model.model import Model
-from tinysid.model.parts import Signal, Summary
+from tinysid.model.parts import Summary
+from tinysid.model.signals import rescaled
 from tinysid.network.kinds import Kind
 from tinysid.network.running import Sensitivities
 from tinysid.scoring.correlation import correlation_time
 from tinysid.training.least_squares import least_squares
 from tinysid.training.objective import Objective
 from tinysid.training.result import Trained
-from tinysid.training.samples import Scaling
 
 MARKS = 32
 MOST_TERMS = 100  # a longer read-out is not read term by term
@@ -96,10 +96,6 @@ def _as_document(model: Model, linear: Candidate) -> dict | None:
         trained = least_squares(trained, objective, REFIT_STEPS)
     if not np.isfinite(trained.error):
         return None
-
-    def rescaled(signals: tuple[Signal, ...], scaling: Scaling) -> tuple[Signal, ...]:
-        changes = zip(signals, scaling.offset.tolist(), scaling.scale.tolist(), strict=False)
-        return tuple(signal.model_copy(update={"offset": offset, "scale": scale}) for signal, offset, scale in changes)
 
     start, noise = start_and_noise(trained, objective)
     inputs = rescaled(model.inputs, objective.samples.input_scaling)

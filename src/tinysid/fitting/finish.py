@@ -14,12 +14,12 @@ from tinysid.fitting.filter_tuning import start_and_noise
 from tinysid.fitting.intervals import calibrate
 from tinysid.fitting.prepare import Prepared
 from tinysid.model.model import Model
-from tinysid.model.parts import Signal, Summary
+from tinysid.model.parts import Summary
+from tinysid.model.signals import rescaled
 from tinysid.scoring.stability import tightened
 from tinysid.training.least_squares import least_squares
 from tinysid.training.objective import Objective
 from tinysid.training.result import early_stop
-from tinysid.training.samples import Scaling
 
 REFIT_ROWS = 200_000
 LONGEST_HISTORY = 2000
@@ -69,8 +69,8 @@ def finish(prepared: Prepared, candidate: Candidate) -> Model:
         rows=len(objective.samples),
         fingerprints=prepared.fingerprints,
     )
-    inputs = _scaled(prepared.inputs, samples.input_scaling)
-    outputs = prepared.outputs if samples.labels else _scaled(prepared.outputs, samples.output_scaling)
+    inputs = rescaled(prepared.inputs, samples.input_scaling)
+    outputs = prepared.outputs if samples.labels else rescaled(prepared.outputs, samples.output_scaling)
     start, noise = start_and_noise(trained, objective)
     model = Model(trained.network, inputs, outputs, start, noise, prepared.sample_time, samples.labels, summary=summary)
     return replace(
@@ -98,11 +98,6 @@ def baseline_error(objective: Objective) -> float:
     guess = np.log(mean + 1e-9) if objective.samples.labels else mean
     cells = objective.held_cells if objective.held_cells.any() else objective.trained_cells
     return objective.error(np.broadcast_to(guess, objective.y.shape), cells)
-
-
-def _scaled(signals: tuple[Signal, ...], scaling: Scaling) -> tuple[Signal, ...]:
-    pairs = zip(signals, scaling.offset.tolist(), scaling.scale.tolist(), strict=True)
-    return tuple(signal.model_copy(update={"offset": offset, "scale": scale}) for signal, offset, scale in pairs)
 
 
 def _finite(value: float | None) -> float | None:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tinysid.arrays import Bools, Floats, Ints
+from tinysid.data.gaps import interpolated
 from tinysid.errors import OptionError
 from tinysid.fitting.terms import MOST_LAG, ranges_of
 from tinysid.network.enhancements import Value, expand
@@ -60,14 +61,6 @@ def lagged_values(
     return values
 
 
-def bridged(y: Floats) -> Floats:
-    """Outputs with their missing values interpolated."""
-    if not np.isnan(y).any():
-        return y
-    rows = np.arange(len(y))
-    return np.column_stack([np.interp(rows, rows[~np.isnan(own)], own[~np.isnan(own)]) for own in y.T])
-
-
 def regression(samples: Samples, values: Sequence[Value], held: Bools, most: int) -> tuple[Floats, Floats]:
     """A table of the values and the outputs beside it, on at most `most` training rows that have a full past."""
     signal, lag = np.array(values).T
@@ -78,7 +71,7 @@ def regression(samples: Samples, values: Sequence[Value], held: Bools, most: int
         whole = ~gaps[rows[:, None] - np.append(0, np.unique(lag[signal >= len(samples.inputs)]))].any(axis=1)
         rows = rows[whole] if 3 * whole.sum() > len(rows) else rows  # else interpolation must do, until the free run
     picked: Ints = np.sort(np.random.default_rng(0).permutation(rows)[:most])
-    y = bridged(samples.y)
+    y = interpolated(samples.y)
     return np.hstack([samples.u, y])[picked[:, None] - lag, signal], y[picked]
 
 

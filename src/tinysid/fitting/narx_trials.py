@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from tinysid.arrays import Floats
-from tinysid.fitting.lags import bridged
+from tinysid.data.gaps import interpolated
 from tinysid.fitting.terms import Wishes, bounds_of, ranges_of
 from tinysid.network.enhancements import Term, functional_link
 from tinysid.network.network import Network, carry_states
@@ -101,5 +101,5 @@ class Trial:
 def measured_start(network: Network, objective: Objective) -> Trained:
     """The network with each segment started from the outputs measured before it."""
     unit, lag = network.plan.slots[: network.plan.dynamic].T
-    starts = bridged(objective.samples.y)[objective.segments[:, :1] - lag, unit - network.outputs[0]]
+    starts = interpolated(objective.samples.y)[objective.segments[:, :1] - lag, unit - network.outputs[0]]
     return Trained.of(network, objective, np.ascontiguousarray(starts))

@@ -22,7 +22,7 @@ from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
 from tinysid.parallel import workers
 from tinysid.scoring.splits import held_back
-from tinysid.scoring.stability import faults, is_bounded
+from tinysid.scoring.stability import flaws
 from tinysid.training.decay import Decay
 from tinysid.training.least_squares import minimise
 from tinysid.training.linear_start import started
@@ -66,7 +66,7 @@ def _retrained(model: Model, objective: Objective, options: Options) -> Candidat
     given = started(model.network, objective)
     if not np.isfinite(given.error):
         raise DivergenceError("The model to start from diverges on this log. For an unstable plant, give --horizon.")
-    known, steps = _flaws(given, objective), int(STEPS * options.work**0.5)
+    known, steps = flaws(given, objective), int(STEPS * options.work**0.5)
 
     def train(start: Trained, on: Objective, pull: float) -> Trained:
         weights = start.network.weight[start.network.trainable]
@@ -75,11 +75,11 @@ def _retrained(model: Model, objective: Objective, options: Options) -> Candidat
     best, best_pull, stage = given, PULLS[0], given
     for pull in PULLS:
         stage = train(stage, objective, pull)
-        if stage.score < best.score and _flaws(stage, objective) <= known:
+        if stage.score < best.score and flaws(stage, objective) <= known:
             best, best_pull = stage, pull
     whole = objective.changed(held=None)
     final = train(best, whole, best_pull)
-    if not _flaws(final, whole) <= known:
+    if not flaws(final, whole) <= known:
         final = replace(Trained.of(best.network, whole, best.starts), stop=best.stop, history=best.history)
     reason = f"Retrained from a given model, whose error on the same rows was {given.score:.3g}."
     residuals = held_residuals(Candidate(best, objective, ""))
@@ -92,10 +92,6 @@ def _retrained(model: Model, objective: Objective, options: Options) -> Candidat
         held_error=best.score,
         held_residuals=residuals,
     )
-
-
-def _flaws(trained: Trained, objective: Objective) -> set[str]:
-    return {*faults(trained, objective), *["is not bounded"] * (not is_bounded(trained.network))}
 
 
 def _objective(network: Network, samples: Samples, options: Options) -> Objective:

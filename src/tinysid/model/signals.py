@@ -17,6 +17,12 @@ def scaling_of(signals: Sequence[Signal]) -> Scaling:
     return Scaling(np.array([signal.offset for signal in signals]), np.array([signal.scale for signal in signals]))
 
 
+def rescaled(signals: Sequence[Signal], scaling: Scaling) -> tuple[Signal, ...]:
+    """The signals with this scaling. A classifier's one output has a logit for each label, none of them scaled."""
+    changes = zip(signals, scaling.offset.tolist(), scaling.scale.tolist(), strict=False)
+    return tuple(signal.model_copy(update={"offset": offset, "scale": scale}) for signal, offset, scale in changes)
+
+
 def matched(values: Any, signals: Sequence[Signal], role: str) -> Floats:
     """`values` with one column for each signal: a frame's columns by name, an array's by position."""
     names = [signal.name for signal in signals]

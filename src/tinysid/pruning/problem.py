@@ -6,7 +6,7 @@ import numpy as np
 
 from tinysid.arrays import Bools, Floats, Ints
 from tinysid.network.network import Network, carry_states
-from tinysid.scoring.stability import faults, is_bounded
+from tinysid.scoring.stability import flaws
 from tinysid.training.decay import Decay
 from tinysid.training.least_squares import Penalty, minimise
 from tinysid.training.objective import Objective
@@ -86,12 +86,12 @@ class Problem:
     def new_flaws(self, subnet: Subnet) -> set[str]:
         """How a subnet latches, oscillates or runs away where the whole network does not."""
 
-        def flaws(one: Subnet) -> set[str]:
+        def known(one: Subnet) -> set[str]:
             if one.flaws is None:
-                one.flaws = {*faults(one.trained, self.objective), *["is not bounded"] * (not is_bounded(one.network))}
+                one.flaws = flaws(one.trained, self.objective)
             return one.flaws
 
-        return flaws(subnet) - flaws(self.whole)
+        return known(subnet) - known(self.whole)
 
     def cut(self, base: Subnet, keep: Bools, weight: Floats | None = None, starts: Floats | None = None) -> Subnet:
         """The live links among those in `keep`, scored as they stand. Weights and starts default to those of `base`."""

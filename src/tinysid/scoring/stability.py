@@ -60,6 +60,11 @@ def tightened(trained: Trained, objective: Objective) -> Trained:
     return replace(trained, network=replace(network, low=low, high=high))
 
 
+def flaws(trained: Trained, objective: Objective) -> set[str]:
+    """Its faults, and whether it could diverge."""
+    return {*faults(trained, objective), *["is not bounded"] * (not is_bounded(trained.network))}
+
+
 @np.errstate(all="ignore")
 def faults(trained: Trained, objective: Objective) -> list[str]:
     """What the network does wrong on reversed, amplified and constant inputs, and from another start."""
