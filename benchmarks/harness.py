@@ -1,6 +1,7 @@
 """What every suite uses: the data sets, the peers' environments, timing and tables."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -36,6 +37,11 @@ WIDE_SUITE = [
     "buck",
     "bouc_wen",
 ]
+# A process inherits the peak memory of the one that starts it, so a small one must.
+_LAUNCHER = """import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 @dataclass
@@ -65,9 +71,15 @@ class Bench:
 
     def command(self, *arguments: Any) -> float:
         """Run a tinysid command in a new process, and return its seconds."""
-        start = time.perf_counter()
-        subprocess.run([sys.executable, "-m", "tinysid", *map(str, arguments)], check=True, capture_output=True)
-        return time.perf_counter() - start
+        return self.measured(*arguments)[0]
+
+    def measured(self, *arguments: Any, **environment: str) -> tuple[float, float]:
+        """A command's seconds and peak megabytes."""
+        command = [sys.executable, "-S", "-c", _LAUNCHER, sys.executable, "-m", "tinysid", *map(str, arguments)]
+        done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        seconds, kilobytes = map(float, done.stdout.split())
+        return seconds, kilobytes / 1024
 
     def peer(self, environment: str, script: str, **settings: Any) -> dict[str, Any]:
         """Run peers/<script>.py, which takes its settings as one JSON argument and prints a last line of JSON."""
