@@ -25,7 +25,7 @@ LAYERS = [
     {"data"},
     {"parallel"},
     {"remote"},
-    {"arrays", "compiling", "errors", "files", "watch"},
+    {"arrays", "compiling", "errors", "files", "linking", "watch"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 # A notebook asks the model itself for its view.

@@ -12,7 +12,7 @@ from tinysid.fitting.prepare import prepare
 from tinysid.network.builder import Builder
 from tinysid.network.lanes import run_lanes
 from tinysid.pruning.curvature import Curvature
-from tinysid.pruning.gates import Gates, PricedGates
+from tinysid.pruning.gates import Gates
 from tinysid.pruning.genetic_classic import Chromosome, next_generation, roulette
 from tinysid.pruning.names import named_links
 from tinysid.pruning.problem import Problem
@@ -35,12 +35,12 @@ def test_gate_derivatives_match_finite_differences(seed):
     gated = rng.random(len(whole.columns)) < 0.8
     parameters = np.append(whole.weight[whole.columns], rng.normal(0, 0.1, gated.sum()))
 
-    gates, error = Gates(gated), Backpropagation(whole.trained, objective)
+    gates, error = Gates(gated, problem.decay(whole)), Backpropagation(whole.trained, objective)
     expected = finite_differences(lambda point: error(gates.weights(point))[0], parameters)
     assert gates.gradient(parameters, error(gates.weights(parameters))[1]) == pytest.approx(expected, abs=1e-7)
 
     priced, starts = (
-        PricedGates(gated, 3.0, rng.uniform(0.1, 1, len(gated)), problem.decay(whole)),
+        Gates(gated, problem.decay(whole), 3.0, rng.uniform(0.1, 1, len(gated))),
         whole.trained.starts,
     )
 

@@ -5,41 +5,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tinysid.arrays import Floats
-from tinysid.network.network import Network
 from tinysid.pruning.classic import epochs_within, retrained
-from tinysid.pruning.gates import Gates, PricedGates
+from tinysid.pruning.gates import Gates
 from tinysid.pruning.path import Path, is_close
 from tinysid.pruning.problem import Problem, Subnet
 from tinysid.pruning.settings import Settings
 from tinysid.training.backprop import Backpropagation
 from tinysid.training.decay import Decay
 from tinysid.training.descent import descend
-from tinysid.training.objective import Evaluation, Objective
 from tinysid.training.result import early_stop
 
 CLOSED = 0.02  # a gate of the fast form below this is cut
 SMALL_WEIGHT, TINY_WEIGHT = 0.1, 0.01  # the least size s at first, and in the end
 THRESHOLDS = 8  # sizes that the classic form tries beside its own
 STEPS = 15
-
-
-class _Blurred(Objective):
-    """An objective with `floor` added to its variance.
-
-    The cost is the logarithm of the variance, so a penalty weighs more as the fit worsens. Without a floor, a high
-    price then closes every gate at once.
-    """
-
-    def __init__(self, objective: Objective, floor: float) -> None:
-        vars(self).update(vars(objective))
-        self.floor = floor
-
-    def evaluate(self, network: Network, starts: Floats) -> Evaluation:
-        run = super().evaluate(network, starts)
-        if not np.isfinite(run.cost):
-            return run
-        rise = self.count * np.log1p(self.floor / run.variance)
-        return replace(run, variance=run.variance + self.floor, cost=run.cost + rise)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,9 +43,11 @@ class _Gated:
         subnet, objective, inner, levels = self.subnet, problem.objective, self.inner.copy(), self.levels.copy()
         columns, blurred = subnet.columns, problem.fresh()
         heat = 1.0 if objective.samples.labels else max(price * len(columns) / objective.count, 1.0)
-        blurred.objective = _Blurred(objective, (heat - 1) * variance)
+        # The cost is the logarithm of the variance, so a penalty weighs more as the fit worsens. Without a floor, a
+        # high price then closes every gate at once.
+        blurred.objective = objective.changed(floor=objective.floor + (heat - 1) * variance)
         decay = Decay(subnet.network, subnet.trained.decay / heat, objective.memory)
-        gates = PricedGates(problem.removable[columns], price / heat, self.sizes[columns], decay)
+        gates = Gates(problem.removable[columns], decay, price / heat, self.sizes[columns])
         start = np.append(inner[columns], levels[columns[gates.gated]])
         trained, parameters = blurred.minimise(
             subnet.trained, gates, start, STEPS, 0.05 * gates.price / objective.count
@@ -135,7 +116,8 @@ def born_classic(problem: Problem, settings: Settings) -> Path:
     The rest of the path comes from other thresholds on C.
     """
     whole, path = problem.whole, Path(problem)
-    gates, error = Gates(problem.removable[whole.columns]), Backpropagation(whole.trained, problem.objective)
+    gates = Gates(problem.removable[whole.columns], Decay(whole.network, 0.0, None))
+    error = Backpropagation(whole.trained, problem.objective)
 
     def error_and_gradient(parameters: Floats) -> tuple[float, Floats]:
         problem.spent += problem.epoch_work(whole.network)

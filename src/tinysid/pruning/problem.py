@@ -8,8 +8,9 @@ from tinysid.arrays import Bools, Floats, Ints
 from tinysid.network.network import Network, carry_states
 from tinysid.scoring.stability import flaws
 from tinysid.training.decay import Decay
-from tinysid.training.least_squares import Penalty, minimise
+from tinysid.training.least_squares import minimise
 from tinysid.training.objective import Objective
+from tinysid.training.penalty import Penalty
 from tinysid.training.result import Trained
 from tinysid.training.work import run_work, step_work
 

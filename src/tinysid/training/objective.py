@@ -1,14 +1,16 @@
 """The free-run error that every solver minimises, and its Gauss-Newton equations."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from tinysid.arrays import Bools, Floats, Ints
+from tinysid.linking import address
+from tinysid.network.kernels import sensitivities
 from tinysid.network.network import Network
 from tinysid.network.running import Sensitivities, full_states, run_segments
+from tinysid.training.equations import Derivatives, Normal, Wanted, normal_equations, residuals
 from tinysid.training.samples import Samples
 
 EXACT = 1e-22  # a mean squared error that is only rounding
@@ -28,28 +30,9 @@ class Evaluation:
 
     outputs: Floats
     residual: Floats
+    roots: Floats
     variance: float
     cost: float
-
-
-@dataclass(frozen=True, eq=False)
-class Normal:
-    """H δ = g, where the cost changes by δᵀHδ − 2gᵀδ, in blocks: the weights (w), and each segment's start (x)."""
-
-    ww: Floats
-    w: Floats
-    xw: Floats
-    xx: Floats
-    x: Floats
-
-    def reduced(self, damping: Floats | float = 0.0) -> tuple[Floats, Floats, Floats]:
-        """H and g for the weights alone, with the starts eliminated; and E, where a start moves by E · [−δ, 1]."""
-        right = np.concatenate([self.xw, self.x[..., None]], axis=2)
-        if not self.x.size:
-            return self.ww.copy(), self.w, right
-        eliminated = np.linalg.solve(self.xx + np.asarray(damping)[..., None] * np.eye(self.x.shape[1]), right)
-        removed = self.xw.reshape(self.x.size, -1).T @ eliminated.reshape(self.x.size, -1)
-        return self.ww - removed[:, :-1], self.w - removed[:, -1], eliminated
 
 
 class Objective:
@@ -59,6 +42,7 @@ class Objective:
     `skip` starts each record that many rows late, where past inputs are known.
     `whitening` a trains on e(t) − a e(t − 1), which suits a drifting disturbance or an integrator.
     `importance` weighs each output's error. Unless `stable`, a linear core may train to be unstable.
+    `floor` is added to the variance.
     """
 
     def __init__(
@@ -71,6 +55,7 @@ class Objective:
         whitening: Floats | float = 0.0,
         importance: Floats | float = 1.0,
         stable: bool = True,
+        floor: float = EXACT,
     ) -> None:
         self.samples, self.held, self.whitening, self.importance = samples, held, whitening, importance
         first, stop = (samples.records if segments is None else segments).T
@@ -84,7 +69,7 @@ class Objective:
         # A series with no input, though, may ring for ever.
         lasts = int(np.diff(samples.records).max()) * (0.1 if len(samples.usable) else 100)
         self.memory = max(lasts, 20) if stable else None
-        self.stable = stable
+        self.stable, self.floor = stable, floor
 
         y = samples.y[self.rows]
         self.y, measured = np.nan_to_num(y), ~np.isnan(y)
@@ -96,13 +81,15 @@ class Objective:
         follows[self.edges[:-1]] = False
         self.gain = self.trained_cells * np.where(follows, 1.0, np.sqrt(1 - np.square(whitening))) * importance
         self.carry = (self.trained_cells & follows) * np.multiply(whitening, importance)
-        self._cell_edges = np.append(0, np.cumsum(self.trained_cells.sum(axis=1)))[self.edges].tolist()
-        self._whitens = bool(np.any(whitening))
-        self._cells = slice(None) if self.trained_cells.all() else np.flatnonzero(self.trained_cells)
+        cell_edges = np.append(0, np.cumsum(self.trained_cells.sum(axis=1)))[self.edges]
+        self.wanted = Wanted(
+            *(samples.u, self.segments, self.edges, cell_edges, self.y, self.gain, self.carry),
+            *(self.count, float(floor), bool(samples.labels)),
+        )
 
     def changed(self, **changes: Any) -> "Objective":
         """The same objective but for the given arguments, as in `changed(held=None)` to train on every row."""
-        names = ("samples", "held", "segments", "whitening", "importance", "stable")
+        names = ("samples", "held", "segments", "whitening", "importance", "stable", "floor")
         return Objective(**{name: getattr(self, name) for name in names} | changes)
 
     def states(self, network: Network, starts: Floats) -> Floats:
@@ -112,23 +99,10 @@ class Objective:
         """The outputs, or the units in `watch`, at `rows`."""
         return run_segments(network, self.samples.u, self.segments, self.states(network, starts), watch)
 
-    @np.errstate(all="ignore")
     def evaluate(self, network: Network, starts: Floats) -> Evaluation:
-        outputs = self.run(network, starts)
-        if self.samples.labels:
-            chances = np.maximum(softmax(outputs), 1e-30)
-            residual = ((self.y - chances) / np.sqrt(chances)).ravel()[self._cells]
-            variance, cost = 1.0, -2 * np.sum(self.gain * self.y * np.log(chances))
-        else:
-            error = self.y - outputs
-            filtered = self.gain * error
-            if self._whitens:
-                filtered[1:] -= self.carry[1:] * error[:-1]
-            residual = filtered.ravel()[self._cells]
-            variance = residual @ residual / self.count + EXACT
-            cost = self.count * np.log(variance)
-        cost += np.vdot(starts, starts)  # a unit normal prior keeps a start from explaining away a trend
-        return Evaluation(outputs, residual, variance, float(cost) if np.isfinite(cost) else np.inf)
+        outputs, residual = self.run(network, starts), np.empty(self.wanted.cell_edges[-1])
+        roots = np.empty(len(residual) * self.wanted.classes)
+        return Evaluation(outputs, residual, roots, *residuals(self.wanted, outputs, starts.ravel(), residual, roots))
 
     @np.errstate(all="ignore")
     def error(self, outputs: Floats, cells: Bools) -> float:
@@ -143,50 +117,16 @@ class Objective:
             error = np.sqrt(squares[counts > 0] / counts[counts > 0]).mean()
         return float(error) if np.isfinite(error) else np.inf
 
-    @np.errstate(all="ignore")
-    def normal(self, network: Network, starts: Floats, evaluation: Evaluation, store: Floats | None = None) -> Normal:
-        """The Gauss-Newton equations of `evaluation.cost`, for the trainable weights and the starts.
+    def normal(self, network: Network, starts: Floats, run: Evaluation) -> Normal:
+        """The Gauss-Newton equations of `run.cost`, for the trainable weights and the starts."""
+        normal, states = Normal.empty(len(network.trainable), starts), self.states(network, starts)
+        normal_equations(self.wanted, self.derivatives(network), states, run.residual, run.roots, run.variance, normal)
+        return normal
 
-        A `store` is filled with the Jacobian, for `aimed_at`.
-        """
-        sensitivities, states = Sensitivities(network), self.states(network, starts)
-        weights, size = sensitivities.weights, sensitivities.weights + starts.shape[1]
-        total = np.zeros((sensitivities.width, sensitivities.width))
-        by_start = np.zeros((len(starts), starts.shape[1], sensitivities.width))
-        done = 0
-        for segment, (first, stop) in enumerate(self.segments):
-            own = slice(self.edges[segment], self.edges[segment + 1])
-            u, rest = self.samples.u[first:stop], None if store is None else store[done:]
-            for chunk in sensitivities.chunks(u, states[segment], self.gain[own], self.carry[own], rest):
-                cells = slice(done, done + len(chunk))
-                if self.samples.labels:
-                    self._through_softmax(chunk, evaluation.outputs.ravel()[self._cells][cells])
-                chunk[:, -1] = evaluation.residual[cells]  # one product then gives both JᵀJ and Jᵀr
-                product = chunk.T @ chunk
-                total += product
-                by_start[segment] += product[weights:size]
-                done += len(chunk)
-        total /= evaluation.variance
-        by_start /= evaluation.variance
-        return Normal(
-            ww=total[:weights, :weights],
-            w=total[:weights, -1],
-            xw=by_start[..., :weights],
-            xx=by_start[..., weights:size] + np.eye(starts.shape[1]),
-            x=by_start[..., -1] - starts,
-        )
-
-    def aimed_at(self, normal: Normal, jacobian: Floats, residual: Floats, starts: Floats) -> Normal:
-        """The same equations for another residual, which has been divided by their variance."""
-        edges = self._cell_edges
-        pulls = np.array([residual[first:stop] @ jacobian[first:stop] for first, stop in pairwise(edges)])
-        weights = len(normal.w)
-        by_start = pulls[:, weights : weights + starts.shape[1]] - starts
-        return Normal(normal.ww, pulls[:, :weights].sum(axis=0), normal.xw, normal.xx, by_start)
-
-    def _through_softmax(self, chunk: Floats, logits: Floats) -> None:
-        """Row k becomes √p_k (J_k − Σ p_j J_j), whose square is the Hessian of the log loss."""
-        chances = np.maximum(softmax(logits.reshape(-1, self.y.shape[1])), 1e-30)[..., None]
-        rows = chunk.reshape(len(chances), self.y.shape[1], chunk.shape[1])
-        rows -= (chances * rows).sum(axis=1, keepdims=True)
-        rows *= np.sqrt(chances)
+    def derivatives(self, network: Network, most_stored: int = 0) -> Derivatives:
+        own = Sensitivities(network)
+        stored = self.count * own.width <= most_stored and not self.samples.labels
+        jacobian = np.empty((self.count, own.width)) if stored else own.jacobian
+        product = np.empty((own.width, own.width))
+        kernel = address(sensitivities, *own.arguments, jacobian[0], 0, self.y, self.gain, self.carry, jacobian)
+        return Derivatives(kernel, own.arguments, own.ring, own.first_ring, jacobian, product, own.chunk, stored)
