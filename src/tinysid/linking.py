@@ -23,8 +23,7 @@ def address(kernel: Any, *arguments: Any) -> int:
     return _addresses[kernel]
 
 
-@intrinsic
-def call(_: Any, at: Any, leading: Any, rest: Any) -> Any:
+def _call(_: Any, at: Any, leading: Any, rest: Any) -> Any:
     """kernel(*leading, *rest), for one that returns an integer or nothing. Nothing checks the types."""
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
@@ -34,3 +33,6 @@ def call(_: Any, at: Any, leading: Any, rest: Any) -> Any:
         return convention.call_function(builder, kernel, types.int64, kinds, arguments)[1]
 
     return types.int64(at, leading, rest), generate
+
+
+call: Any = intrinsic(_call)

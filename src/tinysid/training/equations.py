@@ -21,7 +21,7 @@ class Wanted(NamedTuple):
     y: Floats
     gain: Floats
     carry: Floats
-    count: int
+    cells: int
     floor: float
     classes: bool
 
@@ -36,8 +36,8 @@ class Normal(NamedTuple):
 
     @staticmethod
     def empty(weights: int, starts: Floats) -> "Normal":
-        shapes = (weights, weights), (*starts.shape, weights), (*starts.shape, starts.shape[1]), weights + starts.size
-        return Normal(*map(np.empty, shapes))
+        blocks = np.empty((*starts.shape, weights)), np.empty((*starts.shape, starts.shape[1]))
+        return Normal(np.empty((weights, weights)), *blocks, np.empty(weights + starts.size))
 
     @property
     def w(self) -> Floats:
@@ -94,8 +94,8 @@ def residuals(wanted: Wanted, outputs: Floats, starts: Floats, residual: Floats,
                 residual[cell] = error
                 total += error * error
             cell += 1
-    variance = 1.0 if wanted.classes else total / wanted.count + wanted.floor
-    cost = total if wanted.classes else wanted.count * math.log(variance)
+    variance = 1.0 if wanted.classes else total / wanted.cells + wanted.floor
+    cost = total if wanted.classes else wanted.cells * math.log(variance)
     for start in starts:  # a unit normal prior keeps a start from explaining away a trend
         cost += start * start
     return variance, cost if abs(cost) < np.inf else np.inf

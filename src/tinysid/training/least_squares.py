@@ -1,5 +1,7 @@
 """Levenberg-Marquardt on the free-run error."""
 
+from typing import Any
+
 import numpy as np
 
 from tinysid.arrays import Floats
@@ -91,7 +93,7 @@ def _tables(network: Network, starts: Floats, objective: Objective, penalty: Pen
     return wanted, run, derivatives, penalty.terms, penalty.pulls, system
 
 
-def _thrice(value: Floats | float) -> Floats:
+def _thrice(value: Any) -> Floats:
     rows = np.empty((3, *np.shape(value)))
     rows[0] = value
     return rows

@@ -48,9 +48,8 @@ class Penalty:
     def __init__(self, terms: Terms) -> None:
         self.terms, weights, parameters = terms, len(terms.precision), len(terms.owners)
         states = int(terms.cells.max(initial=-1)) + 1
-        self.pulls = Pulls(
-            *np.zeros((3, weights)), *np.zeros((3, parameters)), np.ones(weights), np.empty((5, states, states))
-        )
+        sizes = [weights] * 3 + [parameters] * 3
+        self.pulls = Pulls._make([*map(np.zeros, sizes), np.ones(weights), np.empty((5, states, states))])
 
     @property
     def precision(self) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 from tinysid.arrays import Floats, Ints
 from tinysid.compiling import folded, kernel
 from tinysid.linking import call
+from tinysid.network.plan import Table
 from tinysid.training.equations import Derivatives, Normal, Wanted, residuals
 from tinysid.training.lapack import N, R, T, U, dgemv, dpotrf, dsyrk, dtrsm, dtrsv
 from tinysid.training.penalty import Pulls, Terms, price, pull_curvature, pull_gradient
@@ -21,7 +22,7 @@ class Run(NamedTuple):
 
     kernel: int
     arguments: tuple
-    output_at: Ints
+    output_at: Table
     weight: Floats
     trainable: Ints
     first_states: Floats
@@ -105,7 +106,7 @@ def step(
             if not cost[trial] < (cost[best] if bend else np.inf):
                 break
             # The gain is on the scale of the Gauss-Newton model, which knows nothing of the logarithm.
-            best, gain = trial, -math.expm1((cost[trial] - cost[here]) / wanted.count) * wanted.count
+            best, gain = trial, -math.expm1((cost[trial] - cost[here]) / wanted.cells) * wanted.cells
             if bend == BENDS or not derivatives.stored or not -np.inf < gain < 0.9 * promised:
                 break
             _aim(wanted, derivatives.jacobian, residual, variance, starts, spare, plain)
