@@ -118,7 +118,7 @@ def _sensitivity(model: Model) -> tuple[Floats, Floats]:
         feedback[plan.at[network.outputs[output]] + end - 1] = 1 / deviation
         kernels.sweep_back(plan.units, plan.links, network.weight, tape.buffer, feedback, end)
         kernels.weight_gradient(plan.units, plan.links, tape.buffer, feedback, end, by_weight)
-        by_value, by_net = feedback[at], feedback[at + plan.buffer_size // 2]
+        by_value, by_net = feedback[at], feedback[plan.sum_at[:, None] + np.arange(tape.rows)]
         effect = ROUNDING * np.hypot(by_value * size[:, None], by_net * terms[:, None])
         drift = np.bincount(network.target, by_weight * weight_errors, count)
         # What the first rows still do to the last ones goes on for longer than the probe.

@@ -188,6 +188,11 @@ def _restart(f: Filter) -> None:
 
 
 @folded
+def _advance(f: Filter, buffer: Floats, state: Floats, place: np.uint64, count: np.uint64) -> None:
+    advance(f.units, f.links, f.slot_at, f.weights, buffer, f.groups, f.terms, state, f.past_u, place, count)
+
+
+@folded
 def _read_outputs(f: Filter, buffer: Floats, t: np.uint64, jacobian: bool) -> None:
     """The outputs at time t of a buffer, into z. A read-out is run at its fitted weights, so its changes are added."""
     settings, first = f.settings[0], uint64(len(f.heads))
@@ -261,10 +266,10 @@ def filter_rows(f: Filter, u: Floats, y: Floats, aligned: bool, out: Floats) -> 
                 place, left = (back + t, behind + ONE) if len(f.state) else (front + t, rows)
                 while left:
                     part = min(left, ring - place, uint64(BLOCK))
-                    advance(f.units, f.links, f.slot_at, f.weights, f.buffer_ahead, f.ahead, f.past_u, place, part)
+                    _advance(f, f.buffer_ahead, f.ahead, place, part)
                     place, left, last = (place + part) % ring, left - part, part - rows
             if fresh and (readout or clock >= delay):
-                advance(f.units, f.links, f.slot_at, f.weights, f.buffer, f.state, f.past_u, back + t, rows)
+                _advance(f, f.buffer, f.state, back + t, rows)
                 if not readout or f.local[0, f.targets[0], 0] == 0.0:  # a read-out's derivatives never change
                     linearize(f.units, f.links, f.weights, f.buffer, f.targets, f.reach, f.local, ONE)
             for stage in range(2 if delay and clock >= delay else 1):  # the newest row, and then the filter's

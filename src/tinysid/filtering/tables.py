@@ -52,6 +52,8 @@ class Filter(NamedTuple):
     units: Table
     links: Table
     slot_at: Table
+    groups: Table
+    terms: Table
     buffer: Floats
     buffer_ahead: Floats
     targets: Table
@@ -189,6 +191,8 @@ def build_filter(
         units=plan.units,
         links=plan.links,
         slot_at=plan.slot_at,
+        groups=plan.groups,
+        terms=plan.terms,
         output_at=plan.output_at,
         heads=heads,
         columns=columns,

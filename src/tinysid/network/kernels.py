@@ -1,7 +1,7 @@
 """The compiled loops: what each kind of unit computes, and its derivatives.
 
 Arguments are the tables of `plan.py`. Indices are unchecked, and all are unsigned: Numba turns a sum of a signed and
-an unsigned integer into a float.
+an unsigned integer into a float. A block is worked in whole packs, so the lanes past its end hold nothing of use.
 """
 
 import math
@@ -10,122 +10,143 @@ import numpy as np
 
 from tinysid.arrays import Floats
 from tinysid.compiling import inline, kernel, uint64
+from tinysid.network import packs
 from tinysid.network.kinds import Kind
-from tinysid.network.plan import BLOCK, EARLY, LATE, LOOP, Table
+from tinysid.network.packs import Pack, fill, first_lane, gather, if_less, load, load_strip, scatter, store
+from tinysid.network.plan import BLOCK, LOOP, Table
+from tinysid.network.spans import span
 
 INPUT, CONSTANT, _, INTEGRATOR, TANH, LOGISTIC, SINE, ABS, PRODUCT, MEDIAN = (np.uint64(kind) for kind in Kind)
 ZERO, ONE, TWO, THREE, FOUR = np.arange(5, dtype=np.uint64)
+WIDTH, STRIP = np.uint64(packs.WIDTH), np.uint64(packs.STRIP)
+LANES = np.arange(float(WIDTH))
 
 
 @inline
-def clip(x: float, low: float, high: float) -> float:
-    """NaN passes through, so that a divergence is never hidden."""
-    x = low if x < low else x
-    return high if x > high else x
+def clip(x: Pack, low: Pack, high: Pack) -> Pack:
+    """For floats or packs. NaN passes through, so that a divergence is never hidden."""
+    x = if_less(x, low, low, x)
+    return if_less(high, x, high, x)
 
 
 @inline
-def tanh(x: float) -> float:
-    """Within 1e-12 of the true function, and free of calls and branches, so that it vectorises.
-
-    Lambert's continued fraction for a quarter of x, then the double-angle rule twice.
-    """
-    z = 0.25 * clip(x, -18.0, 18.0)
-    square = z * z
-    top = z * (135135.0 + square * (17325.0 + square * (378.0 + square)))
-    bottom = 135135.0 + square * (62370.0 + square * (3150.0 + square * 28.0))
-    top, bottom = 2.0 * top * bottom, top * top + bottom * bottom
-    return 2.0 * top * bottom / (top * top + bottom * bottom)
-
-
-@inline
-def activate(kind: np.uint64, net: float) -> float:
-    if kind == TANH:
-        return tanh(net)
-    if kind < TANH or kind >= PRODUCT:
-        return net
-    if kind == ABS:
-        return abs(net)
-    return 0.5 + 0.5 * tanh(0.5 * net) if kind == LOGISTIC else math.sin(net)
+def activate(kind: np.uint64, net: Pack, low: Pack, high: Pack) -> Pack:
+    """A unit's value. The tanh is within 1e-12: Lambert's continued fraction for a quarter, and two double angles."""
+    if TANH <= kind <= LOGISTIC:
+        z = clip(net * (0.25 if kind == TANH else 0.125), -4.5, 4.5)
+        square = z * z
+        fourth = square * square
+        top = z * ((135135.0 + 17325.0 * square) + fourth * (378.0 + square))
+        bottom = (135135.0 + 62370.0 * square) + fourth * (3150.0 + 28.0 * square)
+        top, bottom = 2.0 * top * bottom, top * top + bottom * bottom
+        net = 2.0 * top * bottom / (top * top + bottom * bottom)
+        if kind == LOGISTIC:
+            net = 0.5 + 0.5 * net
+    elif kind == ABS:
+        net = abs(net)
+    elif kind == SINE:
+        net = math.sin(net)
+    return clip(net, low, high)
 
 
 @inline
-def slope(kind: np.uint64, net: float, value: float, low: float, high: float) -> float:
-    """The derivative of a unit's value by its net input."""
+def slope(kind: np.uint64, net: Pack, value: Pack, low: float, high: float) -> Pack:
+    """The derivative of a unit's value by its net input, for floats or packs."""
     if kind == TANH:
         result = 1.0 - value * value
     elif kind < TANH or kind >= PRODUCT:
         result = 1.0
     elif kind == ABS:
-        result = math.copysign(1.0, net)
+        result = if_less(net, 0.0, -1.0, 1.0)
     else:
         result = value * (1.0 - value) if kind == LOGISTIC else math.cos(net)
-    return result if (low < value) & (value < high) else 0.0
+    return if_less(low, value, if_less(value, high, result, 0.0), 0.0)
 
 
 @inline
-def partial(unit: Table, links: Table, weights: Floats, buffer: Floats, link: np.uint64, t: np.uint64) -> float:
-    """The derivative of a unit's net input by the value that one of its links brings."""
-    if unit["kind"] < PRODUCT:
-        return weights[link]
+def partial(unit: Table, links: Table, buffer: Floats, link: np.uint64, t: np.uint64) -> Pack:
+    """The derivative of a product or a median by the value that one of its links brings, from time t on."""
+    value, others, rank = load(buffer, links[link]["at"] + t), fill(1.0), fill(0.0)
+    for k in span(unit["first"], unit["stop"]):
+        other = load(buffer, links[k]["at"] + t)
+        if k != link and unit["kind"] == PRODUCT:
+            others *= other
+        elif k != link:
+            rank += if_less(value, other, 0.0, 1.0) if k < link else if_less(other, value, 1.0, 0.0)
     if unit["kind"] == PRODUCT:
-        others = 1.0
-        for k in range(unit["first"], unit["stop"]):
-            others *= 1.0 if k == link else buffer[links[k]["at"] + t]
         return others
-    value, rank, count = buffer[links[link]["at"] + t], ZERO, unit["stop"] - unit["first"]
-    for k in range(unit["first"], unit["stop"]):
-        other = buffer[links[k]["at"] + t]
-        rank += uint64(other < value or (other == value and k < link))
-    return 0.5 * (rank == count // TWO) + 0.5 * (rank == (count - ONE) // TWO)
+    off_centre = abs(rank - 0.5 * (unit["stop"] - unit["first"] - ONE))
+    return if_less(off_centre, 1.0, 1.0 - off_centre, 0.0)
 
 
 @inline
-def _finish_sample(
-    unit: Table, links: Table, weights: Floats, buffer: Floats, first: np.uint64, net: float, t: np.uint64
-) -> None:
-    """Combine a unit's links from `first` on with `net`, and store its value at one time."""
-    if unit["kind"] < PRODUCT:
-        for k in range(first, unit["stop"]):
-            net += weights[k] * buffer[links[k]["at"] + t]
-    elif unit["kind"] == PRODUCT:
-        for k in range(first, unit["stop"]):
-            net *= buffer[links[k]["at"] + t]
-    else:
-        for k in range(unit["first"], unit["stop"]):
-            net += partial(unit, links, weights, buffer, k, t) * buffer[links[k]["at"] + t]
-    buffer[unit["sum_at"] + t] = net
-    buffer[unit["at"] + t] = clip(activate(unit["kind"], net), unit["low"], unit["high"])
+def _median(unit: Table, links: Table, buffer: Floats, t: np.uint64) -> Pack:
+    net = fill(0.0)
+    for k in span(unit["first"], unit["stop"]):
+        net += partial(unit, links, buffer, k, t) * load(buffer, links[k]["at"] + t)
+    return net
 
 
 @inline
-def _combine_block(unit: Table, links: Table, weights: Floats, buffer: Floats, count: np.uint64) -> None:
-    """Combine a unit's links from outside the loops, over a block."""
-    at, kind = unit["sum_at"], unit["kind"]
-    for t in range(count):
-        buffer[at + t] = 1.0 if kind == PRODUCT else 0.0
-    for k in range(unit["first"], unit["split"]):
-        source, weight = links[k]["at"], weights[k]
-        if kind < PRODUCT:
-            for t in range(count):
-                buffer[at + t] += weight * buffer[source + t]
+def _run_block(unit: Table, links: Table, weights: Floats, buffer: Floats, count: np.uint64) -> None:
+    """Combine a unit's links from outside the loops over a block, and finish the unit unless it is in one."""
+    kind, first, split, at, sum_at = unit["kind"], unit["first"], unit["split"], unit["at"], unit["sum_at"]
+    low, high, finish = fill(unit["low"]), fill(unit["high"]), unit["phase"] != LOOP
+    in_strips = count // STRIP * STRIP if kind < PRODUCT else ZERO
+    for t in span(0, in_strips, STRIP):
+        strip = 0.0
+        for k in span(first, split):
+            strip += weights[k] * load_strip(buffer, links[k]["at"] + t)
+        store(buffer, sum_at + t, strip)
+    for t in span(0, count, WIDTH):
+        net = fill(1.0 if kind == PRODUCT else 0.0)
+        if t < in_strips:
+            net = load(buffer, sum_at + t)
+        elif kind < PRODUCT:
+            for k in span(first, split):
+                net += weights[k] * load(buffer, links[k]["at"] + t)
         elif kind == PRODUCT:
-            for t in range(count):
-                buffer[at + t] *= buffer[source + t]
+            for k in span(first, split):
+                net *= load(buffer, links[k]["at"] + t)
+        else:
+            net = _median(unit, links, buffer, t)
+        if kind == SINE:  # a library call for each lane, which is quick at zero
+            net = if_less(load(LANES, ZERO), float(count - t), net, 0.0)
+        store(buffer, sum_at + t, net)
+        if finish:
+            store(buffer, at + t, activate(kind, net, low, high))
 
 
 @inline
-def _activate_block(unit: Table, links: Table, weights: Floats, buffer: Floats, count: np.uint64) -> None:
-    at, sum_at, kind, low, high = unit["at"], unit["sum_at"], unit["kind"], unit["low"], unit["high"]
-    if kind == TANH:  # a kind that is known here lets the loop vectorise
-        for t in range(count):
-            buffer[at + t] = clip(tanh(buffer[sum_at + t]), low, high)
-    elif kind < TANH or kind == PRODUCT:
-        for t in range(count):
-            buffer[at + t] = clip(buffer[sum_at + t], low, high)
-    else:
-        for t in range(count):
-            _finish_sample(unit, links, weights, buffer, unit["stop"], buffer[sum_at + t], t)
+def _run_loop(
+    units: Table, links: Table, weights: Floats, buffer: Floats, groups: Table, terms: Table, count: np.uint64
+) -> None:
+    """The feedback loops, sample by sample. Each step waits for the last, so sums go in two halves, to end sooner."""
+    packed = uint64(len(buffer)) - WIDTH * uint64(len(terms))
+    for k in span(len(terms)):
+        store(buffer, packed + WIDTH * k, gather(weights, ZERO, terms[k]["link"]))
+    for t in span(count):
+        for g in span(len(groups)):
+            group = groups[g]
+            kind, first, stop = group["kind"], group["first"], group["stop"]
+            net, rest = gather(buffer, t, group["start_at"]), fill(0.0)
+            if kind < PRODUCT:
+                for k in span(first, stop, 2):
+                    if group["shared"]:
+                        one, other = fill(buffer[terms[k]["at"][0] + t]), fill(buffer[terms[k + ONE]["at"][0] + t])
+                    else:
+                        one, other = gather(buffer, t, terms[k]["at"]), gather(buffer, t, terms[k + ONE]["at"])
+                    net += load(buffer, packed + WIDTH * k) * one
+                    rest += load(buffer, packed + WIDTH * k + WIDTH) * other
+                net += rest
+            elif kind == PRODUCT:
+                for k in span(first, stop):
+                    net *= gather(buffer, t, terms[k]["at"])
+            else:
+                net = fill(first_lane(_median(units[group["unit"]], links, buffer, t)))
+            if SINE <= kind <= ABS:  # only their slopes need it
+                scatter(buffer, t, group["sum_at"], net)
+            scatter(buffer, t, group["at"], activate(kind, net, load(group["low"], ZERO), load(group["high"], ZERO)))
 
 
 @kernel
@@ -135,38 +156,30 @@ def advance(
     slot_at: Table,
     weights: Floats,
     buffer: Floats,
+    groups: Table,
+    terms: Table,
     state: Floats,
     u: Floats,
     row: np.uint64,
     count: np.uint64,
 ) -> None:
     """Move `state` over `count` rows of `u`, at most a block. The buffer is left holding every value on the way."""
-    for slot in range(uint64(len(slot_at))):
+    for slot in span(len(slot_at)):
         buffer[slot_at[slot]] = state[slot]
     constant, size = uint64(u.shape[1]), uint64(len(units))
-    for i in range(constant + ONE):
-        at, low, high = units[i]["at"], units[i]["low"], units[i]["high"]
-        for t in range(count):
-            buffer[at + t] = 1.0 if i == constant else clip(u[row + t, i], low, high)
-
-    if count == ONE:
-        for i in range(constant + ONE, size):
-            unit = units[i]
-            _finish_sample(unit, links, weights, buffer, unit["first"], 1.0 if unit["kind"] == PRODUCT else 0.0, ZERO)
-    else:
-        loop = constant + ONE
-        for i in range(constant + ONE, size):
-            _combine_block(units[i], links, weights, buffer, count)
-            if units[i]["phase"] != LOOP:
-                _activate_block(units[i], links, weights, buffer, count)
-                loop += uint64(units[i]["phase"] == EARLY)
-            elif i + ONE == size or units[i + ONE]["phase"] == LATE:
-                for t in range(count):
-                    for j in range(loop, i + ONE):
-                        unit = units[j]
-                        _finish_sample(unit, links, weights, buffer, unit["split"], buffer[unit["sum_at"] + t], t)
-
-    for slot in range(uint64(len(slot_at))):
+    for i in span(constant):
+        at, low, high = units[i]["at"], fill(units[i]["low"]), fill(units[i]["high"])
+        for t in span(count):  # as whole packs, since a pack that is read just after a float is written must wait
+            store(buffer, at + t, clip(fill(u[row + t, i]), low, high))
+    for t in span(0, count, WIDTH):
+        store(buffer, units[constant]["at"] + t, 1.0)
+    for i in span(constant + ONE, size):
+        unit = units[i]
+        if unit["phase"] != LOOP or unit["first"] < unit["split"]:
+            _run_block(unit, links, weights, buffer, count)
+        if unit["phase"] == LOOP and (i + ONE == size or units[i + ONE]["phase"] != LOOP):
+            _run_loop(units, links, weights, buffer, groups, terms, count)
+    for slot in span(len(slot_at)):
         state[slot] = buffer[slot_at[slot] + count]
 
 
@@ -177,6 +190,8 @@ def run_segments(
     slot_at: Table,
     weights: Floats,
     buffer: Floats,
+    groups: Table,
+    terms: Table,
     states: Floats,
     u: Floats,
     segments: Table,
@@ -188,9 +203,9 @@ def run_segments(
     for segment in range(len(segments)):
         for row in range(segments[segment, 0], segments[segment, 1], BLOCK):
             count = uint64(min(BLOCK, segments[segment, 1] - row))
-            advance(units, links, slot_at, weights, buffer, states[segment], u, uint64(row), count)
-            for k in range(uint64(len(watch_at))):
-                for t in range(count):
+            advance(units, links, slot_at, weights, buffer, groups, terms, states[segment], u, uint64(row), count)
+            for k in span(len(watch_at)):
+                for t in span(count):
                     out[written + t, k] = buffer[watch_at[k] + t]
             written += count
 
@@ -210,17 +225,18 @@ def sweep_back(units: Table, links: Table, weights: Floats, buffer: Floats, feed
             at, sum_at = unit["at"] + t, unit["sum_at"] + t
             by_net = feedback[at] * slope(unit["kind"], buffer[sum_at], buffer[at], unit["low"], unit["high"])
             feedback[sum_at] = by_net
-            for k in range(unit["first"], unit["stop"]):
-                feedback[links[k]["at"] + t] += by_net * partial(unit, links, weights, buffer, k, t)
+            for k in span(unit["first"], unit["stop"]):
+                gain = weights[k] if unit["kind"] < PRODUCT else first_lane(partial(unit, links, buffer, k, t))
+                feedback[links[k]["at"] + t] += by_net * gain
 
 
 @kernel
 def weight_gradient(units: Table, links: Table, buffer: Floats, feedback: Floats, count: int, out: Floats) -> None:
     """∂E/∂Wˡ_ij = Σ_t Fn_i(t) x_j(t − l), added to `out`, after `sweep_back`."""
     for unit in units:
-        for t in range(uint64(count)):
+        for t in span(count):
             by_net = feedback[unit["sum_at"] + t]
-            for k in range(unit["first"], unit["stop"]):
+            for k in span(unit["first"], unit["stop"]):
                 out[k] += by_net * buffer[links[k]["at"] + t]
 
 
@@ -240,50 +256,40 @@ def linearize(
     `local[r, row, t]` becomes the derivative of target r by the net input of a unit, or by a dynamic slot.
     Rows outside `reach` are left alone.
     """
-    for r in range(uint64(len(targets))):
-        for row in range(uint64(reach.shape[1])):
-            if reach[r, row]:
-                for t in range(count):
-                    local[r, row, t] = 1.0 if row == targets[r] else 0.0
-        for i in range(len(units) - 1, -1, -1):
-            unit = units[i]
-            own, kind, at, low, high = unit["index"], unit["kind"], unit["at"], unit["low"], unit["high"]
-            if not reach[r, own]:
+    rows, samples = uint64(local.shape[1]), uint64(local.shape[2])
+    for r in span(len(targets)):
+        for row in span(rows):
+            to, seed = (r * rows + row) * samples, 1.0 if row == targets[r] else 0.0
+            for t in span(0, count if reach[r, row] else ZERO, WIDTH):
+                store(local, to + t, seed)
+        for i in span(len(units)):
+            unit = units[uint64(len(units)) - ONE - i]
+            if not reach[r, unit["index"]]:
                 continue
-            if kind <= TANH:  # the same loop twice: knowing the kind here lets the first vectorise
-                for t in range(count):
-                    local[r, own, t] *= slope(min(kind, TANH), 0.0, buffer[at + t], low, high)
-            else:
-                for t in range(count):
-                    local[r, own, t] *= slope(kind, buffer[unit["sum_at"] + t], buffer[at + t], low, high)
-            for k in range(unit["first"], unit["stop"]):
-                row, weight = links[k]["row"], weights[k]
-                if reach[r, row] and kind < PRODUCT:
-                    for t in range(count):
-                        local[r, row, t] += weight * local[r, own, t]
-                elif reach[r, row]:
-                    for t in range(count):
-                        local[r, row, t] += partial(unit, links, weights, buffer, k, t) * local[r, own, t]
+            own, kind, at, sum_at = (r * rows + unit["index"]) * samples, unit["kind"], unit["at"], unit["sum_at"]
+            for t in span(0, count, WIDTH):
+                steep = slope(kind, load(buffer, sum_at + t), load(buffer, at + t), unit["low"], unit["high"])
+                store(local, own + t, load(local, own + t) * steep)
+            for k in span(unit["first"], unit["stop"]):
+                if reach[r, links[k]["row"]]:
+                    to, weight = (r * rows + links[k]["row"]) * samples, weights[k]
+                    for t in span(0, count, WIDTH):
+                        gain = weight if kind < PRODUCT else partial(unit, links, buffer, k, t)
+                        store(local, to + t, load(local, to + t) + gain * load(local, own + t))
 
 
 @inline
-def _carry_forward(
-    reads: Table, edges: Table, local: Floats, ring: Floats, now: np.uint64, r: np.uint64, t: np.uint64
-) -> None:
-    """S_r(t) = Σ A_rs(t) S_s, four slots to a pass, since loads and stores are the cost."""
-    depth, width, stop = uint64(ring.shape[0]), uint64(ring.shape[2]), edges[r + ONE]
-    mask, out = depth - ONE, ring[now, r]
-    for p in range(width):
-        out[p] = 0.0
-    for k in range(edges[r], stop, FOUR):
-        last = stop - ONE
-        a, b, c, d = reads[k], reads[min(k + ONE, last)], reads[min(k + TWO, last)], reads[min(k + THREE, last)]
-        from_a, gain_a = ring[(now - a["lag"]) & mask, a["target"]], local[r, a["row"], t]
-        from_b, gain_b = ring[(now - b["lag"]) & mask, b["target"]], local[r, b["row"], t] * (k + ONE < stop)
-        from_c, gain_c = ring[(now - c["lag"]) & mask, c["target"]], local[r, c["row"], t] * (k + TWO < stop)
-        from_d, gain_d = ring[(now - d["lag"]) & mask, d["target"]], local[r, d["row"], t] * (k + THREE < stop)
-        for p in range(width):
-            out[p] = out[p] + gain_a * from_a[p] + gain_b * from_b[p] + gain_c * from_c[p] + gain_d * from_d[p]
+def _carry_forward(reads: Table, edges: Table, local: Floats, ring: Floats, now: np.uint64, t: np.uint64) -> None:
+    """S(t) = A(t) S(t − 1), a strip of columns at a time."""
+    mask, targets, width = uint64(ring.shape[0] - 1), uint64(ring.shape[1]), uint64(ring.shape[2])
+    for r in span(targets):
+        first, stop = edges[r], edges[r + ONE]
+        for p in span(0, width, STRIP):
+            total = 0.0
+            for k in span(first, stop):
+                at = (((now - reads[k]["lag"]) & mask) * targets + reads[k]["target"]) * width
+                total += local.flat[reads[k]["gain_at"] + t] * load_strip(ring, at + p)
+            store(ring, (now * targets + r) * width + p, total)
 
 
 @kernel
@@ -293,16 +299,17 @@ def sensitivities(
     slot_at: Table,
     weights: Floats,
     buffer: Floats,
+    groups: Table,
+    terms: Table,
     targets: Table,
     reach: Table,
     local: Floats,
     reads: Table,
     read_edges: Table,
-    spans: Table,
-    column_at: Table,
+    pieces: Table,
+    shares: Table,
     output_targets: Table,
     ring: Floats,
-    sources: Floats,
     state: Floats,
     clock: int,
     u: Floats,
@@ -315,32 +322,30 @@ def sensitivities(
     Wherever gain[t, k] is not zero, the next row of `jacobian` becomes gain · S_k(t) − carry · S_k(t − 1) for output k.
     Returns the number of rows written.
     """
-    mask, width, written = uint64(ring.shape[0] - 1), uint64(ring.shape[2]), 0
+    mask, width, columns = uint64(ring.shape[0] - 1), uint64(ring.shape[2]), uint64(jacobian.shape[1])
+    size, written = uint64(len(targets)) * width, 0
     for first in range(0, len(u), BLOCK):
         row, count = uint64(first), uint64(min(BLOCK, len(u) - first))
-        advance(units, links, slot_at, weights, buffer, state, u, row, count)
+        advance(units, links, slot_at, weights, buffer, groups, terms, state, u, row, count)
         linearize(units, links, weights, buffer, targets, reach, local, count)
-        for t in range(count):
+        for t in span(count):
             now = (uint64(clock) + row + t) & mask
-            for p in range(uint64(len(column_at))):
-                sources[p] = buffer[column_at[p] + t]
-            for r in range(uint64(len(targets))):
-                _carry_forward(reads, read_edges, local, ring, now, r, t)
-            for span in spans:
-                out, by_net = ring[now, span["target"]], local[span["target"], span["unit"], t]
-                for p in range(span["first"], span["stop"]):
-                    out[p] += by_net * sources[p]
-            for k in range(uint64(len(output_targets))):
-                present, past = gain[row + t, k], carry[row + t, k]
+            _carry_forward(reads, read_edges, local, ring, now, t)
+            new, old, done = now * size, ((now - ONE) & mask) * size, ZERO
+            for i in span(len(pieces)):
+                values, stop = gather(buffer, t, pieces[i]["at"]), pieces[i]["stop"]
+                for k in span(done, stop):
+                    to = new + shares[k]["to"]
+                    store(ring, to, load(ring, to) + local.flat[shares[k]["gain_at"] + t] * values)
+                done = stop
+            for k in span(len(output_targets)):
+                present, past, at = gain[row + t, k], carry[row + t, k], output_targets[k] * width
                 if present != 0.0:
-                    new, old = ring[now, output_targets[k]], ring[(now - ONE) & mask, output_targets[k]]
-                    out = jacobian[written]
-                    for p in range(width):
-                        out[p] = present * new[p] - past * old[p]
+                    for p in span(0, columns, WIDTH):
+                        change = present * load(ring, new + at + p) - past * load(ring, old + at + p)
+                        store(jacobian, uint64(written) * columns + p, change)
                     written += 1
         # The start's influence dies away, and subnormal numbers are very slow.
-        for slot in range(uint64(ring.shape[0])):
-            for r in range(uint64(len(targets))):
-                for p in range(uint64(len(column_at)), width):
-                    ring[slot, r, p] = 0.0 if abs(ring[slot, r, p]) < 1e-60 else ring[slot, r, p]
+        for p in span(0, ring.size, WIDTH):
+            store(ring, p, if_less(abs(load(ring, p)), 1e-60, 0.0, load(ring, p)))
     return written

@@ -1,54 +1,176 @@
 """A few doubles as one value inside a kernel.
 
 Numba vectorises only innermost loops, which would send a running sum through memory at every link. A pack stays in
-registers, on any processor that LLVM knows.
+registers, on any processor that LLVM knows. It takes + − × ÷, `abs`, `math.sin` and `math.cos`, lane by lane, and a
+float that meets a pack fills every lane. Arrays are C-order, and are indexed as if flat.
 """
 
+import math
+import operator
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, models, register_model
+from numba.core import cgutils
+from numba.core.typeconv import Conversion
+from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model, type_callable
 
-WIDTH = 8
-_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+from tinysid.arrays import Floats
+
+Pack = Any
+WIDTH = 4
+STRIP = 4 * WIDTH  # the lanes of a wide pack: enough separate sums to keep a processor busy
+_intrinsic: Any = intrinsic
+_lane = ir.IntType(32)
 
 
 class _PackType(types.Type):
-    pass
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(f"pack{width}")
+
+    def can_convert_from(self, _context: Any, other: Any) -> Any:
+        return Conversion.safe if other == types.float64 else None
 
 
-_PACK = _PackType(f"pack{WIDTH}")
-register_model(_PackType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+_PACK = _PackType(WIDTH)
+register_model(_PackType)(
+    lambda manager, kind: models.PrimitiveModel(manager, kind, ir.VectorType(ir.DoubleType(), kind.width))
+)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.bitcast(builder.gep(data, [arguments[1]]), _VECTOR.as_pointer())
+def whole(count: Any, width: int = WIDTH) -> Any:
+    """`count`, rounded up to whole packs."""
+    return -(-count // width) * width
 
 
-@intrinsic
-def load(_: Any, array: Any, at: Any) -> Any:
-    """array.flat[at : at + WIDTH], of a C-order array."""
-    return _PACK(array, at), lambda *call: call[1].load(_address(*call), align=8, typ=_VECTOR)
+def aligned(*shape: int) -> Floats:
+    """Zeros that start on a cache line, so that no pack straddles two."""
+    size = math.prod(shape)
+    spare = np.zeros(size + 8)
+    return spare[-spare.ctypes.data % 64 // 8 :][:size].reshape(shape)
 
 
-@intrinsic
+def _pack_among(*kinds: Any) -> Any:
+    return next((kind for kind in kinds if isinstance(kind, _PackType)), None)
+
+
+def _joined(builder: Any, values: list[Any]) -> Any:
+    pack = ir.VectorType(ir.DoubleType(), len(values))(ir.Undefined)
+    for lane, value in enumerate(values):
+        pack = builder.insert_element(pack, value, _lane(lane))
+    return pack
+
+
+@lower_cast(types.Float, _PackType)
+def _fill(_context: Any, builder: Any, _from: Any, kind: Any, value: Any) -> Any:
+    return _joined(builder, [value] * kind.width)
+
+
+def _define(function: Callable[..., Any], count: int, generate: Callable[..., Any]) -> None:
+    """Let a function of one or two floats take packs."""
+
+    def signature(*given: Any) -> Any:
+        kind = _pack_among(*given)
+        return kind and kind(*[kind] * count)
+
+    type_callable(function)(lambda _: (lambda x: signature(x)) if count == 1 else (lambda x, y: signature(x, y)))
+    lower_builtin(function, *[_PackType] * count)(lambda _context, builder, _types, packs: generate(builder, *packs))
+
+
+def _instruction(name: str) -> Callable[..., Any]:
+    return lambda builder, x, y: getattr(builder, name)(x, y, flags=["contract"])
+
+
+def _library_call(name: str) -> Callable[..., Any]:
+    def generate(builder: Any, x: Any) -> Any:
+        kind, symbol = ir.FunctionType(x.type, [x.type]), f"llvm.{name}.v{x.type.count}f64"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), [x])
+
+    return generate
+
+
+for _operator, _name in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    _define(getattr(operator, _operator), 2, _instruction(_name))
+    _define(getattr(operator, "i" + _operator), 2, _instruction(_name))
+_define(abs, 1, _library_call("fabs"))
+_define(math.sin, 1, _library_call("sin"))
+_define(math.cos, 1, _library_call("cos"))
+
+
+@_intrinsic
+def fill(_: Any, value: Any) -> Any:
+    """A float in every lane."""
+    return _PACK(_PACK), lambda _context, _builder, _types, values: values[0]
+
+
+@_intrinsic
+def first_lane(_: Any, pack: Any) -> Any:
+    return types.float64(pack), lambda _context, builder, _types, packs: builder.extract_element(packs[0], _lane(0))
+
+
+@_intrinsic
+def if_less(_: Any, x: Any, y: Any, then: Any, otherwise: Any) -> Any:
+    """`then if x < y else otherwise`, for floats or lane by lane."""
+
+    def generate(_context: Any, builder: Any, _types: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *values[:2]), *values[2:])
+
+    kind = _pack_among(x, y, then, otherwise) or types.float64
+    return kind(kind, kind, kind, kind), generate
+
+
+def _start(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """The address of array[at], where these are the first two arguments."""
+    return builder.gep(context.make_array(signature.args[0])(context, builder, arguments[0]).data, [arguments[1]])
+
+
+def _lane_addresses(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+    start = _start(context, builder, signature, arguments)
+    places = context.make_array(signature.args[2])(context, builder, arguments[2]).data
+    return [builder.gep(start, [builder.load(builder.gep(places, [_lane(lane)]))]) for lane in range(WIDTH)]
+
+
+def loader(width: int) -> Any:
+    """The function of (array, at) that gives array[at : at + width]."""
+    vector = ir.VectorType(ir.DoubleType(), width)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = builder.bitcast(_start(context, builder, signature, arguments), vector.as_pointer())
+        return builder.load(address, align=8, typ=vector)
+
+    return _intrinsic(lambda _, array, at: (_PackType(width)(array, at), generate))
+
+
+load, load_strip = loader(WIDTH), loader(STRIP)
+
+
+@_intrinsic
 def store(_: Any, array: Any, at: Any, pack: Any) -> Any:
+    """array[at : at + width] = pack"""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
+        address = builder.bitcast(_start(context, builder, signature, arguments), arguments[2].type.as_pointer())
+        builder.store(arguments[2], address, align=8)
 
-    return types.void(array, at, pack), generate
-
-
-@intrinsic
-def zeros(_: Any) -> Any:
-    return _PACK(), lambda *_: ir.Constant(_VECTOR, [0.0] * WIDTH)
+    return types.void(array, at, _pack_among(pack, _PACK)), generate
 
 
-@intrinsic
-def multiply_add(_: Any, one: Any, other: Any, total: Any) -> Any:
-    def generate(_context: Any, builder: Any, _signature: Any, packs: Any) -> Any:
-        return builder.fadd(builder.fmul(*packs[:2], flags=["contract"]), packs[2], flags=["contract"])
+@_intrinsic
+def gather(_: Any, array: Any, at: Any, places: Any) -> Any:
+    """array[at + places]"""
+    return _PACK(array, at, places), lambda *call: _joined(call[1], list(map(call[1].load, _lane_addresses(*call))))
 
-    return _PACK(one, other, total), generate
+
+@_intrinsic
+def scatter(_: Any, array: Any, at: Any, places: Any, pack: Any) -> Any:
+    """array[at + places] = pack. Where places repeat, the first lane wins."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        addresses = _lane_addresses(context, builder, signature, arguments)
+        for lane in reversed(range(WIDTH)):
+            builder.store(builder.extract_element(arguments[3], _lane(lane)), addresses[lane])
+
+    return types.void(array, at, places, pack), generate

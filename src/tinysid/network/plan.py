@@ -1,29 +1,45 @@
 """A network's structure as the tables that the kernels read. Topology is data, so a new net never recompiles."""
 
 from functools import cached_property
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tinysid.arrays import Floats
+from tinysid.arrays import Floats, Ints
 from tinysid.network.graph import spread
 from tinysid.network.kinds import Kind
+from tinysid.network.packs import STRIP, WIDTH, aligned, whole
 
 if TYPE_CHECKING:
     from tinysid.network.network import Network
 
 BLOCK = 64  # samples evaluated together; a block of a small net stays in the first-level cache
+FEW_LINKS = 4  # from outside a loop; so few cost nothing inside it, where the processor mostly waits
 EARLY, LOOP, LATE = range(3)
 
 Table = NDArray[Any]
 
 
-def _table(**columns: Any) -> Table:
-    """Indices are unsigned, which spares Numba a test for negative ones at every use."""
-    columns = {name: np.asarray(column) for name, column in columns.items()}
-    floats = ("low", "high")
-    table = np.empty(max(map(np.size, columns.values())), [(n, "f8" if n in floats else "u8") for n in columns])
+def _record(indices: str, floats: str = "", packed: str = "") -> np.dtype[Any]:
+    """Indices are unsigned, which spares Numba a test for negative ones at every use. `packed` fields have lanes."""
+    kinds = dict.fromkeys(indices.split(), "u8") | dict.fromkeys(floats.split(), "f8")
+    return np.dtype([(name, kind, (WIDTH,) * (name in packed.split())) for name, kind in kinds.items()])
+
+
+_UNIT = _record("index kind phase at sum_at first split stop", "low high")
+_LINK = _record("at row")
+_GROUP = _record("kind unit shared first stop start_at at sum_at", "low high", packed="start_at at sum_at low high")
+_TERM = _record("at link", packed="at link")
+_SLOT = _record("target lag")
+_READ = _record("gain_at target lag")
+_PIECE = _record("at stop", packed="at")
+_SHARE = _record("gain_at to")
+
+
+def _table(record: np.dtype[Any], **columns: Any) -> Table:
+    table = np.empty(len(next(iter(columns.values()))), record)
     for name, column in columns.items():
         table[name] = column
     return table
@@ -33,8 +49,9 @@ class Plan:
     """Where every value lives in a flat buffer, and in what order units are evaluated.
 
     Each unit has a row in the buffer: its past values, then `block` present ones, so that a delay is only an offset.
-    Units before and after the feedback loops (EARLY, LATE) are evaluated a block at a time, which vectorises;
-    those in a LOOP go sample by sample.
+    A second row, at `sum_at`, is for its net inputs; the constant's stays zero.
+    Units before and after the feedback loops (EARLY, LATE) are evaluated a block at a time, with a pack's lanes along
+    time. Those in a LOOP go sample by sample, with a unit in each lane: see `_group`.
 
     `slots` lists the state as (unit, lag). The first `dynamic` slots belong to computed units; then come past inputs.
     """
@@ -42,56 +59,113 @@ class Plan:
     def __init__(self, network: "Network", block: int = BLOCK) -> None:
         source, target, delay = network.source, network.target, network.delay
         count, inputs = len(network.kinds), network.input_count
-        self.network, self.block = network, block
+        self.network, self.block, index = network, block, np.arange(count)
 
         self.depth = np.zeros(count, dtype=np.int64)
         np.maximum.at(self.depth, source, delay)
-        delayed = np.concatenate([np.arange(inputs, count), np.arange(inputs)])
-        slot_unit = np.repeat(delayed, self.depth[delayed])
-        first_slot = np.empty(count, dtype=np.int64)
-        first_slot[delayed] = np.cumsum(self.depth[delayed]) - self.depth[delayed]
-        self.slots = np.column_stack([slot_unit, np.arange(len(slot_unit)) - first_slot[slot_unit] + 1])
-        self.dynamic = int(self.depth[inputs:].sum())
+        delayed = (index + inputs) % count
+        depths = self.depth[delayed]
+        slot_unit, first_slot = delayed.repeat(depths), (depths.cumsum() - depths)[index - inputs]
+        self.slots = np.column_stack([slot_unit, np.arange(1, len(slot_unit) + 1) - first_slot[slot_unit]])
+        self.dynamic = int(first_slot[0]) if inputs else len(slot_unit)
 
-        # The odd row length keeps rows from sharing cache sets.
-        self.at = np.cumsum(self.depth + block + 1) - block - 1
-        half = int(self.at[-1]) + block + 1
-        self.buffer_size = 2 * half
+        length = whole(block) + WIDTH  # the spare pack keeps rows from sharing cache sets
+        self.at = (whole(self.depth) + length).cumsum() - length
+        half = int(self.at[-1]) + length
+        self.sum_at = self.at + half
+        # A link's `row` is its source's place in a table of derivatives: units first, then dynamic slots.
+        self.link_rows = np.where((delay > 0) & (source > inputs), first_slot[source] + delay + (count - 1), source)
+        self.links = _table(_LINK, at=self.at[source] - delay, row=self.link_rows)
+        self.slot_at = (self.at[slot_unit] - self.slots[:, 1]).astype(np.uint64)
+        self.output_at = self.at[network.outputs].astype(np.uint64)
 
         back = source >= target
         downstream = spread(target[back], source, target, count)
         upstream = spread(source[back], target, source, count)
-        phase = np.where(downstream, np.where(upstream, LOOP, LATE), EARLY)
-        edges = np.searchsorted(target, np.arange(count + 1))
-        # A loop unit's leading links from outside the loop are summed a block at a time.
-        looped = np.append(np.flatnonzero(phase[source] == LOOP), len(source))
-        split = np.where(phase == LOOP, np.minimum(looped[np.searchsorted(looped, edges[:-1])], edges[1:]), edges[1:])
-        units = _table(
-            index=np.arange(count),
+        phase = downstream * (LATE - upstream)
+        edges = target.searchsorted(np.arange(count + 1))
+        first, stop = edges[:-1], edges[1:]
+        # A loop unit's leading links from outside the loop, up to `split`, are combined a block at a time.
+        looped = np.append((phase[source] == LOOP).nonzero()[0], len(source))
+        outside = np.minimum(looped[looped.searchsorted(first)], stop) - first
+        split = np.where(phase == LOOP, first + outside * ((outside > FEW_LINKS) & (network.kinds < Kind.MEDIAN)), stop)
+        order = phase.argsort(kind="stable")
+        self.units = _table(
+            _UNIT,
+            index=index,
             kind=network.kinds,
             phase=phase,
             at=self.at,
-            sum_at=self.at + half,
-            first=edges[:-1],
+            sum_at=self.sum_at,
+            first=first,
             split=split,
-            stop=edges[1:],
+            stop=stop,
             low=network.low,
             high=network.high,
+        ).take(order)
+        self.groups, self.terms = self._group(phase == LOOP, order.argsort(), first, split, stop)
+        self.buffer_size = 2 * half + WIDTH * len(self.terms)  # it ends with a pack of weights for each term
+
+    def _group(
+        self, in_loop: NDArray[np.bool_], place: Ints, first: Ints, split: Ints, stop: Ints
+    ) -> tuple[Table, Table]:
+        """The loop's units in groups of one kind that do not read each other within a step, and the groups' terms.
+
+        A term is one link for each lane; in a `shared` group, all lanes read the same value. A unit that is short of
+        links reads zeros, or ones if it is a product, and spare lanes repeat the first. So no lane sees another's NaN.
+        """
+        network, constant = self.network, self.network.input_count
+        source, target, delay = network.source, network.target, network.delay
+        if not in_loop.any():
+            return np.empty(0, _GROUP), np.empty(0, _TERM)
+        inside, level = in_loop[source], [0] * len(in_loop)
+        within_step = inside & (delay == 0)
+        for tail, head in zip(source[within_step].tolist(), target[within_step].tolist(), strict=True):
+            if level[head] <= level[tail]:
+                level[head] = level[tail] + 1
+        kinds = np.where(network.kinds == Kind.INTEGRATOR, Kind.LINEAR, network.kinds)
+        ranked = zip(level, kinds.tolist(), (split - stop).tolist(), range(len(level)), in_loop.tolist(), strict=True)
+        lanes, lengths = [], []
+        for (_, kind), alike in groupby(sorted(one for one in ranked if one[-1]), lambda one: one[:2]):
+            units, width = list(alike), 1 if kind == Kind.MEDIAN else WIDTH
+            for start in range(0, len(units), width):
+                own = [one[3] for one in units[start : start + width]]
+                lanes.append(own + own[:1] * (WIDTH - len(own)))
+                lengths.append(whole(max(-units[start][2], 1), 2 if kind < Kind.PRODUCT else 1))  # sums go in pairs
+        members, length = np.array(lanes), np.array(lengths)
+        kind, ends = kinds[members[:, 0]], length.cumsum()
+        neutral = np.where(kind == Kind.PRODUCT, self.at[constant], self.sum_at[constant])[:, None]
+
+        # The values that are ready last are added last.
+        order = np.lexsort((np.array(level)[source], -delay * inside, inside, target))
+        group = np.arange(len(length)).repeat(length)
+        unit = members[group]
+        position = stop[unit] + (np.arange(len(group)) - ends[group])[:, None]
+        real = position >= split[unit]
+        link = order[np.where(real, position, first[unit])]
+        at = np.where(real, (self.at[source] - delay)[link], neutral[group])
+        groups = _table(
+            _GROUP,
+            kind=kind,
+            unit=place[members[:, 0]],
+            shared=np.logical_and.reduceat((at == at[:, :1]).all(axis=1), ends - length),
+            first=ends - length,
+            stop=ends,
+            start_at=np.where((split > first)[members], self.sum_at[members], neutral),
+            at=self.at[members],
+            sum_at=self.sum_at[members],
+            low=network.low[members],
+            high=network.high[members],
         )
-        self.units = units[np.argsort(phase, kind="stable")]
-        # A link's `row` is its source's place in a table of derivatives: units first, then dynamic slots.
-        self.link_rows = np.where((delay > 0) & (source > inputs), count + first_slot[source] + delay - 1, source)
-        self.links = _table(at=self.at[source] - delay, row=self.link_rows)
-        self.slot_at = (self.at[slot_unit] - self.slots[:, 1]).astype(np.uint64)
-        self.output_at = self.at[network.outputs].astype(np.uint64)
+        return groups, _table(_TERM, at=at, link=link)
 
     @property
     def dynamic_slots(self) -> list[list[int]]:
         return self.slots[: self.dynamic].tolist()
 
-    def arguments(self, weight: Floats) -> tuple[Table, Table, Table, Floats, Floats]:
-        """The leading arguments of every kernel: units, links, slot_at, weights and a fresh buffer."""
-        return self.units, self.links, self.slot_at, weight, np.empty(self.buffer_size)
+    def arguments(self, weight: Floats) -> tuple[Table, Table, Table, Floats, Floats, Table, Table]:
+        """The leading arguments of every kernel: units, links, slot_at, weights, a fresh buffer, groups and terms."""
+        return self.units, self.links, self.slot_at, weight, aligned(self.buffer_size), self.groups, self.terms
 
     @cached_property
     def derivatives(self) -> "DerivativePlan":
@@ -103,34 +177,46 @@ class DerivativePlan:
 
     `targets` are the units whose derivatives are carried: those with delayed links, and the outputs.
     `reach[r, row]` says whether target r depends on a unit or dynamic slot within one step.
+
+    The rest is for S(t) = A(t) S(t − 1) + B(t), where S has a row of `width` columns for each target.
+    `reads` are the entries of A. B comes in `pieces`: the values that one unit's links bring, within one pack of
+    columns. Each piece has `shares`, one for each target that its unit reaches.
     """
 
     def __init__(self, plan: Plan) -> None:
         network = plan.network
         count, rows = len(network.kinds), len(network.kinds) + plan.dynamic
-        self.block = plan.block
-        carried = np.flatnonzero((plan.depth > 0) & (network.kinds > Kind.CONSTANT))
-        targets = np.union1d(carried, network.outputs)
-        column_target = network.target[network.trainable]
-        seeds = np.concatenate([targets, column_target, np.arange(count, rows)])
+        self.samples = whole(plan.block) + WIDTH
+        carried = (plan.depth > 0) & (network.kinds > Kind.CONSTANT)
+        carried[network.outputs] = True
+        targets, column_unit = carried.nonzero()[0], network.target[network.trainable]
+        seeds = np.concatenate([targets, column_unit, np.arange(count, rows)])
         varies = spread(seeds, plan.link_rows, network.target, rows)
-        self.reach = np.array(
-            [spread(np.array([unit]), network.target, plan.link_rows, rows) & varies for unit in targets]
-        )
+        starts = np.arange(len(targets))[:, None] * rows  # one search serves all: each target has a copy of the graph
+        tails, heads = (starts + network.target).ravel(), (starts + plan.link_rows).ravel()
+        self.reach = spread(starts[:, 0] + targets, tails, heads, len(targets) * rows).reshape(-1, rows) & varies
         self.targets = targets.astype(np.uint64)
-        self.output_targets = np.searchsorted(targets, network.outputs).astype(np.uint64)
+        self.output_targets = targets.searchsorted(network.outputs).astype(np.uint64)
 
         slot_unit, lag = plan.slots[: plan.dynamic].T
-        self.slots = _table(target=np.searchsorted(targets, slot_unit), lag=lag)
-        reader, slot = np.nonzero(self.reach[:, count:])
-        self.reads = _table(row=count + slot, target=self.slots["target"][slot], lag=lag[slot])
-        self.read_edges = np.searchsorted(reader, np.arange(len(targets) + 1)).astype(np.uint64)
+        self.slots = _table(_SLOT, target=targets.searchsorted(slot_unit), lag=lag)
+        reader, slot = self.reach[:, count:].nonzero()
+        gain_at = (reader * rows + count + slot) * self.samples
+        self.reads = _table(_READ, gain_at=gain_at, target=self.slots["target"][slot], lag=lag[slot])
+        self.read_edges = reader.searchsorted(np.arange(len(targets) + 1)).astype(np.uint64)
 
-        edges = np.searchsorted(column_target, np.arange(count + 1))
-        reader, unit = np.nonzero(self.reach[:, :count] & (np.diff(edges) > 0))
-        self.spans = _table(target=reader, unit=unit, first=edges[unit], stop=edges[unit + 1])
-        self.column_at = plan.links["at"][network.trainable]
+        self.width = whole(len(column_unit) + plan.dynamic + 1, STRIP)
+        column = np.arange(len(column_unit))
+        begins = column % WIDTH == 0
+        begins[1:] |= column_unit[1:] != column_unit[:-1]
+        unit, pack = column_unit[begins], column[begins] // WIDTH * WIDTH
+        at = np.full((len(unit), WIDTH), plan.sum_at[network.input_count])
+        at[begins.cumsum() - 1, column % WIDTH] = plan.links["at"][network.trainable]
+        piece, reader = self.reach.T[unit].nonzero()
+        self.pieces = _table(_PIECE, at=at, stop=piece.searchsorted(np.arange(len(unit)), "right"))
+        gain_at = (reader * rows + unit[piece]) * self.samples
+        self.shares = _table(_SHARE, gain_at=gain_at, to=reader * self.width + pack[piece])
 
     def arguments(self, samples: int | None = None) -> tuple[Table, Table, Floats]:
         """The arguments of `linearize` that follow the plan's: targets, reach and a fresh table of derivatives."""
-        return self.targets, self.reach, np.zeros((*self.reach.shape, samples or self.block + 1))
+        return self.targets, self.reach, aligned(*self.reach.shape, whole(samples or self.samples))

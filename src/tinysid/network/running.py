@@ -8,6 +8,7 @@ from tinysid.arrays import Floats, Ints
 from tinysid.network import kernels
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
+from tinysid.network.packs import aligned, whole
 from tinysid.network.plan import Plan
 
 JACOBIAN_CELLS = 200_000  # a chunk of the Jacobian: large enough for BLAS, small enough for the processor's cache
@@ -64,9 +65,8 @@ class Tape:
     def forward(self, weight: Floats, u: Floats, state: Floats) -> Floats:
         """The outputs for these weights. `state` is updated in place."""
         plan, self.weight = self.plan, weight
-        kernels.advance(
-            plan.units, plan.links, plan.slot_at, weight, self.buffer, state, u, kernels.ZERO, np.uint64(len(u))
-        )
+        tables = plan.units, plan.links, plan.slot_at, weight, self.buffer, plan.groups, plan.terms
+        kernels.advance(*tables, state, u, kernels.ZERO, np.uint64(len(u)))
         return np.column_stack([self.buffer[at : at + self.rows] for at in plan.at[plan.network.outputs]])
 
     def backward(self, by_output: Floats, by_final_state: Floats | None = None) -> tuple[Floats, Floats, Floats]:
@@ -83,8 +83,8 @@ class Tape:
 
 
 def jacobian_width(network: Network) -> int:
-    """A column for each trainable weight and dynamic slot, and at least one spare, in whole vectors."""
-    return (len(network.trainable) + network.plan.dynamic) // 4 * 4 + 4
+    """A column for each trainable weight and dynamic slot, and at least one spare, in whole packs."""
+    return whole(len(network.trainable) + network.plan.dynamic + 1)
 
 
 class Sensitivities:
@@ -98,8 +98,8 @@ class Sensitivities:
         self.slots, self.weights, self.outputs = tables.slots, len(network.trainable), len(network.outputs)
         self.width = jacobian_width(network)
         depth = 1 << int(self.slots["lag"].max(initial=1)).bit_length()
-        self.ring = np.empty((depth, len(tables.targets), self.width))
-        self.first_ring = np.zeros_like(self.ring)
+        self.ring = aligned(depth, len(tables.targets), tables.width)
+        self.first_ring = np.zeros(self.ring.shape)
         columns = self.weights + np.arange(len(self.slots))
         self.first_ring[-self.slots["lag"].astype(np.int64), self.slots["target"], columns] = 1
         self.chunk = max(JACOBIAN_CELLS // (self.width * self.outputs), 256)
@@ -107,8 +107,7 @@ class Sensitivities:
         self.arguments = (
             *plan.arguments(network.weight),
             *tables.arguments(),
-            *(tables.reads, tables.read_edges, tables.spans, tables.column_at, tables.output_targets),
-            *(self.ring, np.empty(self.weights)),
+            *(tables.reads, tables.read_edges, tables.pieces, tables.shares, tables.output_targets, self.ring),
         )
 
     def chunks(
