@@ -15,7 +15,6 @@ from tinysid.fitting.prepare import prepare
 from tinysid.fitting.thinning import thin
 from tinysid.network.builder import Builder
 from tinysid.network.families import committee
-from tinysid.pruning.automatic import auto_prune
 from tinysid.pruning.problem import Problem
 from tinysid.pruning.windows import narrowed
 from tinysid.scoring.splits import held_back
@@ -61,7 +60,7 @@ def test_an_arx_plant_keeps_just_its_own_links(rows, noise, rng):
     builder.connect([*((0, lag) for lag in range(8)), (1, 0), (output, 1)], output, np.zeros(10))
     objective = Objective(samples, held_back(samples), skip=8)
     trained = least_squares(Trained.of(builder.build([output]), objective), objective, 50)
-    pruned = auto_prune(trained, objective)
+    pruned = thin(Candidate(trained, objective, "ARX"), Options()).trained
     assert pruned.network.link_names() == ["u[k-2] -> y", "y[k-1] -> y"]
     assert pruned.held_error < noise + 1e-8
     assert (len(narrowed(Problem(trained, objective)).objective.rows) < rows / 2) == (rows > 10_000)

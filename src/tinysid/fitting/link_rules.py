@@ -7,6 +7,7 @@ import numpy as np
 from tinysid.arrays import Bools
 from tinysid.errors import OptionError
 from tinysid.fitting.candidate import Candidate
+from tinysid.fitting.descriptions import redescribed
 from tinysid.fitting.options import Options
 from tinysid.fitting.terms import forced_links, named_term
 from tinysid.network.graph import spread
@@ -55,7 +56,8 @@ def without_forbidden(candidate: Candidate, options: Options) -> Candidate:
     starts = problem.cut(problem.whole, ~forbidden), problem.squeeze(problem.whole, ~forbidden, 10)
     trained = problem.refit(min(starts, key=lambda subnet: subnet.trained.cost), REFIT_STEPS).trained
     trained = replace(trained, stop=candidate.trained.stop, history=candidate.trained.history)
-    return replace(candidate, trained=trained, warnings=tuple(warnings), held_error=None, held_residuals=None)
+    cut = replace(candidate, trained=trained, description=redescribed(candidate.description, trained.network))
+    return replace(cut, warnings=tuple(warnings), held_error=None, held_residuals=None)
 
 
 def _examples(network: Network) -> str:

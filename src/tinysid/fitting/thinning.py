@@ -6,6 +6,7 @@ import numpy as np
 
 from tinysid.errors import OptionError
 from tinysid.fitting.candidate import Candidate
+from tinysid.fitting.descriptions import redescribed
 from tinysid.fitting.finish import baseline_error
 from tinysid.fitting.link_rules import protected_links, without_forbidden
 from tinysid.fitting.options import Options
@@ -148,7 +149,7 @@ class Pruning:
             candidate,
             trained=replace(subnet.trained, stop=candidate.trained.stop, history=candidate.trained.history),
             objective=objective,
-            description=f"{candidate.description}, then pruned",
+            description=f"{redescribed(candidate.description, subnet.network)}, after pruning",
             reasons=(*candidate.reasons, reason),
             warnings=(*candidate.warnings, *advice),
             final=self.options.trainer != "auto",

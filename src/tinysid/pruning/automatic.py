@@ -1,17 +1,12 @@
 """The default: the smallest model that is not measurably worse, found cheaply."""
 
-from dataclasses import replace
-
-from tinysid.arrays import Bools
 from tinysid.pruning.genetic import genetic
 from tinysid.pruning.methods import budget_for
 from tinysid.pruning.path import ROUNDING, TOLERANCE, Path, is_close
 from tinysid.pruning.problem import Problem, Subnet
 from tinysid.pruning.settings import Settings
 from tinysid.pruning.surgeon import surgeon
-from tinysid.pruning.windows import narrowed, widened
-from tinysid.training.objective import Objective
-from tinysid.training.result import Trained
+from tinysid.pruning.windows import widened
 
 RETREATS = 3
 LARGE = 250  # trainable links; past this, a short genetic search has no time to do any good
@@ -19,8 +14,8 @@ LARGE = 250  # trainable links; past this, a short genetic search has no time to
 
 def auto_path(problem: Problem, work: float, most: int | None = None, seed: int = 0) -> Path:
     """A quick pass of the surgeon; and if that cannot meet the limit for free, a short genetic search."""
-    budget, large = work * min(1.0 + 200 * problem.step_work(problem.network), 20), len(problem.whole.columns) > LARGE
-    path = surgeon(problem, Settings(budget, most if large else None), complete=False)
+    budget, large = work * min(0.8 + 250 * problem.step_work(problem.network), 30), len(problem.whole.columns) > LARGE
+    path = surgeon(problem, Settings(budget, most if large else None, seed), complete=False)
     if most is None or large or ((free := path.choose()) and free.links <= most):
         return path
     searched = genetic(problem, Settings(budget_for(problem, work) / 2, most, seed))
@@ -51,10 +46,3 @@ def settled(path: Path, problem: Problem, most: int | None) -> Subnet | None:
             break
         wide.offer(widened(smaller, problem))
     return wide.choose(most)
-
-
-def auto_prune(trained: Trained, objective: Objective, work: float = 1.0, protected: Bools | None = None) -> Trained:
-    """The smallest part of a network that is not measurably worse; the network itself if there is none."""
-    problem = Problem(trained, objective, protected)
-    chosen = settled(auto_path(narrowed(problem), work), problem, None)
-    return replace(chosen.trained, stop=trained.stop, history=trained.history) if chosen else trained

@@ -77,12 +77,8 @@ def born(problem: Problem, settings: Settings) -> Path:
 
 def _reopened(problem: Problem, subnet: Subnet, rng: np.random.Generator) -> _Gated:
     """Every link between the subnet's units, with random sizes s, so that its states may turn to another basis."""
-    network = problem.network
-    alive = np.isin(np.arange(len(network.kinds)), [*network.source[subnet.kept], *network.target[subnet.kept]])
-    alive[network.input_count] = True
-    between = problem.removable & alive[network.source] & alive[network.target]
-    gated = _Gated.of(problem, problem.cut(subnet, subnet.kept | between))
-    return replace(gated, sizes=np.sqrt(gated.sizes) * np.exp(rng.normal(0, 1, len(between))))
+    gated = _Gated.of(problem, problem.reopened(subnet))
+    return replace(gated, sizes=np.sqrt(gated.sizes) * np.exp(rng.normal(0, 1, len(subnet.kept))))
 
 
 def _sweep(path: Path, gated: _Gated, end: float, enough: int | None) -> None:

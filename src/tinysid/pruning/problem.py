@@ -102,6 +102,13 @@ class Problem:
         self.spent += 1e-3 + self.run_work(network)
         return self.subnet(kept, replace(Trained.of(network, self.objective, starts, base.trained.decay), damping=1e-5))
 
+    def reopened(self, subnet: Subnet) -> Subnet:
+        """The same net with every link between its units, the new ones at zero."""
+        network = self.network
+        alive = np.isin(np.arange(len(network.kinds)), [*network.source[subnet.kept], *network.target[subnet.kept]])
+        alive[network.input_count] = True
+        return self.cut(subnet, subnet.kept | (self.removable & alive[network.source] & alive[network.target]))
+
     def refit(self, subnet: Subnet, steps: int, tolerance: float = 3e-4) -> Subnet:
         network = subnet.network
         penalty, weights = self.decay(subnet), network.weight[network.trainable]

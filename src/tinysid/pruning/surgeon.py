@@ -2,6 +2,7 @@
 
 import math
 
+from tinysid.pruning.basis import free_states, rebased
 from tinysid.pruning.curvature import Curvature, Cut
 from tinysid.pruning.path import Path, is_close
 from tinysid.pruning.problem import Problem, Subnet
@@ -11,26 +12,42 @@ from tinysid.training.result import early_stop
 STEPS = 6  # of least squares after a cut
 ALLOWANCE = 0.01  # the rise in squared error, as a share, that one group of cuts may be foretold to cost
 LARGEST_GROUP = 0.3
+MANY_STATES = 5  # with fewer, it pays to drop the idle units before a basis is chosen
+FIRST_SHARE = 0.6  # of the budget
 DAMPING = 0.3  # a unit move of one weight counts as this share of the squared error, which keeps the moves short
 
 
 def surgeon(problem: Problem, settings: Settings, *, complete: bool = True) -> Path:
-    """Cut down to the smallest network. Unless `complete`, stop once within `most` links and clearly worse."""
-    path, current, end, most = Path(problem), problem.whole, problem.spent + settings.budget, settings.most
+    """Cut down to the smallest network. Unless `complete`, stop once within `most` links and clearly worse.
+
+    A net with a choice of state basis is cut twice: the second time from the first result, turned to a sparse basis.
+    """
+    path, start, budget = Path(problem), problem.whole, settings.budget
+    if (states := free_states(problem)) and not early_stop():
+        first = rebased(problem, start, settings.seed) if states >= MANY_STATES else start
+        _descend(path, first, FIRST_SHARE * budget, settings.most, 0.15)
+        start, budget = rebased(problem, path.choose() or start, settings.seed + 1), (1 - FIRST_SHARE) * budget
+    _descend(path, start, budget, settings.most, None if complete else 1.0)
+    return path
+
+
+def _descend(path: Path, current: Subnet, budget: float, most: int | None, worst: float | None) -> None:
+    """Cut to the end; or until within `most` links, and either out of work or worse than the best by `worst`."""
+    problem, complete = path.problem, worst is None
+    end = problem.spent + budget
     while True:
         over = most is not None and current.links > most
         left = 0.0 if early_stop() else end - problem.spent
-        if not over and (
-            early_stop() or (not complete and (left <= 0 or not is_close(current.merit, path.least_merit, 1)))
-        ):
-            return path
+        enough = worst is not None and (left <= 0 or not is_close(current.merit, path.least_merit, worst))
+        if not over and (early_stop() or enough):
+            return
         # The work of a round falls with the links, so that the rounds to come cost about half of this one.
         rounds = left / (0.5 * (STEPS + 2) * problem.step_work(current.network) + 0.005)
         wanted = complete or over or is_close(current.merit, path.least_merit, 0.1)
         fewest = math.ceil(current.links * min(1 / max(rounds, 1) if wanted else 0.15, LARGEST_GROUP))
         curvature = Curvature(problem, current, DAMPING)
         if not (cuts := _group(curvature, fewest, most if over else None)):
-            return path
+            return
         current = _operate(curvature, cuts, path, min(int(rounds / current.links), 4), thrifty=rounds < 4 or not wanted)
 
 
