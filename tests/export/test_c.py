@@ -44,6 +44,15 @@ def test_odd_models(compiled, name, precision):
     assert_matches(compiled(model, precision), model, precision)
 
 
+@pytest.mark.parametrize("adaptive", [False, True])
+def test_a_clipped_output_takes_its_measurement(compiled, adaptive):
+    model = MODELS["long delays"]()
+    u, y = log_for(model, 60)
+    model = replace(model, network=replace(model.network, high=np.array([np.inf, np.inf, np.median(y)])))
+    program = compiled(model, "double", measure="plant_correct", adaptive=adaptive)
+    assert_close(model, program.run(u, y - 0.1), model.predict(u, y - 0.1), "double")
+
+
 def test_thousands_of_links(compiled):
     model = wide_static(300)
     u = log_for(model)[0]

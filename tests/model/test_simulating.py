@@ -74,6 +74,13 @@ def test_exact_measurements_overwrite_past_outputs(horizon):
         assert predicted[k] == pytest.approx(run[k], abs=1e-9)
 
 
+def test_an_output_that_is_stuck_at_its_bound_takes_its_measurement():
+    model = arx(1.5)
+    model = replace(model, network=replace(model.network, high=np.array([np.inf, np.inf, 4.0])))
+    u, y = np.array([9.0, 0, 0, 0, 0]), np.array([0, np.nan, 0.2, 0.3, 0.45])
+    assert_allclose(model.predict(u, y)[1:, 0], [4, 4, 0.3, 0.45], atol=1e-9)
+
+
 def test_correction_is_the_textbook_kalman_filter():
     u, y = np.random.default_rng(0).normal(size=(2, 60))
     y[20:25] = np.nan

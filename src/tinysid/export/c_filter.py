@@ -29,7 +29,7 @@ class Filter:
         self.noisy = [derivatives.place[unit] for unit in noisy]
         variances = [noise.process[unit] for unit in noisy] + sensor_variances(c)
         self.noise = c.table(variances)
-        self.updates = list(update_lines(c))
+        self.updates = [*release_lines(c, learns=learns), *update_lines(c)]
         if not learns:  # the online rule has its own covariance
             self.prior = c.table(factors(np.array(noise.prior)))
             self.surprises = list(surprise_lines(c))
@@ -67,6 +67,16 @@ def factors(covariance: Floats) -> Floats:
 def surprise_lines(c: Layout) -> Iterator[str]:
     for k, (unit, signal) in enumerate(zip(c.network.outputs.tolist(), c.model.outputs, strict=True)):
         yield f"surprise[{k}] = {c.scaled(f'y[{k}]', signal)} - {c.keep(unit)};"
+
+
+def release_lines(c: Layout, *, learns: bool) -> Iterator[str]:
+    """An output that is fed back, and was clipped at a bound, takes its measured value."""
+    slots = c.network.plan.dynamic_slots
+    for k, unit in enumerate(c.network.outputs.tolist()):
+        if [unit, 1] in slots and (bounds := c.bounds(unit)):
+            clipped = f"{'!guarded && ' * learns}isfinite(y[{k}]) && !{c.name}_within({c.value(unit)}, {bounds})"
+            miss = f"{c.scaled(f'y[{k}]', c.model.outputs[k])} - {c.value(unit)}"
+            yield f"if ({clipped}) shift[OUTPUTS + {slots.index([unit, 1])}] = {miss};"
 
 
 def update_lines(c: Layout) -> Iterator[str]:

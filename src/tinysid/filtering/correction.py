@@ -2,12 +2,13 @@
 
 With x the dynamic state before a step, P its covariance, z = [state after it; outputs] and F = ∂z/∂x, that is
 Z = F P Fᵀ + G diag(process) Gᵀ and then the measurements. The new state and P are the leading parts of z and Z.
+An output that is fed back, and was clipped at a bound, takes its measured value.
 """
 
 import numpy as np
 
 from tinysid.arrays import Floats
-from tinysid.filtering.loop import entry
+from tinysid.filtering.loop import runner
 from tinysid.filtering.tables import build_filter
 from tinysid.network.network import Network
 
@@ -18,7 +19,7 @@ class Tracker:
     def __init__(self, network: Network, process: Floats, measurement: Floats, horizon: int = 1) -> None:
         self.delay, self.slots = horizon - 1, network.plan.dynamic
         self.filter = build_filter(network, process, measurement, np.zeros((self.slots, self.slots)), self.delay)
-        self.unused = self.filter.memory.copy()
+        self.unused, self.run_rows = self.filter.memory.copy(), runner(self.filter)
 
     def run(self, state: Floats, covariance: Floats, u: Floats, y: Floats) -> tuple[Floats, float]:
         """`state` and `covariance` are updated in place. NaN in `y` is no measurement.
@@ -30,9 +31,9 @@ class Tracker:
         tables.memory[:] = self.unused
         tables.state[:], tables.joint[:slots, :slots] = state, covariance
         # The filter runs `delay` rows behind the predictions, so spare rows bring it to the end.
-        u, y = (np.ascontiguousarray(np.vstack([signal, np.zeros((delay, signal.shape[1]))])) for signal in (u, y))
+        u, y = (np.ascontiguousarray(np.pad(own, [(0, delay), (0, 0)]) if delay else own, np.float64) for own in (u, y))
         out = np.empty((len(u), y.shape[1] + 2))
-        entry(tables)(tables, u, y, True, out)
+        self.run_rows(u, y, True, out)
         out[:delay] = np.nan
         state[:], covariance[:] = tables.state, tables.joint[:slots, :slots]
         return out[:rows, :-2].copy(), float(tables.status["surprise"][0])

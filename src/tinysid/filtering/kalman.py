@@ -16,6 +16,7 @@ from tinysid.arrays import Floats
 from tinysid.compiling import inline, reducing_kernel, uint64
 from tinysid.network.kernels import FOUR, ONE, THREE, TWO, ZERO
 from tinysid.network.plan import Table
+from tinysid.network.spans import span
 
 
 @reducing_kernel
@@ -32,12 +33,12 @@ def fill_jacobian(
 ) -> None:
     """J, from the derivatives that `linearize` has left, and the values at time t of the buffer."""
     size, first_slot = uint64(len(heads)), uint64(local.shape[1]) - slots
-    for i in range(size):
+    for i in span(size):
         if heads[i]["target"] >= 0:
             r = uint64(heads[i]["target"])
-            for slot in range(slots):
+            for slot in span(slots):
                 jacobian[i, slot] = local[r, first_slot + slot, 0]
-            for p in range(uint64(len(columns))):
+            for p in span(len(columns)):
                 jacobian[i, size + p] = local[r, columns[p]["unit"], 0] * buffer[columns[p]["at"] + t]
         else:
             jacobian[i, i - ONE] = 1.0
@@ -49,24 +50,24 @@ def propagate(
 ) -> None:
     """The step's effect on the leading `side` rows and columns of Z."""
     size, last = uint64(len(heads)), side - ONE
-    for i in range(size):
+    for i in span(size):
         for j in range(side):
             product[i, j] = 0.0
-        for k in range(ZERO, side, FOUR):  # four rows to a pass, since loads and stores are the cost
+        for k in span(ZERO, side, FOUR):  # four rows to a pass, since loads and stores are the cost
             b, c, d = min(k + ONE, last), min(k + TWO, last), min(k + THREE, last)
             by_k, by_b = jacobian[i, k], jacobian[i, b] * (b > k)
             by_c, by_d = jacobian[i, c] * (c > b), jacobian[i, d] * (d > c)
             if by_k != 0.0 or by_b != 0.0 or by_c != 0.0 or by_d != 0.0:
                 for j in range(side):
                     product[i, j] += by_k * joint[k, j] + by_b * joint[b, j] + by_c * joint[c, j] + by_d * joint[d, j]
-    for i in range(size):
-        for j in range(i + ONE):
+    for i in span(size):
+        for j in span(i + ONE):
             r, other = heads[j]["target"], heads[i]["target"]
             total = product[i, j - ONE] if r < 0 else dot(product[i], jacobian[j], ZERO, side)
-            for k in range(len(noisy) if r >= 0 and other >= 0 else 0):
+            for k in span(len(noisy) if r >= 0 and other >= 0 else 0):
                 total += noisy[k]["variance"] * local[r, noisy[k]["unit"], 0] * local[other, noisy[k]["unit"], 0]
             joint[i, j] = joint[j, i] = total
-        for j in range(size, uint64(len(joint))):
+        for j in span(size, len(joint)):
             joint[i, j] = joint[j, i] = product[i, j] if j < side else 0.0
 
 
@@ -79,7 +80,7 @@ def measure(
     for j in range(side):
         gain[j] = joint[i, j] * root
         z[j] += gain[j] * (error * root)
-    for j in range(side):
+    for j in span(side):
         own = gain[j]
         for k in range(side):
             joint[j, k] -= own * gain[k]
@@ -90,10 +91,10 @@ def polish(
     joint: Floats, gain: Floats, slip: Floats, i: np.uint64, noise: float, variance: float, side: np.uint64
 ) -> None:
     """After `measure`, take its rounding out of the measured direction (Joseph's form), where little else is left."""
-    for j in range(side):
+    for j in span(side):
         gain[j] /= math.sqrt(variance)
         slip[j] = joint[i, j] - gain[j] * noise
-    for j in range(side):
-        for k in range(j + ONE):
+    for j in span(side):
+        for k in span(j + ONE):
             joint[j, k] -= gain[j] * slip[k] + (slip[j] - gain[j] * slip[i]) * gain[k]
             joint[k, j] = joint[j, k]

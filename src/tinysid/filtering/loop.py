@@ -25,16 +25,20 @@ Every safeguard that ordinary data meets is continuous, so that an export in ano
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numba
 import numpy as np
 
 from tinysid.arrays import Floats
-from tinysid.compiling import folded, kernel, uint64
+from tinysid.compiling import folded, inline, kernel, uint64
+from tinysid.filtering.handle import Handle, HandleType
 from tinysid.filtering.kalman import dot, fill_jacobian, measure, polish, propagate
 from tinysid.filtering.tables import DISTURBANCE_DECAY, Filter
+from tinysid.linking import address, call
 from tinysid.network.kernels import ONE, ZERO, advance, clip, linearize
 from tinysid.network.plan import BLOCK
+from tinysid.network.spans import span
 
 GATE = 25.0  # an error whose square is this many times the recent level is an outlier
 RECENT, USUAL, DRIFT = 1 / 16, 1 / 1024, 1 / 64  # the weights of a new value in three running means
@@ -49,11 +53,11 @@ SUREST = 0.01  # the least p (1 − p) of a class
 DELTA_FLOOR = 1e-3
 
 
-@folded
+@inline
 def _receive(f: Filter, u: Floats, y: Floats, t: np.uint64, place: np.uint64, y_place: np.uint64) -> bool:
     """Scale row t into the rings, without what is missing or absurd. Says whether an input is outside its range."""
     status, inputs, bad, outside = f.status[0], uint64(u.shape[1]), False, False
-    for i in range(inputs):
+    for i in span(inputs):
         signal = f.signals[i]
         value = (u[t, i] - signal["offset"]) / signal["scale"]
         outside |= (value < signal["low"]) | (value > signal["high"])
@@ -65,7 +69,7 @@ def _receive(f: Filter, u: Floats, y: Floats, t: np.uint64, place: np.uint64, y_
     f.past_bad[place] = bad
     status["bad_inputs"] += bad
     status["outside"] += outside
-    for k in range(uint64(y.shape[1]) if y_place < uint64(len(f.past_y)) else ZERO):
+    for k in span(uint64(y.shape[1]) if y_place < uint64(len(f.past_y)) else ZERO):
         signal = f.signals[inputs + k]
         value = (y[t, k] - signal["offset"]) / signal["scale"]
         if signal["least"] < value < signal["most"]:
@@ -77,28 +81,28 @@ def _receive(f: Filter, u: Floats, y: Floats, t: np.uint64, place: np.uint64, y_
     return outside
 
 
-@folded
+@inline
 def _age(f: Filter, side: np.uint64) -> None:
     """A row of time passes for the weights and the disturbances."""
     status, first = f.status[0], uint64(len(f.heads))
     disturbances = first + uint64(f.settings[0]["moving"])
-    for j in range(first, min(disturbances, side)):
+    for j in span(first, min(disturbances, side)):
         f.joint[j, j] += status["pace"] * f.columns[j - first]["drift"]
-    for j in range(disturbances, side):
-        for k in range(side):
+    for j in span(disturbances, side):
+        for k in span(side):
             f.joint[j, k] *= DISTURBANCE_DECAY
             f.joint[k, j] *= DISTURBANCE_DECAY
         f.joint[j, j] += f.columns[j - first]["drift"]
         f.z[j] *= DISTURBANCE_DECAY
         f.gauges[j - disturbances]["fading"] *= DISTURBANCE_DECAY
     fade = uint64(status["clock"]) % uint64(FADE_ROWS) == ZERO
-    for j in range(side):
+    for j in span(side):
         f.joint[j, j] *= ROUNDING
         for k in range(side if fade else ZERO):
             f.joint[j, k] *= FADE
 
 
-@folded
+@inline
 def _take_in(f: Filter, k: np.uint64, error: float, noise: float, side: np.uint64, learning: bool) -> None:
     """One measured output. An outlier is given a variance so large that the further out it is, the less it moves."""
     status, settings, gauge = f.status[0], f.settings[0], f.gauges[k]
@@ -121,7 +125,7 @@ def _take_in(f: Filter, k: np.uint64, error: float, noise: float, side: np.uint6
     if learning and settings["step_size"]:
         pull = error / doubt * (4.0 / noise if settings["classes"] else 1.0)
         step = settings["step_size"] * pull / (DELTA_FLOOR + dot(f.jacobian[i], f.jacobian[i], first, size))
-        for j in range(first, size):
+        for j in span(first, size):
             f.z[j] += step * f.jacobian[i, j]
     measure(f.joint, f.z, f.gain, i, error, variance * doubt, side)
     if not settings["guarded"]:
@@ -135,12 +139,12 @@ def _correct(f: Filter, place: np.uint64, side: np.uint64, learning: bool, at_bo
     slots, moving, measured, boost, top, total = first - outputs, uint64(settings["moving"]), 0, 1.0, -np.inf, 0.0
     status["astray"] = status["jump"] = 0.0
     if settings["classes"]:
-        for k in range(outputs):
+        for k in span(outputs):
             top = max(top, f.z[slots + k])
-        for k in range(outputs):
+        for k in span(outputs):
             f.product[k, 0] = f.z[slots + k]
             total += math.exp(f.z[slots + k] - top)
-    for k in range(outputs):
+    for k in span(outputs):
         value, f.past_y[place, k] = f.past_y[place, k], np.nan
         if not math.isnan(value):
             noise = f.measurement[k]
@@ -156,61 +160,68 @@ def _correct(f: Filter, place: np.uint64, side: np.uint64, learning: bool, at_bo
     if measured:
         status["latched"] = status["latched"] + 1 if at_bound and status["astray"] > 0.5 else 0.0
     status["pace"] = boost if measured else boost * settings["late"]
-    for slot in range(slots):
+    for slot in span(slots):
         f.state[slot] = clip(f.z[slot], f.heads[slot]["low"], f.heads[slot]["high"])
-        for j in range(slots if status["jump"] else ZERO):
+        for j in span(slots if status["jump"] else ZERO):
             f.joint[slot, j] += status["jump"] * f.prior[slot, j]
     if learning and measured:
         for p in range(moving):
             f.z[first + p] *= LEAK - RETREAT * status["astray"]
-        for p in range(ZERO if settings["readout"] else moving):
+        for p in span(ZERO if settings["readout"] else moving):
             f.weights[f.columns[p]["link"]] = f.columns[p]["fitted"] + f.z[first + p]
-        for k in range(uint64(len(f.columns)) - moving):  # as much as would last if the next gap were like the last
+        for k in span(uint64(len(f.columns)) - moving):  # as much as would last if the next gap were like the last
             gauge = f.gauges[k]
             gauge["carried"], gauge["fading"] = f.z[first + moving + k] * gauge["fading"] * settings["carry"], 1.0
 
 
-@folded
+@inline
 def _restart(f: Filter) -> None:
     """Go back to the first state and, unless the weights are frozen, to the fitted weights."""
     status = f.status[0]
     status["restarts"], status["latched"] = status["restarts"] + 1, 0.0
-    for slot in range(len(f.state)):
+    for slot in span(len(f.state)):
         f.state[slot] = f.start[slot]
-    for j in range(len(f.heads) if status["frozen"] else len(f.z)):
+    for j in span(len(f.heads) if status["frozen"] else len(f.z)):
         f.z[j] = 0.0
-        for k in range(len(f.joint) if j < len(f.joint) else 0):
+        for k in span(len(f.joint) if j < len(f.joint) else 0):
             f.joint[j, k] = f.prior[j, k]
-        if len(f.heads) <= j < len(f.heads) + f.settings[0]["moving"]:
-            f.weights[f.columns[j - len(f.heads)]["link"]] = f.columns[j - len(f.heads)]["fitted"]
-    for gauge in f.gauges:
+    for p in span(0 if status["frozen"] else f.settings[0]["moving"]):
+        f.weights[f.columns[p]["link"]] = f.columns[p]["fitted"]
+    for k in span(len(f.gauges)):
+        gauge = f.gauges[k]
         gauge["recent"], gauge["usual"], gauge["drift"], gauge["carried"] = 1.0, 1.0, 1.0, 0.0
 
 
-@folded
+@inline
 def _advance(f: Filter, buffer: Floats, state: Floats, place: np.uint64, count: np.uint64) -> None:
-    advance(f.units, f.links, f.slot_at, f.weights, buffer, f.groups, f.terms, state, f.past_u, place, count)
+    tables = f.units, f.links, f.slot_at, f.weights, buffer, f.groups, f.terms
+    call(f.settings[0]["advance"], tables, (state, f.past_u, place, count))
 
 
-@folded
+@inline
+def _linearize(f: Filter) -> None:
+    call(f.settings[0]["linearize"], (f.units, f.links, f.weights, f.buffer), (f.targets, f.reach, f.local, ONE))
+
+
+@inline
 def _read_outputs(f: Filter, buffer: Floats, t: np.uint64, jacobian: bool) -> None:
     """The outputs at time t of a buffer, into z. A read-out is run at its fitted weights, so its changes are added."""
     settings, first = f.settings[0], uint64(len(f.heads))
     slots = first - uint64(len(f.gauges))
     if jacobian or settings["readout"]:
         fill_jacobian(f.heads, f.columns, f.local, buffer, slots, t, f.jacobian)
-    for k in range(first - slots):
+    for k in span(first - slots):
         f.z[slots + k] = buffer[f.output_at[k] + t]
         if settings["readout"]:
             f.z[slots + k] += dot(f.jacobian[k], f.z, first, first + uint64(settings["moving"]))
 
 
-@folded
+@inline
 def _report(f: Filter, row: Floats) -> None:
     """The outputs in z, in their own units."""
-    outputs = len(f.gauges)
-    for k in range(outputs):
-        signal, value = f.signals[len(f.stand_in) + k], f.z[len(f.heads) - outputs + k] + f.gauges[k]["carried"]
+    outputs, inputs, first = uint64(len(f.gauges)), uint64(len(f.stand_in)), uint64(len(f.heads))
+    for k in span(outputs):
+        signal, value = f.signals[inputs + k], f.z[first - outputs + k] + f.gauges[k]["carried"]
         value = 0.0 if f.settings[0]["guarded"] and not abs(value) < LOST else value
         row[k] = value * signal["scale"] + signal["offset"]
 
@@ -219,16 +230,20 @@ def _report(f: Filter, row: Floats) -> None:
 def _filter_row(f: Filter, place: np.uint64) -> None:
     """Finish the step of the row at this place of the ring, whose outputs are in z, and correct it."""
     status, settings, first, outputs = f.status[0], f.settings[0], uint64(len(f.heads)), uint64(len(f.gauges))
-    slots, disturbances, sound, at_bound = first - outputs, first + uint64(settings["moving"]), True, False
+    slots, disturbances, sound, at_bound = first - outputs, first + uint64(settings["moving"]), True, np.False_
     learning = settings["guarded"] and status["frozen"] + status["warmup"] + f.past_bad[place] == 0
     side = uint64(len(f.joint)) if learning else first
     if learning:
         _age(f, side)
     propagate(f.heads, f.noisy, f.local, f.jacobian, f.product, f.joint, side)
-    for i in range(first):
+    for i in span(first):
         if i < slots:
-            f.z[i] = f.state[i]
-            at_bound |= not f.heads[i]["low"] < f.z[i] < f.heads[i]["high"]
+            head, f.z[i] = f.heads[i], f.state[i]
+            if not head["low"] < f.z[i] < head["high"]:
+                at_bound = True
+                # A clipped output has no slope, and so no gain; but its measurement says what it should have been.
+                if head["output"] >= 0 and not settings["guarded"] and not math.isnan(f.past_y[place, head["output"]]):
+                    f.z[i] = f.past_y[place, head["output"]]
         elif disturbances < side:
             f.z[i] += f.z[disturbances + i - slots]
         sound &= abs(f.z[i]) < LOST
@@ -252,16 +267,16 @@ def filter_rows(f: Filter, u: Floats, y: Floats, aligned: bool, out: Floats) -> 
         behind, front = min(clock, delay), clock % ring
         back = (clock - behind) % ring
         count = min(uint64(len(u)) - done, ring - max(front, back), uint64(BLOCK)) if clock >= delay else ONE
-        for t in range(count):
+        for t in span(count):
             y_place = front + t if aligned else back + t if clock >= delay else ring
             out[done + t, outputs + ONE] = _receive(f, u, y, done + t, front + t, y_place)
         # A read-out's features do not depend on what is learnt, so they come a block at a time, which vectorises.
         rows = count if readout else ONE
-        for t in range(count):
+        for t in span(count):
             time = last = t if readout else ZERO
             fresh = time == ZERO
             if delay and fresh:
-                for slot in range(len(f.state)):
+                for slot in span(len(f.state)):
                     f.ahead[slot] = f.state[slot]
                 place, left = (back + t, behind + ONE) if len(f.state) else (front + t, rows)
                 while left:
@@ -271,7 +286,7 @@ def filter_rows(f: Filter, u: Floats, y: Floats, aligned: bool, out: Floats) -> 
             if fresh and (readout or clock >= delay):
                 _advance(f, f.buffer, f.state, back + t, rows)
                 if not readout or f.local[0, f.targets[0], 0] == 0.0:  # a read-out's derivatives never change
-                    linearize(f.units, f.links, f.weights, f.buffer, f.targets, f.reach, f.local, ONE)
+                    _linearize(f)
             for stage in range(2 if delay and clock >= delay else 1):  # the newest row, and then the filter's
                 leading = delay > ZERO and stage == 0
                 _read_outputs(f, f.buffer_ahead if leading else f.buffer, last if leading else time, not leading)
@@ -280,22 +295,27 @@ def filter_rows(f: Filter, u: Floats, y: Floats, aligned: bool, out: Floats) -> 
             if clock >= delay:
                 _filter_row(f, back + t)
             out[done + t, outputs] = 0.0
-            for k in range(outputs):
+            for k in span(outputs):
                 out[done + t, outputs] = max(out[done + t, outputs], f.gauges[k]["drift"])
             status["clock"] += 1
         status["rows"] += count
         done += count
 
 
-_entries: list[Callable[[Filter, Floats, Floats, bool, Floats], None]] = []
+_compiled: list[Callable[..., None]] = []
 
 
-def entry(example: Filter) -> Callable[[Filter, Floats, Floats, bool, Floats], None]:
-    """`filter_rows` without Numba's check of each argument's type, which costs more than a step.
+def runner(f: Filter) -> partial[None]:
+    """`filter_rows` for this filter, without Numba's check of each argument's type, which costs more than a step.
 
     Every filter has the same types. The other arrays must be C-order float64, with two dimensions.
     """
-    if not _entries:
+    if not _compiled:
         rows = numba.typeof(np.empty((1, 1)))
-        _entries.append(filter_rows.compile((numba.typeof(example), rows, rows, numba.boolean, rows)))
-    return _entries[0]
+        _compiled.append(filter_rows.compile((HandleType(f), rows, rows, numba.boolean, rows)))
+    tables = f.units, f.links, f.slot_at, f.weights, f.buffer, f.groups, f.terms
+    f.settings["advance"] = address(advance, *tables, f.state, f.past_u, ONE, ONE)
+    f.settings["linearize"] = address(
+        linearize, f.units, f.links, f.weights, f.buffer, f.targets, f.reach, f.local, ONE
+    )
+    return partial(_compiled[0], Handle(f))

@@ -14,10 +14,7 @@ from tinysid.network.plan import BLOCK, Table
 
 FIRST_ROWS = 100  # the weights start as uncertain as this many rows of drift would make them
 DISTURBANCE_DECAY = 0.75
-MOST_BOOST, MOST_DRIFT = (
-    1e8,
-    1e-3,
-)  # limits on a burst of learning: as a factor, and as a typical weight's gain in variance
+MOST_BOOST, MOST_DRIFT = 1e8, 1e-3  # of a burst of learning: as a factor, and as a typical weight's gain in variance
 
 COUNTS = ("rows", "measurements", "missing", "outliers", "bad_inputs", "outside", "restarts")
 STATUS = np.dtype(
@@ -109,11 +106,14 @@ def is_readout(network: Network, links: Ints) -> bool:
 
 
 def _heads(network: Network) -> Table:
+    """`output` is the output whose last value a slot holds, or −1."""
     plan, tables = network.plan, network.plan.derivatives
     unit, lag = plan.slots[: plan.dynamic].T
     carried, units = np.where(lag == 1, tables.slots["target"].astype(np.int64), -1), np.append(unit, network.outputs)
     targets = np.append(carried, tables.output_targets.astype(np.int64))
-    return _records(target=targets, low=network.low[units], high=network.high[units])
+    held = {own: k for k, own in enumerate(network.outputs.tolist())}
+    output = [held.get(own, -1) if age == 1 else -1 for own, age in plan.dynamic_slots] + [-1] * len(network.outputs)
+    return _records(target=targets, output=output, low=network.low[units], high=network.high[units])
 
 
 def _columns(network: Network, learning: Learning) -> Table:
@@ -132,6 +132,8 @@ def _columns(network: Network, learning: Learning) -> Table:
 def _settings(network: Network, learning: Learning, delay: int, guarded: bool) -> Table:
     typical = np.median(learning.drift) if len(learning.drift) else 1.0
     return _records(
+        advance=0,  # the addresses of two kernels
+        linearize=0,
         delay=int(delay),
         moving=len(learning.links),
         late=float(learning.late),

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tinysid.arrays import Floats, Ints
-from tinysid.filtering.loop import entry
+from tinysid.filtering.loop import runner
 from tinysid.model.adaptation import Adaptation
 from tinysid.model.learning import GENTLE, LATE_ROWS, QUIETEST, adaptive_filter, default_links, leverage
 from tinysid.model.model import Model
@@ -66,7 +66,7 @@ def _replayer(model: Model, u: Floats, y: Floats, state: Floats) -> Callable[[Ad
         replay, out = adaptive_filter(model, adaptation, delay), np.empty((len(y), y.shape[1] + 2))
         replay.state[:] = replay.start[:] = state
         replay.joint[: len(replay.heads)] = 0  # training has found the start
-        entry(replay)(replay, raw_u, raw_y, True, out)
+        runner(replay)(raw_u, raw_y, True, out)
         if model.labels:
             return np.sqrt(np.abs(np.log((y * softmax(out[:, :-2])).sum(axis=1, keepdims=True).clip(1e-15, 0.99))))
         return y - model.output_scaling.apply(out[:, :-2])

@@ -11,7 +11,7 @@ import numpy as np
 from tinysid.arrays import Floats
 from tinysid.errors import DataError, OptionError
 from tinysid.files import PathLike
-from tinysid.filtering.loop import entry
+from tinysid.filtering.loop import runner
 from tinysid.filtering.tables import COUNTS
 from tinysid.model import resuming
 from tinysid.model.adaptation import MOST_DELAY, Adaptation
@@ -74,10 +74,11 @@ class Live:
         self._filter = adaptive_filter(self._model, adaptation, self.delay, float(step_size))
         # Only a second filter can tell what a dynamic model's fitted weights would have done: its state is another.
         witness = [] if model.static else [adaptive_filter(self._model, Adaptation(links=[], drift=[]), self.delay)]
-        self._filters, self._call = [*witness, self._filter], entry(self._filter)
+        self._filters = [*witness, self._filter]
+        self._runners = [runner(own) for own in self._filters]
 
         u, y, self._last = np.empty((1, len(model.inputs))), np.empty((1, self._width)), np.zeros((1, self._width + 2))
-        calls = [None, *(partial(self._call, own, u, y, False, self._last) for own in self._filters)][-2:]
+        calls = [None, *(partial(run, u, y, False, self._last) for run in self._runners)][-2:]
         self._one_row: Any = u[0].data, y[0].data, u.size == 1, y.size == 1, *calls, self._last[0, :-2].copy
         self._nothing = np.full(self._width, np.nan).data
         self._y_init: Floats = y[:0]
@@ -212,10 +213,10 @@ class Live:
         if (first := clock - (0 if aligned else self.delay)) >= 0:
             given = self._y_init[first : first + len(measured)]
             np.copyto(measured[: len(given)], given, where=~np.isnan(given))
-        for own, out in zip(self._filters, outs, strict=True):
+        for own, run, out in zip(self._filters, self._runners, outs, strict=True):
             if not clock:
                 resuming.settle_at(own, inputs[0], self.model() if own is self._filter else model)
-            self._call(own, inputs, measured, aligned, out)
+            run(inputs, measured, aligned, out)
         out[:, -2], self._last[0] = outs[0, :, -2], out[-1]
         self._simple = not model.labels and (
             not len(self._y_init) or first + len(out) >= len(self._y_init) + self.delay

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, overload
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -30,6 +31,9 @@ if TYPE_CHECKING:
     from tinysid.model.score import Score
 
 DIVERGED = 1e100  # in training deviations; past this a square overflows soon
+
+# Each model's last tracker, by horizon. It is taken out while it runs, so that threads never share one.
+_idle_trackers: "WeakKeyDictionary[Model, dict[int, Tracker]]" = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -217,9 +221,13 @@ class Model:
 
     def _track(self, state: State, inputs: Floats, measured: Floats, horizon: int = 1) -> tuple[Floats, State]:
         values, covariance = state.values.copy(), state.covariance.copy()
-        process, measurement = np.array(self.noise.process), np.array(self.noise.measurement)
-        tracker = Tracker(self.network, process, measurement, min(horizon, len(inputs) + 1))
+        horizon, idle = min(horizon, len(inputs) + 1), _idle_trackers.setdefault(self, {})
+        tracker = idle.pop(horizon, None)
+        tracker = tracker or Tracker(
+            self.network, np.array(self.noise.process), np.array(self.noise.measurement), horizon
+        )
         outputs, _ = tracker.run(values, covariance, inputs, measured)
+        _idle_trackers[self] = {horizon: tracker}
         return outputs, State(values, covariance, inputs[-1])
 
     def _scaled_inputs(self, u: Any, state: State | None) -> Floats:
