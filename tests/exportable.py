@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
+import onnx
+import onnxruntime
 from networks import random_network
 
 from tinysid.data.plants import random_steps
@@ -89,6 +91,23 @@ def log_for(model, rows=400, seed=0):
     u = np.ascontiguousarray(u, np.float32).astype(np.float64)
     y = model.simulate(u)
     return u, y + 0.1 * model.output_scaling.scale * rng.standard_normal(y.shape)
+
+
+def session(path):
+    onnx.checker.check_model(path, full_check=True)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(path, options)
+
+
+def run_onnx(files, logs, real=np.float64):
+    """The outputs for each log of inputs, all stepped as one batch."""
+    (step, *start), u = map(session, files), np.stack(logs, axis=1).astype(real)
+    state, outputs = [init.run(["state"], {"u": u[0]})[0] for init in start], []
+    for row in u:
+        y, *state = step.run(None, dict(zip(["u", "state"], [row, *state], strict=False)))
+        outputs.append(y)
+    return np.stack(outputs, axis=1)
 
 
 def assert_close(model, got, expected, precision):
