@@ -278,20 +278,6 @@ def linearize(
                         store(local, to + t, load(local, to + t) + gain * load(local, own + t))
 
 
-@inline
-def _carry_forward(reads: Table, edges: Table, local: Floats, ring: Floats, now: np.uint64, t: np.uint64) -> None:
-    """S(t) = A(t) S(t − 1), a strip of columns at a time."""
-    mask, targets, width = uint64(ring.shape[0] - 1), uint64(ring.shape[1]), uint64(ring.shape[2])
-    for r in span(targets):
-        first, stop = edges[r], edges[r + ONE]
-        for p in span(0, width, STRIP):
-            total = 0.0
-            for k in span(first, stop):
-                at = (((now - reads[k]["lag"]) & mask) * targets + reads[k]["target"]) * width
-                total += local.flat[reads[k]["gain_at"] + t] * load_strip(ring, at + p)
-            store(ring, (now * targets + r) * width + p, total)
-
-
 @kernel
 def sensitivities(
     units: Table,
@@ -308,6 +294,7 @@ def sensitivities(
     read_edges: Table,
     pieces: Table,
     shares: Table,
+    read_at: Table,
     output_targets: Table,
     ring: Floats,
     state: Floats,
@@ -330,13 +317,19 @@ def sensitivities(
         linearize(units, links, weights, buffer, targets, reach, local, count)
         for t in span(count):
             now = (uint64(clock) + row + t) & mask
-            _carry_forward(reads, read_edges, local, ring, now, t)
-            new, old, done = now * size, ((now - ONE) & mask) * size, ZERO
+            new, old, past_at, done = now * size, ((now - ONE) & mask) * size, read_at[now], ZERO
+            for r in span(len(targets)):
+                begin, end = read_edges[r], read_edges[r + ONE]
+                for p in span(0, width, STRIP):
+                    total = 0.0
+                    for k in span(begin, end):
+                        total += local.flat[t + reads[k]] * load_strip(ring, p + past_at[k])
+                    store(ring, new + r * width + p, total)
             for i in span(len(pieces)):
                 values, stop = gather(buffer, t, pieces[i]["at"]), pieces[i]["stop"]
                 for k in span(done, stop):
-                    to = new + shares[k]["to"]
-                    store(ring, to, load(ring, to) + local.flat[shares[k]["gain_at"] + t] * values)
+                    to = new + shares[1, k]
+                    store(ring, to, load(ring, to) + local.flat[t + shares[0, k]] * values)
                 done = stop
             for k in span(len(output_targets)):
                 present, past, at = gain[row + t, k], carry[row + t, k], output_targets[k] * width
@@ -347,5 +340,5 @@ def sensitivities(
                     written += 1
         # The start's influence dies away, and subnormal numbers are very slow.
         for p in span(0, ring.size, WIDTH):
-            store(ring, p, if_less(abs(load(ring, p)), 1e-60, 0.0, load(ring, p)))
+            store(ring, p, load(ring, p) * if_less(abs(load(ring, p)), 1e-60, 0.0, 1.0))
     return written

@@ -33,9 +33,7 @@ _LINK = _record("at row")
 _GROUP = _record("kind unit shared first stop start_at at sum_at", "low high", packed="start_at at sum_at low high")
 _TERM = _record("at link", packed="at link")
 _SLOT = _record("target lag")
-_READ = _record("gain_at target lag")
 _PIECE = _record("at stop", packed="at")
-_SHARE = _record("gain_at to")
 
 
 def _table(record: np.dtype[Any], **columns: Any) -> Table:
@@ -199,13 +197,16 @@ class DerivativePlan:
         self.output_targets = targets.searchsorted(network.outputs).astype(np.uint64)
 
         slot_unit, lag = plan.slots[: plan.dynamic].T
-        self.slots = _table(_SLOT, target=targets.searchsorted(slot_unit), lag=lag)
+        slot_target, width = targets.searchsorted(slot_unit), whole(len(column_unit) + plan.dynamic + 1, STRIP)
+        self.slots = _table(_SLOT, target=slot_target, lag=lag)
+        depth = 1 << int(lag.max(initial=1)).bit_length()
+        self.ring_shape = depth, len(targets), width
         reader, slot = self.reach[:, count:].nonzero()
-        gain_at = (reader * rows + count + slot) * self.samples
-        self.reads = _table(_READ, gain_at=gain_at, target=self.slots["target"][slot], lag=lag[slot])
+        self.reads = ((reader * rows + count + slot) * self.samples).astype(np.uint64)
+        past = (np.arange(depth)[:, None] - lag) % depth * len(targets) + slot_target
+        self.read_at = (past.take(slot, axis=1) * width).astype(np.uint64)
         self.read_edges = reader.searchsorted(np.arange(len(targets) + 1)).astype(np.uint64)
 
-        self.width = whole(len(column_unit) + plan.dynamic + 1, STRIP)
         column = np.arange(len(column_unit))
         begins = column % WIDTH == 0
         begins[1:] |= column_unit[1:] != column_unit[:-1]
@@ -214,8 +215,7 @@ class DerivativePlan:
         at[begins.cumsum() - 1, column % WIDTH] = plan.links["at"][network.trainable]
         piece, reader = self.reach.T[unit].nonzero()
         self.pieces = _table(_PIECE, at=at, stop=piece.searchsorted(np.arange(len(unit)), "right"))
-        gain_at = (reader * rows + unit[piece]) * self.samples
-        self.shares = _table(_SHARE, gain_at=gain_at, to=reader * self.width + pack[piece])
+        self.shares = np.array([(reader * rows + unit[piece]) * self.samples, reader * width + pack[piece]], np.uint64)
 
     def arguments(self, samples: int | None = None) -> tuple[Table, Table, Floats]:
         """The arguments of `linearize` that follow the plan's: targets, reach and a fresh table of derivatives."""

@@ -97,9 +97,7 @@ class Sensitivities:
         plan, tables = network.plan, network.plan.derivatives
         self.slots, self.weights, self.outputs = tables.slots, len(network.trainable), len(network.outputs)
         self.width = jacobian_width(network)
-        depth = 1 << int(self.slots["lag"].max(initial=1)).bit_length()
-        self.ring = aligned(depth, len(tables.targets), tables.width)
-        self.first_ring = np.zeros(self.ring.shape)
+        self.ring, self.first_ring = aligned(*tables.ring_shape), np.zeros(tables.ring_shape)
         columns = self.weights + np.arange(len(self.slots))
         self.first_ring[-self.slots["lag"].astype(np.int64), self.slots["target"], columns] = 1
         self.chunk = max(JACOBIAN_CELLS // (self.width * self.outputs), 256)
@@ -107,7 +105,8 @@ class Sensitivities:
         self.arguments = (
             *plan.arguments(network.weight),
             *tables.arguments(),
-            *(tables.reads, tables.read_edges, tables.pieces, tables.shares, tables.output_targets, self.ring),
+            *(tables.reads, tables.read_edges, tables.pieces, tables.shares, tables.read_at, tables.output_targets),
+            self.ring,
         )
 
     def chunks(

@@ -23,7 +23,7 @@ class _SpanType(types.SimpleIteratorType):
 
 
 _SPAN = _SpanType("span", types.uint64)
-_FIELDS = [("next", types.EphemeralPointer(types.uint64)), ("stop", types.uint64), ("step", types.uint64)]
+_FIELDS = [("last", types.EphemeralPointer(types.uint64)), ("stop", types.uint64), ("step", types.uint64)]
 register_model(_SpanType)(lambda manager, kind: models.StructModel(manager, kind, _FIELDS))
 
 
@@ -37,7 +37,7 @@ def _begin(context: Any, builder: Any, _signature: Any, limits: Any) -> Any:
     zero, one = limits[0].type(0), limits[0].type(1)
     state = cgutils.create_struct_proxy(_SPAN)(context, builder)
     first, state.stop, state.step = [zero, *limits, one] if len(limits) == 1 else [*limits, one][:3]
-    state.next = cgutils.alloca_once_value(builder, first)
+    state.last = cgutils.alloca_once_value(builder, builder.sub(first, state.step))
     return state._getvalue()
 
 
@@ -45,9 +45,9 @@ def _begin(context: Any, builder: Any, _signature: Any, limits: Any) -> Any:
 @iternext_impl(RefType.UNTRACKED)
 def _step(context: Any, builder: Any, _signature: Any, arguments: Any, result: Any) -> None:
     state = cgutils.create_struct_proxy(_SPAN)(context, builder, arguments[0])
-    index = builder.load(state.next)
+    index = builder.add(builder.load(state.last), state.step)
+    # An empty piece of assembly, on any processor, hides the count of steps from the optimiser.
+    index = builder.asm(ir.FunctionType(index.type, [index.type]), "", "=r,0", [index], side_effect=False)
+    builder.store(index, state.last)
     result.set_valid(builder.icmp_unsigned("<", index, state.stop))
     result.yield_(index)
-    # An empty piece of assembly, on any processor, hides the count of steps from the optimiser.
-    unchanged = ir.FunctionType(index.type, [index.type])
-    builder.store(builder.asm(unchanged, "", "=r,0", [builder.add(index, state.step)], side_effect=False), state.next)
