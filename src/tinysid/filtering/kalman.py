@@ -32,14 +32,14 @@ def fill_jacobian(
     heads: Table, columns: Table, local: Floats, buffer: Floats, slots: np.uint64, t: np.uint64, jacobian: Floats
 ) -> None:
     """J, from the derivatives that `linearize` has left, and the values at time t of the buffer."""
-    size, first_slot = uint64(len(heads)), uint64(local.shape[1]) - slots
+    size, first_slot = uint64(len(heads)), uint64(len(local)) - slots
     for i in span(size):
         if heads[i]["target"] >= 0:
             r = uint64(heads[i]["target"])
             for slot in span(slots):
-                jacobian[i, slot] = local[r, first_slot + slot, 0]
+                jacobian[i, slot] = local[first_slot + slot, r, 0]
             for p in span(len(columns)):
-                jacobian[i, size + p] = local[r, columns[p]["unit"], 0] * buffer[columns[p]["at"] + t]
+                jacobian[i, size + p] = local[columns[p]["unit"], r, 0] * buffer[columns[p]["at"] + t]
         else:
             jacobian[i, i - ONE] = 1.0
 
@@ -65,7 +65,7 @@ def propagate(
             r, other = heads[j]["target"], heads[i]["target"]
             total = product[i, j - ONE] if r < 0 else dot(product[i], jacobian[j], ZERO, side)
             for k in span(len(noisy) if r >= 0 and other >= 0 else 0):
-                total += noisy[k]["variance"] * local[r, noisy[k]["unit"], 0] * local[other, noisy[k]["unit"], 0]
+                total += noisy[k]["variance"] * local[noisy[k]["unit"], r, 0] * local[noisy[k]["unit"], other, 0]
             joint[i, j] = joint[j, i] = total
         for j in span(size, len(joint)):
             joint[i, j] = joint[j, i] = product[i, j] if j < side else 0.0

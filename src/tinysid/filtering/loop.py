@@ -285,7 +285,7 @@ def filter_rows(f: Filter, u: Floats, y: Floats, aligned: bool, out: Floats) -> 
                     place, left, last = (place + part) % ring, left - part, part - rows
             if fresh and (readout or clock >= delay):
                 _advance(f, f.buffer, f.state, back + t, rows)
-                if not readout or f.local[0, f.targets[0], 0] == 0.0:  # a read-out's derivatives never change
+                if not readout or f.local[f.targets[0], 0, 0] == 0.0:  # a read-out's derivatives never change
                     _linearize(f)
             for stage in range(2 if delay and clock >= delay else 1):  # the newest row, and then the filter's
                 leading = delay > ZERO and stage == 0

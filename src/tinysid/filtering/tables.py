@@ -186,7 +186,7 @@ def build_filter(
     )
     lasting |= {"status": lasting["status"].view(STATUS), "gauges": lasting["gauges"].view(GAUGE)}
     result = Filter(
-        **dict(zip(("targets", "reach", "local"), plan.derivatives.arguments(1), strict=True)),
+        **dict(zip(("targets", "reach", "local"), plan.derivatives.arguments(one_time=True), strict=True)),
         **_views(buffer=(plan.buffer_size,), buffer_ahead=(plan.buffer_size,), ahead=(slots,), gain=(size,)),
         **_views(jacobian=(len(heads), size), product=(len(heads), size), prior=(side, side)),
         **lasting,

@@ -253,28 +253,34 @@ def linearize(
 ) -> None:
     """The derivatives within each step of the block that `advance` has left in the buffer.
 
-    `local[r, row, t]` becomes the derivative of target r by the net input of a unit, or by a dynamic slot.
-    Rows outside `reach` are left alone.
+    `local[row, r, t]` becomes the derivative of target r by the net input of a unit, or by a dynamic slot. Only the
+    `reach` of each row is worked. Lanes lie along time, or along the targets if `local` has room for one time only.
     """
-    rows, samples = uint64(local.shape[1]), uint64(local.shape[2])
-    for r in span(len(targets)):
-        for row in span(rows):
-            to, seed = (r * rows + row) * samples, 1.0 if row == targets[r] else 0.0
-            for t in span(0, count if reach[r, row] else ZERO, WIDTH):
-                store(local, to + t, seed)
-        for i in span(len(units)):
-            unit = units[uint64(len(units)) - ONE - i]
-            if not reach[r, unit["index"]]:
-                continue
-            own, kind, at, sum_at = (r * rows + unit["index"]) * samples, unit["kind"], unit["at"], unit["sum_at"]
+    samples, size = uint64(local.shape[2]), uint64(local.shape[1] * local.shape[2])
+    step, one_time = max(samples, WIDTH), samples == ONE
+    for row in span(len(reach)):
+        for part in span(reach[row]["first"], reach[row]["stop"], step):
             for t in span(0, count, WIDTH):
-                steep = slope(kind, load(buffer, sum_at + t), load(buffer, at + t), unit["low"], unit["high"])
-                store(local, own + t, load(local, own + t) * steep)
+                store(local, row * size + part + t, 0.0)
+    for r in span(len(targets)):
+        for t in span(count):
+            local[targets[r], r, t] = 1.0
+    for i in span(len(units)):
+        unit = units[uint64(len(units)) - ONE - i]
+        index, kind, at, sum_at = unit["index"], unit["kind"], unit["at"], unit["sum_at"]
+        for part in span(reach[index]["first"], reach[index]["stop"], step):
+            own = index * size + part
+            for t in span(0, count, WIDTH):
+                gain = slope(kind, load(buffer, sum_at + t), load(buffer, at + t), unit["low"], unit["high"])
+                store(local, own + t, load(local, own + t) * (first_lane(gain) if one_time else gain))
             for k in span(unit["first"], unit["stop"]):
-                if reach[r, links[k]["row"]]:
-                    to, weight = (r * rows + links[k]["row"]) * samples, weights[k]
+                row = links[k]["row"]
+                if reach[row]["stop"]:
+                    to, gain = row * size + part, fill(weights[k])
                     for t in span(0, count, WIDTH):
-                        gain = weight if kind < PRODUCT else partial(unit, links, buffer, k, t)
+                        if kind >= PRODUCT:
+                            gain = partial(unit, links, buffer, k, t)
+                            gain = first_lane(gain) if one_time else gain
                         store(local, to + t, load(local, to + t) + gain * load(local, own + t))
 
 

@@ -32,6 +32,7 @@ _UNIT = _record("index kind phase at sum_at first split stop", "low high")
 _LINK = _record("at row")
 _GROUP = _record("kind unit shared first stop start_at at sum_at", "low high", packed="start_at at sum_at low high")
 _TERM = _record("at link", packed="at link")
+_REACH = _record("first stop")
 _SLOT = _record("target lag")
 _PIECE = _record("at stop", packed="at")
 
@@ -202,7 +203,7 @@ class DerivativePlan:
         depth = 1 << int(lag.max(initial=1)).bit_length()
         self.ring_shape = depth, len(targets), width
         reader, slot = self.reach[:, count:].nonzero()
-        self.reads = ((reader * rows + count + slot) * self.samples).astype(np.uint64)
+        self.reads = (((count + slot) * len(targets) + reader) * self.samples).astype(np.uint64)
         past = (np.arange(depth)[:, None] - lag) % depth * len(targets) + slot_target
         self.read_at = (past.take(slot, axis=1) * width).astype(np.uint64)
         self.read_edges = reader.searchsorted(np.arange(len(targets) + 1)).astype(np.uint64)
@@ -215,8 +216,15 @@ class DerivativePlan:
         at[begins.cumsum() - 1, column % WIDTH] = plan.links["at"][network.trainable]
         piece, reader = self.reach.T[unit].nonzero()
         self.pieces = _table(_PIECE, at=at, stop=piece.searchsorted(np.arange(len(unit)), "right"))
-        self.shares = np.array([(reader * rows + unit[piece]) * self.samples, reader * width + pack[piece]], np.uint64)
+        gain_at = (unit[piece] * len(targets) + reader) * self.samples
+        self.shares = np.array([gain_at, reader * width + pack[piece]], np.uint64)
 
-    def arguments(self, samples: int | None = None) -> tuple[Table, Table, Floats]:
-        """The arguments of `linearize` that follow the plan's: targets, reach and a fresh table of derivatives."""
-        return self.targets, self.reach, aligned(*self.reach.shape, whole(samples or self.samples))
+    def arguments(self, *, one_time: bool = False) -> tuple[Table, Table, Floats]:
+        """The arguments of `linearize` that follow the plan's: targets, reach and a fresh table of derivatives.
+
+        A row's reach is here the stretch of it that lies between the first and last target that depend on it.
+        """
+        (targets, rows), samples = self.reach.shape, 1 if one_time else self.samples
+        first, stop = self.reach.argmax(axis=0), (targets - self.reach[::-1].argmax(axis=0)) * self.reach.any(axis=0)
+        reach = _table(_REACH, first=first * samples // WIDTH * WIDTH, stop=stop * samples)
+        return self.targets, reach, aligned(rows, whole(targets) if one_time else targets, samples)
