@@ -68,7 +68,8 @@ class Comparison:
         self.running_free = np.concatenate([np.arange(len(run.u)) >= self.warmup for run in self.runs])
         chosen = set(self.judged)
         judged = np.repeat([run in chosen for run in self.runs], np.diff(self.starts))
-        self.scored: Bools = self.running_free & judged & ~np.isnan(self.measured).all(axis=1)
+        self.counted: Bools = self.running_free & judged
+        self.scored: Bools = self.counted & ~np.isnan(self.measured).all(axis=1)
         self.residuals = np.where(self.scored[:, None], self.measured - self.modelled, np.nan)
 
     @property
@@ -191,7 +192,8 @@ def _run(model: Model, record: Record, name: str, warmup: int) -> Run:
     if fingerprint(record) in model.summary.fingerprints:
         return Run(name, record, u, measured, modelled, 1.0)
     y, marks = measured if model.labels else model.output_scaling.apply(measured), model.evidence.marks
-    found = int(np.isin(marks, checksums(model.input_scaling.apply(u), y, model.static)).sum())
+    sums = np.sort(checksums(model.input_scaling.apply(u), y, model.static))  # np.isin is far slower
+    found = np.count_nonzero(np.searchsorted(sums, marks) < np.searchsorted(sums, marks, side="right"))
     share = min(found / max(len(marks), 1) * model.summary.rows / max(len(u), 1), 1)
     # Two tables may have a few rows in common by chance.
     chance = model.static and (found < 3 or share < 0.25)

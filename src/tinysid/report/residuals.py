@@ -12,6 +12,7 @@ from tinysid.scoring.correlation import autocorrelation, spectra
 HORIZONS = (1, 2, 5, 10, 20, 50, 100, 200)
 STRETCHES, MOST_ROWS, FEWEST_ROWS = 4, 6000, 1200
 FILTER_WORK = 3e7  # rows × states³ for one horizon
+CORRELATED_ROWS = 200_000  # on so many, chance correlations are far below those that are reported
 CONFIDENCE = 0.99
 MATERIAL = 0.1  # on a long log a smaller correlation can be certain, and still explain under 1% of the error
 
@@ -98,12 +99,25 @@ class Correlations:
         return sorted(((output, cause) for output, cause in pairs), key=lambda pair: -self.peaks[pair])
 
 
+def _correlated_rows(comparison: Comparison) -> Ints:
+    """The judged rows past each warm-up; of a very long log, a few stretches of them."""
+    rows = np.flatnonzero(comparison.counted)
+    if len(rows) <= CORRELATED_ROWS:
+        return rows
+    stretches = rows[: len(rows) // (length := CORRELATED_ROWS // 20) * length].reshape(-1, length)
+    useful = stretches[comparison.scored[stretches].any(axis=1)]
+    return useful[:: -(-len(useful) // 20)].ravel() if len(useful) else rows[-CORRELATED_ROWS:]
+
+
 def correlations(comparison: Comparison) -> Correlations:
     """Of the free-run residuals. Records are set apart by missing values, so that no lag reaches across two."""
     longest, dead_time = max(len(run.u) for run in comparison.judged), int(comparison.model.network.delay.max())
     reach = max(min(50 + dead_time, (longest - comparison.warmup) // 4), 1)
-    table = np.where(comparison.scored[:, None], np.hstack([comparison.residuals, comparison.u]), np.nan)
-    table = np.insert(table, np.repeat(comparison.starts[1:-1], reach), np.nan, axis=0)
+    rows = _correlated_rows(comparison)
+    table = np.hstack([comparison.residuals[rows], comparison.u[rows]])
+    table[~comparison.scored[rows]] = np.nan
+    breaks = np.flatnonzero((np.diff(rows) > 1) | np.isin(rows[1:], comparison.starts)) + 1
+    table = np.insert(table, np.repeat(breaks, reach), np.nan, axis=0)
     residuals, u = np.hsplit(table, [comparison.residuals.shape[1]])
     lags, own = np.arange(-reach, reach + 1), autocorrelation(table, min(20 * reach, len(table) // 4 + reach))
     by_residual, by_input = np.hsplit(own, [residuals.shape[1]])
