@@ -33,6 +33,11 @@ class TinysidWarning(UserWarning):
     """Something about the data or the result that the user should know."""
 
 
+def explain(error: BaseException) -> str:
+    """The message for a user; of an error from the system, the file and the cause."""
+    return f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
+
+
 def warn(message: str) -> None:
     warnings.warn(message, TinysidWarning, stacklevel=3)
 

@@ -1,6 +1,7 @@
 """Writing files so that a crash never leaves half of one."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +24,8 @@ def replacing(path: PathLike) -> Iterator[Path]:
     scratch = final.with_name(f".{uuid.uuid4().hex}.part")
     try:
         yield scratch
+        if final.exists():
+            shutil.copymode(final, scratch)
         scratch.replace(final)
     finally:
         scratch.unlink(missing_ok=True)

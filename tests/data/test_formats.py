@@ -1,6 +1,7 @@
 """Workbooks, MATLAB and Parquet files, the public logs, and `inspect`."""
 
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -131,6 +132,13 @@ def test_a_bad_option_is_one_message(cli, tmp_path, options):
     (tmp_path / "log.csv").write_text("u,y\n1,2\n")
     result = cli("inspect", tmp_path / "log.csv", *options)
     assert (result.status, result.out, result.err.count("\n")) == (2, "", 1)
+
+
+def test_names_are_printed_whatever_the_locale(tmp_path):
+    (tmp_path / "log.csv").write_text("ΔP,y\n1,2\n3,4\n", encoding="utf-8")
+    command = [sys.executable, "-m", "tinysid", "inspect", tmp_path / "log.csv"]
+    result = subprocess.run(command, capture_output=True, check=True, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert "ΔP" in result.stdout.decode()
 
 
 def test_a_small_log_needs_no_heavy_library(tmp_path):

@@ -151,6 +151,12 @@ def test_lines_among_the_data(load, line, place):
     assert (got.u.tolist(), got.lengths) == (U, [6])
 
 
+@pytest.mark.parametrize("line", ["# paused", "Logger restarted"])
+def test_a_message_is_no_row_where_rows_start_with_words(load, line):
+    rows = body("pump,{u},{y}", 2).splitlines()
+    assert load("\n".join(["tag,u,y", *rows[:7], line, *rows[7:]])).u.tolist() == U * 2
+
+
 def test_a_second_table_is_not_read_under_the_first_one_s_names(load):
     text = "time,u,y\n" + body(CSV, 10) + "time,y,u\n" + body("{t},{y},{u}", 2)
     with pytest.raises(DataError, match="--header-row 1 or --header-row 62"):
@@ -258,3 +264,12 @@ def test_bad_files_get_one_message(load, content, message):
 def test_a_half_written_last_line_is_left_out(load, ending):
     got = load("time,u,y\n" + body(CSV) + ending)
     assert (got.u.tolist(), "truncated" in got.said) == (U, True)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("name", ["T °C", "Größe", "a m/s²", "µ", "€/h", "débit", "ΔP", "温度", "Ток"])
+@pytest.mark.parametrize(("repeat", "zeros"), [(1, 0), (20, 0), (500, 4096)])
+def test_encodings(load, name, encoding, repeat, zeros):
+    name = name.encode(encoding, "replace").decode(encoding)
+    got = load((f"{name},y\n" + body("{u},{y}", repeat)).encode(encoding) + bytes(zeros), [name])
+    assert got.u.tolist() == U * repeat

@@ -166,6 +166,12 @@ def test_one_bad_stamp_costs_no_row(load, stamp):
     assert (got.u.tolist(), got.step, "line 52" in got.said) == (K.tolist(), 1, True)
 
 
+@pytest.mark.parametrize("stamp", [99.5, ""])
+def test_an_extra_row_between_two_samples_costs_neither(load, stamp):
+    got = load(log([*K[:100], stamp, *K[100:]], [*K[:100], -1, *K[100:]]))
+    assert (got.u.tolist(), got.step) == (K.tolist(), 1)
+
+
 def test_a_dropout_invents_no_output(load):
     got = load(log([0, 1, 2, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13], u=[0, 1, 2, *range(4, 14)]))
     assert (got.u[3], np.isnan(got.y).nonzero()[0].tolist()) == (3, [3])

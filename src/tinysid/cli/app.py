@@ -3,6 +3,7 @@
 import atexit
 import gc
 import importlib
+import io
 import pkgutil
 import sys
 import warnings
@@ -11,7 +12,7 @@ from typing import Any
 import typer
 
 from tinysid.cli import commands
-from tinysid.errors import TinysidError, TinysidWarning
+from tinysid.errors import TinysidError, TinysidWarning, explain
 
 app = typer.Typer(
     help="Turn a log of inputs and outputs into a tiny, sparse neural model. Start with: tinysid demo",
@@ -31,15 +32,17 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    if arguments is None:  # imports make a million objects, and rescanning them is a sixth of a short command
+    if arguments is None:
+        # Imports make a million objects, and rescanning them is a sixth of a short command.
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's default encoding may lack the letters of a name
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.simplefilter("default", TinysidWarning)
         warnings.showwarning = _show_warning
         try:
             app(arguments, prog_name="tinysid")
         except (TinysidError, OSError) as error:
-            named = isinstance(error, OSError) and error.filename
-            print(f"error: {error.filename}: {error.strerror}" if named else f"error: {error}", file=sys.stderr)  # type: ignore[union-attr]
+            print(f"error: {explain(error)}", file=sys.stderr)
             sys.exit(2)

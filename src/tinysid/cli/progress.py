@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from tinysid.watch import Watch, watching, winding_down_on_interrupt
@@ -53,8 +53,6 @@ class _Bar(Watch):
 @contextmanager
 def progress() -> Iterator[Watch]:
     """Progress bars (or a line a stage, off a terminal), with Ctrl-C winding the work down."""
-    from contextlib import nullcontext
-
     shown = _Bar() if sys.stderr.isatty() else _Lines()
     bar = shown.bar if isinstance(shown, _Bar) else nullcontext()
     with watching(shown), winding_down_on_interrupt(shown), bar, compile_notice():

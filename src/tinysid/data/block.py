@@ -3,10 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import Any
 
-from tinysid.data.cells import VALUES, Kind, Row, as_text, kind_of
+import numpy as np
+
+from tinysid.arrays import Ints
+from tinysid.data.cells import VALUES, Cell, Kind, Row, as_text, kind_of
 from tinysid.data.layout import Layout
 from tinysid.data.options import ReadOptions
 from tinysid.data.shape import filled_width
@@ -25,26 +28,26 @@ _WARNINGS = {
 
 
 class Block:
-    """Sorts the rows of a file. `rows` and `lines` are all of them, or just the head for `build`."""
+    """Sorts the rows of a file. `rows` and `lines` may leave out rows that are plainly data."""
 
     def __init__(self, source: str, options: ReadOptions, layout: Layout, rows: list[Row], lines: Sequence[int]):
         self.source, self.options, self.layout, self.shape = source, options, layout, layout.shape
         self.rows, self.lines = rows, lines
         self.width = max(layout.shape.width, len(layout.names))
         first = rows[layout.start]
-        self.usual = max(
-            len(first) if filled_width(first) <= self.width else self.width, self.shape.width
-        )  # cells a row
+        # The number of cells in a row that needs no closer look.
+        self.usual = max(len(first) if filled_width(first) <= self.width else self.width, self.shape.width)
         self.found: dict[str, list[int]] = defaultdict(list)  # lines, by what is odd about them
-        self.bare_rows: list[int] = []
-        self.restarts: list[int] = []
         self.warnings = list(layout.warnings)
         above = [row for row in rows[: layout.start] if filled_width(row)]
         self.headers = {tuple(map(as_text, row[: filled_width(row)])) for row in above}
         self.keys = {as_text(row[0]) for row in above if kind_of(row[0]) is Kind.TEXT and 0 not in self.shape.words}
 
-    def read(self, detected: dict[str, Any], *, cut: bool = False, keep: int = 0) -> Table:
-        """`cut`: the last line has no end. `keep`: rows before this one are data even if empty and last."""
+    def sort(self, *, cut: bool = False, keep: int = 0) -> tuple[list[Sequence[Cell]], list[int]]:
+        """The columns of data, and each row's line.
+
+        `cut`: the last line has no end. `keep`: rows before this one are data even if empty and last.
+        """
         start, lead = self.layout.start, self.shape.usual[0]
         end = self._find_end(cut, keep)
         usual = self.usual
@@ -54,22 +57,17 @@ class Block:
             row = self.rows[place]
             plain = len(row) == usual and (not lead or row[0] not in self.keys)
             if not (plain and (type(cell := row[lead]) is float or _STARTS_NUMBER(cell))):  # type: ignore[arg-type]
-                kind = self._sort(place)
+                kind = self._kind(place)
                 if kind == "table":
-                    self._stop_at_table(place, end, len(data))
+                    self._stop_at_table(self.lines[place], self.lines[end - 1] + 1)
                     break
                 self.found[kind].append(self.lines[place])
-                if kind == "repeated header":
-                    self.restarts.append(len(data))
                 if kind not in _KEPT:
                     continue
-                if kind == "bare":
-                    self.bare_rows.append(len(data))
                 row = [] if kind == "misaligned" else row
             data.append(row)
             lines.append(self.lines[place])
-        width = max(self.width, usual)
-        return self.build([[row[at] if at < len(row) else "" for row in data] for at in range(width)], lines, detected)
+        return list(islice(zip_longest(*data, fillvalue=""), max(self.width, usual))), lines
 
     def _find_end(self, cut: bool, keep: int) -> int:
         """Where the data stops, and blank rows, a summary or a half-written line begin."""
@@ -80,7 +78,7 @@ class Block:
                 end -= 1
                 self.found["cut"].append(self.lines[end])
         while end > max(self.layout.start + 1, keep):
-            row, kind = self.rows[end - 1], self._sort(end - 1)
+            row, kind = self.rows[end - 1], self._kind(end - 1)
             if self.shape.starts_with_word(row) and Kind.NUMBER in self.shape.kinds(row) and not self._is_beside(row):
                 kind = kind if kind == "comment" else "summary"
             elif kind in _KEPT and kind != "bare":
@@ -93,7 +91,7 @@ class Block:
         """Whether the row is data with a setting to its left."""
         return self.shape.side > 1 and self.shape.is_data(row)
 
-    def _sort(self, place: int) -> str:
+    def _kind(self, place: int) -> str:
         """What an unusual row is."""
         row, shape, spaced = self.rows[place], self.shape, self.layout.spaced
         width = filled_width(row)
@@ -108,13 +106,12 @@ class Block:
             return "repeated header"
         if shape.is_comment(row):
             return "comment"
+        if len(row) <= shape.values[0]:  # words, where a row of data starts with words too
+            return "comment" if as_text(row[0]).startswith("#") else "text"
         if all(kind in (Kind.TEXT, Kind.EMPTY) for kind in kinds) and Kind.TEXT in kinds:
             # The same unknown word in every cell is a row of markers; anything else is a message.
-            return (
-                "text"
-                if width < shape.width or len(set(row[:width])) > 1 or not re.search(r"\w", str(row[0]))
-                else "data"
-            )
+            markers = width >= shape.width and len(set(row[:width])) == 1 and re.search(r"\w", str(row[0]))
+            return "data" if markers else "text"
         if spaced and kinds[0] is Kind.TEXT and len(row) != shape.width:
             return "text"
         surplus = len(row) > self.usual and width > self.width and kind_of(row[self.width]) in VALUES
@@ -132,20 +129,20 @@ class Block:
         )
         return apart or bool(cells.intersection(self.layout.names))
 
-    def _stop_at_table(self, place: int, end: int, rows_read: int) -> None:
-        line = self.lines[place]
-        if self.options.header_row is None and end - place > max(3, rows_read / 10):
+    def _stop_at_table(self, line: int, stop: int) -> None:
+        if self.options.header_row is None and stop - line > max(3, (line - self.lines[self.layout.start]) / 10):
             first = 0 if self.layout.header is None else self.lines[self.layout.header]
             raise DataError(
                 f"{self.source}: line {line} starts a second table with other names. "
                 f"Choose one with --header-row {first} or --header-row {line}"
             )
-        self.found["another table"].extend(self.lines[place:end])
+        self.found["another table"].extend(range(line, stop))
         self.warnings.append(f"line {line} starts another table, which was left out")
 
-    def build(self, cells: Sequence[Any], lines: Sequence[int], detected: dict[str, Any]) -> Table:
+    def build(self, cells: Sequence[Any], lines: Sequence[int] | Ints, detected: dict[str, Any]) -> Table:
         """The table of these columns of cells."""
         layout, settings = self.layout, _read_settings(self.rows[: self.layout.start], self.layout.header)
+        cells = [*cells, *[("",) * len(lines) for _ in range(len(cells), self.width)]]
         columns = [
             Column(place + 1, name, column, unit or None)
             for place, (column, name, unit) in enumerate(zip_longest(cells, layout.names, layout.units, fillvalue=""))
@@ -168,18 +165,8 @@ class Block:
         skipped = {kind: at for kind, at in skipped.items() if at and kind not in _KEPT}
         header_row = None if layout.header is None else self.lines[layout.header]
         detected |= {"header_row": header_row, "data_row": self.lines[layout.start]}
-        return Table(
-            self.source,
-            self.options,
-            columns,
-            lines,
-            detected,
-            settings,
-            skipped,
-            self.bare_rows,
-            self.restarts,
-            self.warnings,
-        )
+        bare_rows = np.searchsorted(lines, self.found["bare"]).tolist() if self.found["bare"] else []
+        return Table(self.source, self.options, columns, lines, detected, settings, skipped, bare_rows, self.warnings)
 
 
 def _read_settings(rows: list[Row], header: int | None) -> dict[str, str]:

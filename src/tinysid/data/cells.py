@@ -18,25 +18,8 @@ Cell = str | float  # a workbook's numbers arrive as numbers; a large file's sta
 Row = Sequence[Cell]
 
 MARKERS = (
-    *(
-        "NaN",
-        "NA",
-        "N/A",
-        "n.a.",
-        "<NA>",
-        "NULL",
-        "None",
-        "NaT",
-        "nil",
-        "?",
-        "-",
-        "--",
-        "---",
-        ".",
-        "–",
-        "—",
-        "missing",
-    ),
+    *("NaN", "NA", "N/A", "n.a.", "<NA>", "NULL", "None", "NaT", "nil", "missing"),
+    *("?", "-", "--", "---", ".", "–", "—"),
     *("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!", "#NV", "1.#QNAN", "-1.#IND", "1.#INF"),
     *("Bad", "Bad Input", "No Data", "I/O Timeout", "Comm Fail", "Error", "Err", "Overload", "OL", "ovf"),
     *("Inf", "+Inf", "-Inf", "Infinity", "-Infinity", "-NaN", "-nan(ind)"),
@@ -55,6 +38,7 @@ def _number_pattern(mark: str, other: str) -> re.Pattern[str]:
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _COMMON = re.compile(r"-?\d+(?:\.\d+)?")  # a quick test for most cells
+_POINTED = re.compile(r"-?(?:0\.\d+|\d+\.(?:\d\d?|\d{4,}))")  # that point cannot mark thousands
 _PLAIN = {".": str.maketrans("", "", "," + _SPACES), ",": str.maketrans(",", ".", "." + _SPACES)}
 _NEGATIVE = re.compile(r"^(?:\(([\d.,]*[.,]\d+)\)|([\d.,]+)-)$")  # as spreadsheets can show them: (2.5) and 2.5-
 _WITH_UNIT = re.compile(r"([+\-−]?[\d.,]+(?:[eE][+-]?\d+)?)\s?([^\d\s.,+\-].*)")
@@ -80,12 +64,12 @@ def as_text(cell: Cell) -> str:
 
 
 def kind_of(cell: Cell, markers: frozenset[str] = frozenset()) -> Kind:
-    if isinstance(cell, float):
+    if isinstance(cell, float) or (isinstance(cell, str) and _COMMON.fullmatch(cell)):
         return Kind.NUMBER
     text = as_text(cell)
     if not text:
         return Kind.EMPTY
-    if _COMMON.fullmatch(text) or _decimal_marks(text):
+    if _decimal_marks(text):
         return Kind.NUMBER
     if _is_marker(text, markers):
         return Kind.MISSING
@@ -108,6 +92,8 @@ def _digits(text: str) -> str:
 
 def _decimal_marks(text: str) -> str:
     """The decimal marks with which this text is a number."""
+    if _POINTED.fullmatch(text):
+        return "."
     digits = _digits(_split_suffix(text.strip())[0])
     return "".join(mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(digits))
 
@@ -125,7 +111,7 @@ def to_number(text: str, decimal: str) -> float | None:
 
 class Numbers(NamedTuple):
     values: Floats  # NaN where there is no number
-    strays: list[int]  # the rows whose text is neither a number nor a known marker
+    strays: dict[int, str]  # by row, the text that is neither a number nor a known marker
     unit: str | None = None  # the one written in the cells, as in `21.5 °C`
     switch: bool = False  # read from words such as ON and OFF
 
@@ -133,7 +119,7 @@ class Numbers(NamedTuple):
 def to_numbers(cells: Sequence[Cell], decimal: str, markers: frozenset[str]) -> Numbers:
     with suppress(ValueError, TypeError):
         if decimal == "." and "_" not in "".join(cells):  # type: ignore[arg-type]  # float() reads 1_2 as 12
-            return Numbers(np.array(cells, dtype=np.float64), [])
+            return Numbers(np.array(cells, dtype=np.float64), {})
     texts = {cell for cell in cells if isinstance(cell, str)}
     known = {text: to_number(text, decimal) for text in texts}
     words = {text: text.strip() for text in texts if known[text] is None and not _is_marker(text.strip(), markers)}
@@ -146,5 +132,6 @@ def to_numbers(cells: Sequence[Cell], decimal: str, markers: frozenset[str]) -> 
     elif len(units) == 1:  # with two, such as mV and V, the bare numbers would be wrong
         known |= {text: to_number(digits, decimal) for text, (digits, _) in parts.items()}
     values = np.array([known.get(cell, cell) for cell in cells], dtype=np.float64)  # type: ignore[arg-type]
-    strays = [row for row in np.flatnonzero(np.isnan(values)).tolist() if cells[row] in words]
+    missing = np.flatnonzero(np.isnan(values)).tolist()
+    strays = {row: words[cell] for row in missing if isinstance(cell := cells[row], str) and words.get(cell)}
     return Numbers(values, strays, units.pop() if len(units) == 1 else None, switch)

@@ -11,7 +11,7 @@ from tinysid.arrays import Floats
 from tinysid.data.cells import Kind, as_text, to_number, vote_decimal
 from tinysid.data.names import fold
 from tinysid.data.stamps import DAY, stamp_parts, to_seconds
-from tinysid.data.table import Column, Table, spread
+from tinysid.data.table import Column, Table, sampled
 from tinysid.data.units import SECONDS, split_unit
 from tinysid.errors import DataError, OptionError
 
@@ -33,6 +33,7 @@ _HERTZ = {"": 1, "hz": 1, "khz": 1e3, "mhz": 1e6, "sps": 1, "s/s": 1, "sa/s": 1,
 @dataclass
 class Clock:
     columns: list[Column]  # one, a date and a time of day, or a year, a month and so on
+    cells: np.ndarray  # the stamps as the file has them: numbers, or text
     seconds: Floats  # from some origin; NaN where a stamp is missing
     reading: str  # how the stamps were understood
     warnings: list[str] = field(default_factory=list)
@@ -114,7 +115,7 @@ def _candidates(table: Table, free: list[Column]) -> Iterator[tuple[list[Column]
 
 
 def _parts(column: Column) -> tuple[bool, bool]:
-    parts = [stamp_parts(as_text(cell)) for cell in spread(column.cells, 20)]
+    parts = [stamp_parts(as_text(cell)) for cell in sampled(column.cells, 20)]
     return any(date for date, _ in parts), any(clock for _, clock in parts)
 
 
@@ -152,38 +153,37 @@ def _runs_like_time(table: Table, column: Column) -> bool:
 
 def _read_clock(table: Table, columns: list[Column]) -> Clock:
     options, where = table.options, f"{table.source}, column {columns[0].name!r}"
-    clock = Clock(columns, np.empty(0), "date and time")
-    texts = None
-    if len(columns) == 1 and table.kind(columns[0]) is Kind.NUMBER and not options.time_format:
-        values = table.parse(columns[0]).values
-        if options.time_unit or not (texts := _packed_dates(values)):
-            scale, clock.reading, doubt = _find_unit(
-                values, options.time_unit or _name_and_unit(columns[0])[1], columns[0]
-            )
-            clock.seconds = values if scale == 1 else (values - np.fmin.reduce(values)) * scale
-            if doubt:
-                clock.warnings.append(
-                    f"{columns[0].name!r} states no known unit and was read as {clock.reading}; --time-unit sets it"
-                )
-            return clock
-    clock.seconds = to_seconds(
-        np.array(texts, dtype=object) if texts else stamp_texts(table, columns), options, where, clock.warnings.append
-    )
-    return clock
+    numeric = len(columns) == 1 and table.kind(columns[0]) is Kind.NUMBER
+    cells = table.parse(columns[0]).values if numeric else _stamp_texts(table, columns)
+    texts = cells
+    if numeric and options.time_format:
+        texts = table.texts(columns[0])
+    elif numeric and not options.time_unit and (packed := _packed_dates(cells)):
+        texts = np.array(packed, dtype=object)
+    elif numeric:
+        scale, reading, doubt = _find_unit(cells, options.time_unit or _name_and_unit(columns[0])[1], columns[0])
+        note = f"{columns[0].name!r} states no known unit and was read as {reading}; --time-unit sets it"
+        seconds = cells if scale == 1 else (cells - np.fmin.reduce(cells)) * scale
+        return Clock(columns, cells, seconds, reading, [note] * doubt)
+    notes: list[str] = []
+    return Clock(columns, cells, to_seconds(texts, options, where, notes.append), "date and time", notes)
 
 
-def stamp_texts(table: Table, columns: list[Column]) -> np.ndarray:
-    if len(columns) == 1:
-        return table.texts(columns[0])
-    spelling = "{} {}" if len(columns) == 2 else "{}-{:0>2}-{:0>2} {:0>2}:{:0>2}:{:0>2}"
-    rows = zip(*(map(as_text, column.cells) for column in columns), strict=True)
+def _stamp_texts(table: Table, columns: list[Column]) -> np.ndarray:
+    texts = [table.texts(column) for column in columns]
+    if len(texts) == 1:
+        return texts[0]
+    if [own.dtype.kind for own in texts] == ["S", "S"]:
+        return np.where((texts[0] == b"") | (texts[1] == b""), b"", texts[0] + b" " + texts[1])
+    spelling = "{} {}" if len(texts) == 2 else "{}-{:0>2}-{:0>2} {:0>2}:{:0>2}:{:0>2}"
+    rows = zip(*(map(as_text, own) for own in texts), strict=True)
     return np.array([spelling.format(*row, 0, 0, 0) if all(row) else "" for row in rows], dtype=object)
 
 
 def _packed_dates(values: Floats) -> list[str] | None:
     """Numbers such as 20240131 and 20240131235959, as stamps."""
     packed = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:([0-2]\d)([0-5]\d)([0-5]\d)?)?")
-    if not all(packed.fullmatch(as_text(value)) for value in spread(values, 50) if not np.isnan(value)):
+    if not all(packed.fullmatch(as_text(value)) for value in sampled(values, 50) if not np.isnan(value)):
         return None
     found = [packed.fullmatch(as_text(value)) for value in values]
     return ["{}-{}-{} {}:{}:{}".format(*match.groups("00")) if match else "" for match in found]

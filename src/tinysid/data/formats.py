@@ -15,7 +15,7 @@ from tinysid.data.layout import HEAD_ROWS, find_layout
 from tinysid.data.matlab import read_matlab
 from tinysid.data.names import fold, listing, match_column
 from tinysid.data.options import ReadOptions
-from tinysid.data.table import Column, Table, check_width, opening, spread
+from tinysid.data.table import Column, Table, check_width, opening, sampled
 from tinysid.data.text import read_large_text, read_text
 from tinysid.errors import DataError, import_extra
 from tinysid.files import PathLike
@@ -51,7 +51,7 @@ def _read_any(raw: bytes, source: str, options: ReadOptions, wanted: Sequence[st
         return read_matlab(source, options, wanted)
     if raw.startswith(b"PAR1") and b"\0" in raw[:1000]:
         return _read_parquet(raw, source, options)
-    return read_text(raw, source, options)
+    return read_text(raw, source, options, large=len(raw) >= LARGE_BYTES)
 
 
 def _widen(table: Table) -> Table:
@@ -95,7 +95,8 @@ def _read_workbook(raw: bytes, source: str, options: ReadOptions) -> Table:
     rows: list[Row] = [[_workbook_cell(cell) for cell in row] for row in sheets[name]]
     lines = range(1, len(rows) + 1)
     layout = find_layout(rows[:HEAD_ROWS], lines[:HEAD_ROWS], options, source, spaced=False)
-    table = Block(source, options, layout, rows, lines).read({"format": "workbook", "sheet": name})
+    block = Block(source, options, layout, rows, lines)
+    table = block.build(*block.sort(), {"format": "workbook", "sheet": name})
     if others := [other for other in names if other != name and sizes[other] > sizes[name] / 20]:
         table.warnings.append(f"the sheet {name!r} was read; --sheet chooses another: {listing(others)}")
     return table
@@ -108,7 +109,7 @@ def _choose_sheet(wanted: str, names: list[str], source: str) -> str:
 
 
 def _values_a_row(rows: list[list[Any]]) -> float:
-    probe = spread(rows, 20)
+    probe = sampled(rows, 20)
     return sum(kind_of(_workbook_cell(cell)) in VALUES for row in probe for cell in row) / max(1, len(probe))
 
 

@@ -8,6 +8,8 @@ from functools import cached_property
 from tinysid.data.units import SECONDS
 from tinysid.errors import OptionError
 
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " ", "comma": ",", "semicolon": ";"}
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -39,12 +41,19 @@ class ReadOptions:
                 raise OptionError(f"{flag} must be a positive number of seconds, not {seconds}")
         if self.time_unit is not None and self.time_unit not in SECONDS:
             raise OptionError(f"--time-unit must be ns, us, ms, s, min, h or d, not {self.time_unit!r}")
+        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
+            raise OptionError(f"--separator must be one character, 'tab' or 'space', not {self.separator!r}")
         if self.decimal not in (None, ".", ","):
             raise OptionError(f"--decimal must be '.' or ',', not {self.decimal!r}")
         if (self.header_row or 0) < 0:
             raise OptionError("--header-row counts lines from 1; 0 says that there is no header")
         if self.data_row is not None and self.data_row <= (self.header_row or 0):
             raise OptionError("--data-row counts lines from 1, and comes after --header-row")
+
+    @property
+    def delimiter(self) -> str | None:
+        """The character that `separator` names."""
+        return self.separator and _SEPARATORS.get(self.separator.lower(), self.separator)
 
     @cached_property
     def markers(self) -> frozenset[str]:

@@ -3,19 +3,18 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from tinysid.arrays import Floats, Ints
 from tinysid.data.cells import Kind
-from tinysid.data.clock import Clock, find_clock, stamp_texts, stated_sample_time
+from tinysid.data.clock import Clock, find_clock, stated_sample_time
 from tinysid.data.formats import open_table
 from tinysid.data.names import match_column
 from tinysid.data.options import ReadOptions
 from tinysid.data.record import Record
-from tinysid.data.resampling import fill_dropouts, merge_repeats, resample
+from tinysid.data.resampling import onto_grid
 from tinysid.data.table import Column, Table, counted
 from tinysid.data.timing import Timing, find_timing
 from tinysid.errors import DataError, OptionError, warn
@@ -38,7 +37,7 @@ class Log:
             return None
         name, values = self.stamps
         if values.dtype.kind == "S":
-            return name, np.char.decode(values, errors="replace")
+            return name, np.array([text.decode(errors="replace") for text in values.tolist()], dtype=object)
         whole = values.dtype.kind == "f" and not (values % 1).any() and np.abs(values).max() < 2.0**63
         return name, values.astype(np.int64) if whole else values
 
@@ -120,11 +119,10 @@ def read_log(
     if output_rows is not None:
         whole.y[output_rows:] = np.nan
     whole.sample_time = None if options.static else _choose_step(table, timing, sample_time, owner)
-    log = Log([], _time_column(table, clock))
-    log.records, log.places = _cut(whole, timing, options.resample is not None)
+    records, places = onto_grid(whole, timing, options.resample is not None)
     for message in table.warnings:
         warn(f"{table.source}: {message}")
-    return log
+    return Log(records, (clock.name, clock.cells) if clock else None, places)
 
 
 def _as_names(names: Any) -> list[str]:
@@ -143,7 +141,8 @@ def read_time(table: Table, signals: Sequence[Column]) -> tuple[Clock | None, Ti
             raise
         clock = None
     if clock and table.bare_rows:
-        clock.seconds = clock.seconds[table.drop_bare_rows()]
+        kept = table.drop_bare_rows()
+        clock.cells, clock.seconds = clock.cells[kept], clock.seconds[kept]
     elif table.bare_rows:
         table.warnings.append(
             f"{counted(len(table.bare_rows), 'row')} of empty cells taken as missing samples "
@@ -216,40 +215,3 @@ def _choose_step(table: Table, timing: Timing, needed: float | None, owner: str)
             f"the stamps are uneven, so the log was resampled to {chosen:.6g} s; --resample sets that"
         )
     return chosen
-
-
-def _time_column(table: Table, clock: Clock | None) -> tuple[str, np.ndarray] | None:
-    if clock is None:
-        return None
-    if len(clock.columns) > 1 or table.kind(clock.columns[0]) is not Kind.NUMBER:
-        return clock.name, stamp_texts(table, clock.columns)
-    return clock.name, table.parse(clock.columns[0]).values
-
-
-def _cut(whole: Record, timing: Timing, asked: bool) -> tuple[list[Record], Floats | None]:
-    """The records on an even grid, and each row's place in them."""
-    step, target = timing.step, whole.sample_time
-    bounds = list(pairwise([*timing.starts, len(whole)]))
-    regrid = bool(step and target and (not timing.even or (asked and abs(target / step - 1) > 1e-6)))
-    if timing.order is None and timing.times is None and not regrid:
-        return [whole[start:end] for start, end in bounds], None
-    order = np.arange(len(whole)) if timing.order is None else timing.order
-    values, inputs = np.hstack([whole.u, whole.y])[order], len(whole.inputs)
-    assert step is not None and target is not None
-    times = step * np.arange(len(whole)) if timing.times is None else timing.times
-    records, places, offset = [], np.empty(len(whole)), 0
-    for start, end in bounds:
-        since = times[start:end] - times[start]
-        at, samples = merge_repeats(since, values[start:end])
-        if regrid:
-            labelled = [place == inputs and whole.labels is not None for place in range(samples.shape[1])]
-            samples = np.column_stack(
-                [resample(at, column, step, target, labels) for column, labels in zip(samples.T, labelled, strict=True)]
-            )
-        else:
-            samples = fill_dropouts(at, samples, step, inputs)
-        within = np.round(since / (target if regrid else step), 6)
-        places[order[start:end]] = offset + within.clip(0, len(samples) - 1)
-        offset += len(samples)
-        records.append(whole.with_values(samples[:, :inputs].copy(), samples[:, inputs:].copy()))
-    return records, places

@@ -1,13 +1,48 @@
-"""Putting one run of rows on an even grid."""
+"""Putting a log's rows on an even grid."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
 from tinysid.arrays import Floats
+from tinysid.data.record import Record
+from tinysid.data.timing import Timing
 
 
-def merge_repeats(times: Floats, values: Floats) -> tuple[Floats, Floats]:
+def onto_grid(whole: Record, timing: Timing, asked: bool) -> tuple[list[Record], Floats | None]:
+    """The records on an even grid, and each row's place in them."""
+    step, target = timing.step, whole.sample_time
+    bounds = list(pairwise([*timing.starts, len(whole)]))
+    regrid = bool(step and target and (not timing.even or (asked and abs(target / step - 1) > 1e-6)))
+    if timing.order is None and timing.times is None and not regrid:
+        return [whole[start:end] for start, end in bounds], None
+    order = np.arange(len(whole)) if timing.order is None else timing.order
+    values, inputs = np.hstack([whole.u, whole.y])[order], len(whole.inputs)
+    assert step is not None and target is not None
+    times = step * np.arange(len(whole)) if timing.times is None else timing.times
+    records, places, offset = [], np.empty(len(whole)), 0
+    for start, end in bounds:
+        since = times[start:end] - times[start]
+        at, samples = _merge_repeats(since, values[start:end])
+        if regrid:
+            labelled = [place == inputs and whole.labels is not None for place in range(samples.shape[1])]
+            samples = np.column_stack(
+                [
+                    _resample(at, column, step, target, labels)
+                    for column, labels in zip(samples.T, labelled, strict=True)
+                ]
+            )
+        else:
+            samples = _fill_dropouts(at, samples, step, inputs)
+        within = np.round(since / (target if regrid else step), 6)
+        places[order[start:end]] = offset + within.clip(0, len(samples) - 1)
+        offset += len(samples)
+        records.append(whole.with_values(samples[:, :inputs].copy(), samples[:, inputs:].copy()))
+    return records, places
+
+
+def _merge_repeats(times: Floats, values: Floats) -> tuple[Floats, Floats]:
     """One row for each stamp, with each column's last value at that stamp."""
     group = np.cumsum(np.diff(times, prepend=times[0]) > 0)
     if group[-1] == len(times) - 1:
@@ -20,7 +55,7 @@ def merge_repeats(times: Floats, values: Floats) -> tuple[Floats, Floats]:
     return np.unique(times), merged
 
 
-def fill_dropouts(times: Floats, values: Floats, step: float, inputs: int) -> Floats:
+def _fill_dropouts(times: Floats, values: Floats, step: float, inputs: int) -> Floats:
     """Add the samples that an even log lost. Only the first `inputs` columns are interpolated: an invented output
     would be scored, and would show a predictor the next measurement."""
     slots = np.rint(times / step).astype(np.int64)
@@ -31,7 +66,7 @@ def fill_dropouts(times: Floats, values: Floats, step: float, inputs: int) -> Fl
     return filled
 
 
-def resample(times: Floats, column: Floats, step: float, target: float, labels: bool = False) -> Floats:
+def _resample(times: Floats, column: Floats, step: float, target: float, labels: bool = False) -> Floats:
     """A column at times 0, target, 2 target..., from samples that are about `step` apart. `times` start at 0."""
     grid = target * np.arange(math.floor(times[-1] / target + 1e-6) + 1)
     known = ~np.isnan(column)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tinysid.data.cells import VALUES, Kind, Row, as_text, kind_of
 from tinysid.data.options import ReadOptions
-from tinysid.data.table import spread
+from tinysid.data.table import sampled
 
 
 @dataclass
@@ -64,7 +64,7 @@ def filled_width(row: Row) -> int:
 def find_shape(rows: list[Row], options: ReadOptions) -> Shape | None:
     """Take the pattern of values that accounts for most cells, and the columns that the rows around it fill."""
     filled = [row for row in rows if any(row) or 0 in row]
-    probe = spread(filled, max(8, min(50, 1000 // max(map(len, filled), default=1))))
+    probe = sampled(filled, max(8, min(50, 1000 // max(map(len, filled), default=1))))
     kinds = [[kind_of(cell, options.markers) for cell in row] for row in probe]
     patterns = [tuple(place for place, kind in enumerate(row) if kind in VALUES) for row in kinds]
     weights: Counter[tuple[int, ...]] = Counter()

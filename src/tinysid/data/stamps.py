@@ -8,11 +8,12 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from tinysid.arrays import Floats
+from tinysid.arrays import Floats, Ints
 from tinysid.data.options import ReadOptions
 from tinysid.errors import DataError
 
 DAY = 86400.0
+_BLOCK = 2**15  # stamps that fit in the processor's cache
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
 _DATE = (
@@ -54,24 +55,75 @@ def stamp_parts(text: str) -> tuple[bool, bool]:
 
 def to_seconds(stamps: np.ndarray, options: ReadOptions, where: str, warn: Callable[[str], None]) -> Floats:
     """Seconds from some origin; NaN where a text is not a stamp."""
+    hours, counts, within = _by_hour(stamps, options.time_format)
+    seconds, period = _convert(hours, options, where, warn)
+    seconds = np.repeat(seconds, counts)
+    seconds += within
+    return _unwrap(seconds, period) if period else seconds
+
+
+def _by_hour(stamps: np.ndarray, spelling: str | None) -> tuple[np.ndarray, Ints | int, Floats | int]:
+    """Take the minutes and seconds out of a large file's stamps, so that only one stamp an hour needs to be read.
+
+    Returns those stamps, the number of rows that each stands for, and each row's seconds past its hour.
+    """
+    if stamps.dtype.kind != "S" or (spelling and "%H:%M:%S" not in spelling):
+        return stamps, 1, 0
+    places: dict[int, int] = {}  # where the minutes may start, and the most decimals seen with them
+    for text in (stamp.decode("latin-1") for stamp in stamps[:: len(stamps) // 100 | 1]):
+        if (found := _STAMP.fullmatch(text)) and found["third"] and found.end("third") - found.start("second") == 5:
+            at = found.start("second")
+            places[at] = max(places.get(at, 0), len(found["fraction"] or ""))
+    hours, firsts, within = [], [], np.zeros(len(stamps))
+    for first in range(0, len(stamps), _BLOCK):
+        block = stamps[first : first + _BLOCK].copy()
+        letters = block.view(np.uint8).reshape(len(block), -1)
+        for at, decimals in places.items():
+            within[first : first + _BLOCK] += _take_minutes(letters[:, at - 1 : at + 6 + decimals], decimals)
+        new = np.arange(len(block)) == 0
+        new[1 + np.flatnonzero(letters[1:] != letters[:-1]) // block.itemsize] = True
+        hours.append(block[new])
+        firsts.append(first + np.flatnonzero(new))
+    return np.concatenate(hours), np.diff(np.concatenate(firsts), append=len(stamps)), within
+
+
+def _take_minutes(letters: np.ndarray, decimals: int) -> np.ndarray:
+    """The seconds in each row that starts `:MM:SS` or `:MM:SS.fff`, whose digits are then set to zero."""
+    digits = letters.T[: 7 + decimals if decimals else 6].copy()
+    fits = (digits[0] == ord(":")) & (digits[3] == ord(":"))
+    digits -= ord("0")
+    fits &= (digits[1] < 6) & (digits[2] < 10) & (digits[4] < 6) & (digits[5] < 10)
+    digits *= fits
+    seconds = (digits[1] * 10 + digits[2]).astype(np.uint16) * 60 + (digits[4] * 10 + digits[5])
+    if decimals:
+        fits &= (letters[:, 6] == ord(".")) | (letters[:, 6] == ord(","))
+        digits[7:] *= np.logical_and.accumulate(digits[7:] < 10) & fits
+        seconds = seconds + 10.0 ** -np.arange(1, decimals + 1) @ digits[7:]
+    for place in (1, 2, 4, 5, *range(7, len(digits))):
+        letters[:, place] -= digits[place]
+    return seconds
+
+
+def _convert(stamps: np.ndarray, options: ReadOptions, where: str, warn: Callable[[str], None]) -> tuple[Floats, float]:
+    """The seconds, and the period after which they may start again: 0 if they have dates."""
     if not options.time_format and (seconds := _by_iso(stamps)) is not None:
-        return seconds
+        return seconds, 0
     texts = [text.decode(errors="replace") if isinstance(text, bytes) else text for text in stamps.tolist()]
     if options.time_format:
-        return _unwrap(_by_format(texts, options.time_format), DAY)
+        return _by_format(texts, options.time_format), DAY
     found = [_match(text.strip()) for text in texts]
     dates = list(dict.fromkeys(match["date"] for match in found if match and match["date"]))
     if dates:
         days = _read_dates(dates, options.day_first, where, warn)
         origin = next(iter(days.values()), 0)
-        return np.array([(days.get(m["date"], np.nan) - origin) * DAY + _clock(m) if m else np.nan for m in found])
+        return np.array([(days.get(m["date"], np.nan) - origin) * DAY + _clock(m) if m else np.nan for m in found]), 0
     # `12:30.5` is minutes and seconds; a bare `12:30` is hours and minutes unless the user says otherwise.
     short = [match for match in found if match and not match["third"] and not match["half"]]
     in_minutes = any(match["fraction"] for match in short) or options.time_unit == "s"
     if short and not in_minutes and options.time_unit is None:
         warn(f"stamps such as {short[0][0]} were read as hours:minutes; for minutes:seconds, add --time-unit s")
     seconds = np.array([_clock(match, in_minutes) if match else np.nan for match in found])
-    return _unwrap(seconds, 3600.0 if in_minutes and short else DAY)
+    return seconds, 3600.0 if in_minutes and short else DAY
 
 
 def _by_iso(texts: np.ndarray) -> Floats | None:
@@ -105,11 +157,8 @@ def _clock(match: re.Match[str], in_minutes: bool = False) -> float:
         return 60 * first + second + fraction
     if match["half"]:
         first = first % 12 + 12 * (match["half"] in "pP")
-    offset = (
-        int(match["sign"] + "1") * (3600 * int(match["hours"]) + 60 * int(match["minutes"] or 0))
-        if match["sign"]
-        else 0
-    )
+    offset = 3600 * int(match["hours"] or 0) + 60 * int(match["minutes"] or 0)
+    offset *= -1 if match["sign"] == "-" else 1
     return int(match["days"] or 0) * DAY + 3600 * first + 60 * second + int(match["third"] or 0) + fraction - offset
 
 

@@ -45,10 +45,7 @@ class Stream:
         if first is None:
             raise DataError(f"{SOURCE} is empty. Its first line must name the columns")
         header, self._waiting = self._decode(first[0]), first[1:]
-        given = options.separator or next((mark for mark in "\t;,|" if mark in header), " ")
-        self.separator = {"tab": "\t", "space": " "}.get(given, given)
-        if len(self.separator) != 1 or self.separator in '"\r\n':
-            raise OptionError(f"--separator must be one character, 'tab' or 'space', not {given!r}")
+        self.separator = options.delimiter or next((mark for mark in "\t;,|" if mark in header), " ")
         names = [unguard(name) for name in self._split(header)]
         if len(inputs) + len(outputs) == 1 and find_column(outputs[0], [header], SOURCE) is not None:
             names, self.separator = [header], "\t"  # a lone name may hold a space
@@ -90,7 +87,7 @@ class Stream:
         values = np.empty((len(rows), len(places)))
         for column, place in enumerate(places):
             numbers = to_numbers(cells(place), self.options.decimal or ".", self.options.markers)
-            values[:, column], bad[numbers.strays] = numbers.values, True
+            values[:, column], bad[list(numbers.strays)] = numbers.values, True
         values[bad] = np.nan
         self.malformed += int(bad.sum())
         y = values[:, len(self.inputs) :]

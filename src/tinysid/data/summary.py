@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tinysid.arrays import Floats
-from tinysid.data.cells import Kind
+from tinysid.data.cells import Kind, as_text
 from tinysid.data.formats import open_table
 from tinysid.data.options import ReadOptions
 from tinysid.data.reading import read_time
@@ -62,6 +62,9 @@ def _describe(table: Table, column: Column, is_time: bool) -> dict[str, Any]:
         if len(known):
             facts |= {"min": float(known.min()), "max": float(known.max())}
             flags += [] if is_time else _flags(known)
+    elif kind is Kind.STAMP and (texts := table.texts(column)).dtype.kind == "S":
+        written = np.flatnonzero(texts)
+        facts |= {"first": as_text(texts[written[0]]), "missing": len(table) - len(written)}
     else:
         labels = [label for label in table.labels(column) if label]
         facts |= {"first": labels[0] if labels else None, "missing": len(table) - len(labels)}

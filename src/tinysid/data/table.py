@@ -2,16 +2,18 @@
 
 import re
 import warnings
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from tinysid.arrays import Floats, Ints
-from tinysid.data.cells import Cell, Kind, Numbers, as_text, kind_of, to_number, to_numbers, vote_decimal
+from tinysid.data.cells import Kind, Numbers, as_text, kind_of, to_number, to_numbers, vote_decimal
 from tinysid.data.names import find_column, match_column
 from tinysid.data.options import ReadOptions
 from tinysid.data.units import split_unit
@@ -22,7 +24,7 @@ MAX_COLUMNS = 10_000
 _SENTINELS = (-999.0, -999.25, -999.9, -999.99, -9999.0, -99999.0, -7999.0, 9999.0, 99999.0, -32768.0, 9.9e37, 9.91e37)
 
 
-def spread(items: Any, count: int) -> Any:
+def sampled(items: Any, count: int) -> Any:
     """About `count` items, from all over the sequence."""
     return items[:: max(1, len(items) // count) | 1]  # an odd stride sees both of two alternating kinds of row
 
@@ -58,6 +60,8 @@ class Column:
     cells: Any  # an array of numbers, or a sequence of cells
     unit: str | None = None
     name: str = ""
+    strays: dict[int, str] = field(default_factory=dict)  # the text that an array of numbers could not hold
+    kind: Kind | None = None
     parsed: Numbers | None = None
 
     @property
@@ -74,12 +78,11 @@ class Table:
     source: str
     options: ReadOptions
     columns: list[Column]
-    lines: Sequence[int]  # each row's line in the file
+    lines: Sequence[int] | Ints  # each row's line in the file
     detected: dict[str, Any]  # format, separator and so on, for `inspect`
     settings: dict[str, str] = field(default_factory=dict)  # from above or beside the data
     skipped: dict[str, list[int]] = field(default_factory=dict)  # the lines that are not data, by reason
     bare_rows: list[int] = field(default_factory=list)  # rows of nothing but separators
-    restarts: list[int] = field(default_factory=list)  # rows that follow a repeated header
     warnings: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -94,6 +97,11 @@ class Table:
     def __len__(self) -> int:
         return len(self.lines)
 
+    @property
+    def restarts(self) -> list[int]:
+        """The rows that follow a repeated header."""
+        return [bisect(self.lines, line) for line in self.skipped.get("repeated header", ())]
+
     def find(self, wanted: str, optional: bool = False) -> Column | None:
         """A column by its name or, unless the file names its channels with numbers, by its number."""
         titles = [column.title for column in self.columns]
@@ -106,9 +114,13 @@ class Table:
 
     def kind(self, column: Column) -> Kind:
         """What most of the column's cells hold."""
+        column.kind = column.kind or self._find_kind(column)
+        return column.kind
+
+    def _find_kind(self, column: Column) -> Kind:
         if column.is_array:
             return Kind.NUMBER
-        for cells in (spread(column.cells, 50), column.cells):
+        for cells in (sampled(column.cells, 50), column.cells):
             kinds = Counter(kind_of(cell, self.options.markers) for cell in cells if cell != "")
             del kinds[Kind.EMPTY], kinds[Kind.MISSING]
             if kinds:
@@ -118,9 +130,11 @@ class Table:
     def parse(self, column: Column) -> Numbers:
         if column.parsed is None:
             if column.is_array:
-                parsed = Numbers(column.cells, [])
+                parsed = Numbers(column.cells, column.strays)
             else:
-                decimal = self.options.decimal or vote_decimal(spread(column.cells, 20)) or self.detected.get("decimal")
+                decimal = (
+                    self.options.decimal or vote_decimal(sampled(column.cells, 20)) or self.detected.get("decimal")
+                )
                 parsed = to_numbers(column.cells, decimal or ".", self.options.markers)
             absent = np.isinf(parsed.values)
             for marker in self.options.markers:
@@ -136,11 +150,10 @@ class Table:
         if switch:
             self.warnings.append(f"{column.name!r} holds words for on and off, which were read as 1 and 0")
         if strays:
-            texts = [as_text(column.cells[row]) for row in strays]
             # Text with digits in it may be values in a notation that is not known, so less of it is let through.
-            garbled = [place for place, text in enumerate(texts) if re.search(r"\d", text)]
-            place = garbled[0] if garbled else 0
-            example = f"such as {texts[place][:40]!r} on line {self.lines[strays[place]]}"
+            garbled = [row for row, text in strays.items() if re.search(r"\d", text)]
+            row = min(garbled or strays)
+            example = f"such as {strays[row][:40]!r} on line {self.lines[row]}"
             if len(strays) > np.count_nonzero(~np.isnan(values)) or len(garbled) > max(2, len(values) // 20):
                 raise DataError(
                     f"{self.source}: column {column.name!r} holds text, {example}. If that stands for a missing value, "
@@ -162,21 +175,27 @@ class Table:
                 )
 
     def texts(self, column: Column) -> np.ndarray:
-        if isinstance(column.cells, np.ndarray) and not column.is_array:
+        if isinstance(column.cells, np.ndarray) and column.cells.dtype.kind == "S":
             return column.cells
         return np.array([*map(as_text, column.cells)], dtype=object)
 
     def labels(self, column: Column) -> list[str | None]:
         """The column as class labels. `None` and `Bad` are fair labels, so few markers count as missing here."""
         absent = {"", "nan", "n/a", "#n/a", "?", *self.options.markers}
-        return [None if text.casefold() in absent else unguard(text) for text in map(as_text, column.cells)]
+
+        @cache
+        def label(cell: Any) -> str | None:
+            return None if (text := as_text(cell)).casefold() in absent else unguard(text)
+
+        return list(map(label, column.cells))
 
     def drop_bare_rows(self) -> Ints:
         """Take out the rows of nothing but separators, and return the places of the others."""
         kept = np.delete(np.arange(len(self)), self.bare_rows)
-        self.skipped.setdefault("blank", []).extend(self.lines[row] for row in self.bare_rows)
-        self.lines, self.bare_rows = [self.lines[row] for row in kept.tolist()], []
+        self.skipped.setdefault("blank", []).extend(int(self.lines[row]) for row in self.bare_rows)
         for column in self.columns:
-            cells: list[Cell] = column.cells
-            column.cells, column.parsed = [cells[row] for row in kept], None
+            cells = column.cells if isinstance(column.cells, np.ndarray) else np.array(column.cells, dtype=object)
+            column.cells, column.parsed = cells[kept], None
+            column.strays = {row - bisect(self.bare_rows, row): text for row, text in column.strays.items()}
+        self.lines, self.bare_rows = np.asarray(self.lines)[kept], []
         return kept

@@ -7,7 +7,7 @@ import numpy as np
 
 from tinysid.arrays import Floats, Ints
 from tinysid.data.gaps import LONGEST_BRIDGE
-from tinysid.data.table import counted, spread
+from tinysid.data.table import counted, sampled
 
 JITTER = 0.25  # of a step: how far a stamp may stray and still count as on time
 MAX_UNEVEN_STEP = 10  # usual steps; a longer one splits an uneven log
@@ -25,16 +25,16 @@ class Timing:
 
 
 def find_timing(
-    seconds: Floats, lines: Sequence[int], max_gap: float | None, are_repeats: Callable[[Ints], bool]
+    seconds: Floats, lines: Sequence[int] | Ints, max_gap: float | None, are_repeats: Callable[[Ints], bool]
 ) -> Timing:
     """`are_repeats(rows)` says whether these rows add nothing that conflicts with the row before each."""
     steps = np.diff(seconds)
-    if not len(steps) or not np.fmax.reduce(seconds) > np.fmin.reduce(seconds):
-        return Timing(None, [0])
-    low, high = steps.min(), steps.max()
+    low, high = (steps.min(), steps.max()) if len(steps) else (0, 0)
     if low > 0 and high - low < 1e-3 * low and high <= (max_gap or np.inf):  # the usual case, in few passes
         return Timing(_round_step((seconds[-1] - seconds[0]) / len(steps), 2 * (high - low) / len(steps)), [0])
     timing = Timing(None, [0])
+    if not np.fmax.reduce(seconds) > np.fmin.reduce(seconds):
+        return timing
 
     def report(rows: Ints, noun: str, text: str) -> None:
         if len(rows):
@@ -61,7 +61,7 @@ def find_timing(
         timing.warnings.append("the stamps are coarser than the sampling, so rows that share one were spaced evenly")
     _find_runs(timing, times, restarts, max_gap)
     timing.order = None if (np.diff(order) == 1).all() else order
-    timing.gaps = [(lines[order[start]], float(times[start] - times[start - 1])) for start in timing.starts[1:]]
+    timing.gaps = [(int(lines[order[start]]), float(times[start] - times[start - 1])) for start in timing.starts[1:]]
     after = order[timing.starts[1:]]
     jumps = np.array([jump for _, jump in timing.gaps])
     report(after[jumps > 0], "gap", f"in time, of up to {jumps.max(initial=0):.6g} s, split the log")
@@ -77,7 +77,7 @@ def find_timing(
 
 def _usual_step(times: Floats) -> float:
     steps = np.diff(times)
-    return float(np.median(spread(steps[steps > 0], 20_000))) if (steps > 0).any() else float(np.abs(steps).max())
+    return float(np.median(sampled(steps[steps > 0], 20_000))) if (steps > 0).any() else float(np.abs(steps).max())
 
 
 def _fill(times: Floats) -> Floats:
@@ -180,13 +180,22 @@ def _fit_grid(timing: Timing, runs: list[Floats], steps: Floats, usual: float) -
         on_time = np.abs(steps - slots * usual) <= JITTER * usual
         if np.mean(on_time) < 0.95 or np.mean(slots[slots > 0] == 1) < 0.8 or not _keeps_pace(steps[slots == 1]):
             return False
-        counts = [np.cumsum(np.rint(np.diff(run, prepend=run[0]) / usual)) for run in runs]
+        counts = [_count_steps(run / usual) for run in runs]
         mean, stray, _ = _fit_line(runs, counts)
-        timing.times = None if (slots == 1).all() else np.concatenate(counts)
+        timing.times = None if all((np.diff(count) == 1).all() for count in counts) else np.concatenate(counts)
     timing.step = _round_step(mean, min(2 * stray * len(runs) / len(steps), 0.05 * mean))
     if timing.times is not None:
         timing.times *= timing.step
     return True
+
+
+def _count_steps(times: Floats) -> Floats:
+    """Each row's sample, from times in usual steps. A row off the grid counts from the last one on it, so that the
+    halves of a step add up to one."""
+    steps = np.diff(times, prepend=times[0])
+    on_time = np.abs(steps - np.rint(steps)) <= JITTER
+    since = np.floor(times - times[np.maximum.accumulate(np.arange(len(times)) * on_time)] + 0.501)
+    return np.cumsum(np.where(on_time, np.rint(steps), np.diff(since, prepend=0)))
 
 
 def _fit_line(runs: list[Floats], counts: Sequence[np.ndarray]) -> tuple[float, float, float]:

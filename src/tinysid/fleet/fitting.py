@@ -14,7 +14,7 @@ from typing import Any
 from tinysid.data.options import ReadOptions
 from tinysid.data.reading import read_all
 from tinysid.data.record import Record
-from tinysid.errors import DataError, OptionError, TinysidError, TinysidWarning
+from tinysid.errors import DataError, OptionError, TinysidError, TinysidWarning, explain
 from tinysid.files import PathLike
 from tinysid.fitting.fit import fit
 from tinysid.fitting.options import Options
@@ -163,10 +163,7 @@ class Fleet:
         self.inputs, self.outputs = start.input_names, start.output_names
 
     def _fail(self, name: str, error: BaseException) -> None:
-        if isinstance(error, OSError) and error.filename:
-            cause = f"{error.filename}: {error.strerror}"
-        else:
-            cause = str(error) if isinstance(error, TinysidError) else f"A fault in tinysid: {error!r}"
+        cause = explain(error) if isinstance(error, TinysidError | OSError) else f"A fault in tinysid: {error!r}"
         older = f"; {self.folder.model(name).name} is left as it was" * self.folder.model(name).exists()
         self._note(Entry(name, "failed", notes=cause + older))
 

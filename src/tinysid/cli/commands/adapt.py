@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tinysid.cli.arguments import ModelPath, Warmup, check_destination
-from tinysid.cli.model_logs import read_for
+from tinysid.cli.logs import read_for, result_columns
+from tinysid.cli.options import with_reading
 from tinysid.cli.progress import compile_notice
-from tinysid.cli.reading import with_reading
 from tinysid.data.options import ReadOptions
 from tinysid.errors import OptionError
 
@@ -69,7 +69,7 @@ def adapt(
 def _whole(trial: "Trial", path: Path, out: Path, reading: ReadOptions, signals: bool) -> int:
     import numpy as np
 
-    from tinysid.data.writing import format_row, write_csv
+    from tinysid.data.writing import format_header, format_rows, write_csv
 
     log = read_for(trial.model, path, reading, outputs_optional=True)
     results: list[np.ndarray] = []
@@ -85,8 +85,8 @@ def _whole(trial: "Trial", path: Path, out: Path, reading: ReadOptions, signals:
     if out != PIPE:
         write_csv(out, columns)
     else:
-        print(format_row(columns))
-        sys.stdout.writelines(format_row(row) + "\n" for row in zip(*columns.values(), strict=True))
+        sys.stdout.write(format_header(columns))
+        sys.stdout.writelines(format_rows(columns.values()))
     return 0
 
 
@@ -95,33 +95,26 @@ def _stream(trial: "Trial", _: Path, out: Path, reading: ReadOptions, signals: b
     import numpy as np
 
     from tinysid.data.stream import Stream
-    from tinysid.data.writing import format_row
+    from tinysid.data.writing import format_header, format_rows
 
     model, pipe = trial.model, sys.stdin.buffer
     stream = Stream(pipe, model.input_names, model.output_names, reading, bool(model.labels))  # type: ignore[arg-type]
 
     def columns(times: list[str], results: np.ndarray) -> dict[str, Any]:
-        return _columns(model, (stream.time_name, times) if stream.time_name else None, results, signals)
+        time = (stream.time_name, np.array(times, dtype=object)) if stream.time_name else None
+        return _columns(model, time, results, signals)
 
     with suppress(KeyboardInterrupt, BrokenPipeError), ExitStack() as stack:
         stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
         out.parent.mkdir(parents=True, exist_ok=True)
         file = sys.stdout if out == PIPE else stack.enter_context(out.open("w", encoding="utf-8", newline=""))
-        print(format_row(columns([], np.empty((0, len(model.network.outputs) + 2)))), file=file, flush=True)
+        print(format_header(columns([], np.empty((0, len(model.network.outputs) + 2)))), end="", file=file, flush=True)
         for rows in stream:
-            table = zip(*columns(rows.times, trial.run(rows.u, rows.y)).values(), strict=True)
-            print("\n".join(map(format_row, table)), file=file, flush=True)
+            file.writelines(format_rows(columns(rows.times, trial.run(rows.u, rows.y)).values()))
+            file.flush()
     return stream.malformed
 
 
 def _columns(model: "Model", time: tuple[str, Any] | None, results: Any, signals: bool) -> dict[str, Any]:
-    import numpy as np
-
-    columns, outputs = dict([time] if time else []), results[:, :-2]
-    if model.labels:
-        columns[model.output_names[0]] = np.array(model.labels, dtype=object)[outputs.argmax(axis=1)]
-    names = [f"p({label})" for label in model.labels] if model.labels else model.output_names
-    columns |= zip(names, outputs.T, strict=True)
-    if signals and {"drift", "outside"} & columns.keys():
-        raise OptionError("--signals would write a second column named 'drift' or 'outside'; rename that signal")
-    return columns | {"drift": results[:, -2], "outside": results[:, -1].astype(int)} if signals else columns
+    more = [("drift", results[:, -2]), ("outside", results[:, -1].astype(int))]
+    return result_columns(model, time, results[:, :-2], more if signals else ())

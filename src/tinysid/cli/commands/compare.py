@@ -1,18 +1,18 @@
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from tinysid.cli.arguments import FIT_OPTIONS, Inputs, LogPaths, Outputs, Warmup, check_destination, with_fit_options
+from tinysid.cli.arguments import Inputs, LogPaths, Outputs, Warmup, check_destination
+from tinysid.cli.logs import read_to_fit
+from tinysid.cli.options import with_fit_options, with_reading
 from tinysid.cli.progress import progress
-from tinysid.cli.reading import with_reading
 from tinysid.data.options import ReadOptions
 from tinysid.errors import OptionError
 
 
 @with_reading
-@with_fit_options(*(name for name in FIT_OPTIONS if name not in ("prune", "checkpoint", "generations", "time_limit")))
+@with_fit_options(without=("prune", "checkpoint", "generations", "time_limit"))
 def compare(
     logs: LogPaths,
     *,
@@ -38,17 +38,13 @@ def compare(
     reading: ReadOptions,
 ) -> None:
     """Compare the pruning methods on your logs: which is more accurate, smaller, more stable and more robust."""
-    from tinysid.data.reading import read_all
-    from tinysid.fitting.options import Options
     from tinysid.study.comparison import compare as compare_records
     from tinysid.study.result import files_of
 
-    chosen = Options.of(options)
     for file in files_of(out):
         check_destination(file, *logs, *test, *condition or [])
-    reading = replace(reading, static=chosen.static or chosen.classify, classify=chosen.classify)
-    records, tests = (read_all(paths, inputs or [], outputs, reading) for paths in (logs, test))
-    conditions = {str(log): read_all([log], inputs or [], outputs, reading) for log in condition or []}
+    records, tests = (read_to_fit(paths, inputs, outputs, reading, options) for paths in (logs, test))
+    conditions = {str(log): read_to_fit([log], inputs, outputs, reading, options) for log in condition or []}
     with progress() as watch:
         study = compare_records(records, tests, method or None, seeds, conditions, warmup, **options)
         if watch.interrupted:

@@ -1,13 +1,13 @@
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from tinysid.cli.arguments import Inputs, LogPaths, Outputs, check_destination, with_fit_options
+from tinysid.cli.arguments import Inputs, LogPaths, Outputs, check_destination
+from tinysid.cli.logs import read_to_fit
+from tinysid.cli.options import with_fit_options, with_reading
 from tinysid.cli.progress import progress
-from tinysid.cli.reading import with_reading
 from tinysid.data.options import ReadOptions
 
 
@@ -25,15 +25,11 @@ def fit(
     reading: ReadOptions,
 ) -> None:
     """Fit a model to logs. Ctrl-C saves the best model so far."""
-    from tinysid.data.reading import read_all
     from tinysid.fitting.fit import fit as fit_records
-    from tinysid.fitting.options import Options
     from tinysid.model.describe import describe
 
-    chosen = Options.of(options)
     check_destination(out, *logs)
-    reading = replace(reading, static=chosen.static or chosen.classify, classify=chosen.classify)
-    records = read_all(logs, inputs or [], outputs, reading)
+    records = read_to_fit(logs, inputs, outputs, reading, options)
     with progress() as watch:
         model = fit_records(records, **options)
         model.save(out)

@@ -5,15 +5,15 @@ from typing import Annotated, Any
 
 import typer
 
-from tinysid.cli.arguments import FIT_OPTIONS, Inputs, LogPaths, with_fit_options
+from tinysid.cli.arguments import Inputs, LogPaths
+from tinysid.cli.options import with_fit_options, with_reading
 from tinysid.cli.progress import progress
-from tinysid.cli.reading import with_reading
 from tinysid.data.options import ReadOptions
 from tinysid.errors import DataError
 
 
 @with_reading
-@with_fit_options(*(name for name in FIT_OPTIONS if name != "checkpoint"))
+@with_fit_options(without=("checkpoint",))
 def fleet(
     logs: LogPaths,
     *,

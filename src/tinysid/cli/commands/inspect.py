@@ -1,10 +1,8 @@
 import json
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
-from tinysid.cli.reading import with_reading
+from tinysid.cli.arguments import AsJson, LogPath
+from tinysid.cli.options import with_reading
 from tinysid.data.options import ReadOptions
 from tinysid.errors import warn
 
@@ -13,8 +11,8 @@ _CHARACTERS = {",": "comma", ";": "semicolon", "\t": "tab", " ": "spaces", ".": 
 
 @with_reading
 def inspect(
-    log: Annotated[Path, typer.Argument(metavar="LOG", help="A text file, workbook, MATLAB or Parquet file.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    log: LogPath,
+    as_json: AsJson = False,
     *,
     reading: ReadOptions,
 ) -> None:

@@ -1,12 +1,12 @@
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from tinysid.cli.arguments import Inputs, LogPaths, Outputs, check_destination, with_fit_options
+from tinysid.cli.arguments import Inputs, LogPaths, Outputs, check_destination
+from tinysid.cli.logs import read_to_fit
+from tinysid.cli.options import with_fit_options, with_reading
 from tinysid.cli.progress import progress
-from tinysid.cli.reading import with_reading
 from tinysid.data.options import ReadOptions
 
 
@@ -26,14 +26,10 @@ def path(
     reading: ReadOptions,
 ) -> None:
     """Fit and prune once, and save the model of each size on the path of error against links."""
-    from tinysid.data.reading import read_all
     from tinysid.fitting.model_path import fit_path
-    from tinysid.fitting.options import Options
 
-    chosen = Options.of(options)
     check_destination(out / "model-1.json", *logs)
-    reading = replace(reading, static=chosen.static or chosen.classify, classify=chosen.classify)
-    records = read_all(logs, inputs or [], outputs, reading)
+    records = read_to_fit(logs, inputs, outputs, reading, options)
     with progress() as watch:
         found = fit_path(records, **options)
         print(found)

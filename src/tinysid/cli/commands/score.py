@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 from tinysid.cli.arguments import AsJson, LogPaths, ModelPath, Warmup
-from tinysid.cli.model_logs import read_for
+from tinysid.cli.logs import read_for
+from tinysid.cli.options import with_reading
 from tinysid.cli.progress import compile_notice
-from tinysid.cli.reading import with_reading
 from tinysid.data.options import ReadOptions
 
 

@@ -4,9 +4,9 @@ from typing import Annotated
 import typer
 
 from tinysid.cli.arguments import LogPath, ModelPath, Warmup, check_destination
-from tinysid.cli.model_logs import read_for
+from tinysid.cli.logs import read_for, result_columns
+from tinysid.cli.options import with_reading
 from tinysid.cli.progress import compile_notice
-from tinysid.cli.reading import with_reading
 from tinysid.data.options import ReadOptions
 
 
@@ -26,7 +26,7 @@ def simulate(
     import numpy as np
 
     from tinysid.data.writing import write_csv
-    from tinysid.errors import OptionError, warn
+    from tinysid.errors import warn
     from tinysid.model.intervals import half_widths
     from tinysid.model.model import load
 
@@ -38,14 +38,7 @@ def simulate(
         warn(f"{log_path} has no measured output in its first {warmup} rows, so the warm-up does nothing")
     with compile_notice():
         outputs = log.to_rows([model.simulate(record.u, record.y[:warmup]) for record in log.records])
-    columns = dict([log.time] if log.time else [])
-    if model.labels:
-        columns[model.output_names[0]] = np.array(model.labels, dtype=object)[outputs.argmax(axis=1)]
-    names = [f"p({label})" for label in model.labels] if model.labels else model.output_names
-    columns |= zip(names, outputs.T, strict=True)
-    for name, output, width in zip(names, outputs.T, widths, strict=True) if widths is not None else ():
-        for edge, values in ((f"{name}_low", output - width), (f"{name}_high", output + width)):
-            if columns.setdefault(edge, values) is not values:
-                raise OptionError(f"--interval would write a second column named {edge!r}; rename that signal")
-    write_csv(out, columns)
+    bands = [] if widths is None else zip(model.output_names, outputs.T, widths, strict=True)
+    edges = [edge for name, y, half in bands for edge in ((f"{name}_low", y - half), (f"{name}_high", y + half))]
+    write_csv(out, result_columns(model, log.time, outputs, edges))
     print(f"Wrote {len(outputs):,} rows to {out}")

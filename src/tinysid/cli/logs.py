@@ -1,0 +1,54 @@
+"""The logs that commands read, and the columns that they write."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tinysid.data.options import ReadOptions
+from tinysid.errors import OptionError
+from tinysid.fitting.options import Options
+
+if TYPE_CHECKING:
+    from tinysid.arrays import Floats
+    from tinysid.data.reading import Log
+    from tinysid.data.record import Record
+    from tinysid.model.model import Model
+
+
+def read_to_fit(
+    paths: list[Path], inputs: list[str] | None, outputs: list[str], reading: ReadOptions, options: dict[str, Any]
+) -> list["Record"]:
+    """The records for a fit with these options, which are checked first."""
+    from tinysid.data.reading import read_all
+
+    chosen = Options.of(options)
+    reading = replace(reading, static=chosen.static or chosen.classify, classify=chosen.classify)
+    return read_all(paths, inputs or [], outputs, reading)
+
+
+def read_for(model: "Model", path: Path, reading: ReadOptions, **outputs: Any) -> "Log":
+    """The model's signals, by name, at its sample time. Other keywords go to `read_log`."""
+    from tinysid.data.reading import read_log
+
+    reading = replace(reading, static=model.static, classify=model.labels is not None)
+    sample_time = None if model.static else model.sample_time
+    return read_log(path, model.input_names, model.output_names, reading, sample_time=sample_time, **outputs)
+
+
+def result_columns(
+    model: "Model", time: tuple[str, Any] | None, outputs: "Floats", more: Iterable[tuple[str, Any]] = ()
+) -> dict[str, Any]:
+    """The time, each output (a classifier's label, and each label's probability), and `more`."""
+    import numpy as np
+
+    columns = [time] if time else []
+    if model.labels:
+        columns.append((model.output_names[0], np.array(model.labels, dtype=object)[outputs.argmax(axis=1)]))
+    names = [f"p({label})" for label in model.labels] if model.labels else model.output_names
+    columns += [*zip(names, outputs.T, strict=True), *more]
+    [(name, uses)] = Counter(name for name, _ in columns).most_common(1)
+    if uses > 1:
+        raise OptionError(f"The result would have a second column named {name!r}; rename that signal")
+    return dict(columns)
