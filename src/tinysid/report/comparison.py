@@ -193,7 +193,7 @@ def _run(model: Model, record: Record, name: str, warmup: int) -> Run:
         return Run(name, record, u, measured, modelled, 1.0)
     y, marks = measured if model.labels else model.output_scaling.apply(measured), model.evidence.marks
     sums = np.sort(checksums(model.input_scaling.apply(u), y, model.static))  # np.isin is far slower
-    found = np.count_nonzero(np.searchsorted(sums, marks) < np.searchsorted(sums, marks, side="right"))
+    found = int(np.sum(np.searchsorted(sums, marks) < np.searchsorted(sums, marks, side="right")))
     share = min(found / max(len(marks), 1) * model.summary.rows / max(len(u), 1), 1)
     # Two tables may have a few rows in common by chance.
     chance = model.static and (found < 3 or share < 0.25)
