@@ -148,6 +148,10 @@ def test_only_the_chosen_weights_move(recurrent):
         recurrent.online(weights="1 -> positoin")
 
 
+def test_a_name_with_no_delay_means_every_delay(narx):
+    assert list(narx.online(weights="u -> y").weights) == ["u[k-2] -> y"]
+
+
 def test_it_takes_the_starts_that_simulate_takes(recurrent):
     u, y = SPRING.u[100:300], SPRING.y[100:300]
     live, expected = recurrent.online(y_init=y[:20]), recurrent.simulate(u, y[:20])

@@ -43,6 +43,12 @@ def test_auto_costs_no_accuracy():
     assert pruned.summary.held_error <= 1.02 * whole.summary.held_error
 
 
+def test_the_description_counts_what_is_left(trained_spring):
+    pruned = thin(trained_spring, Options(prune="obs", max_links=9, effort="quick"))
+    units = len(pruned.trained.network.kinds) - 3
+    assert units < 3 and pruned.description.startswith(f"Werbos net with {units or 'linear'} ")
+
+
 def test_auto_leaves_a_classic_trainers_net_alone():
     assert tinysid.fit(SPRING, **WERBOS, trainer="backprop", epochs=30).links == 34
 

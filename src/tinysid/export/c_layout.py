@@ -38,8 +38,8 @@ class Layout:
         self.units, self.depth = computed_units(model.network), model.network.plan.depth.tolist()
         self.one, self.wide = model.network.input_count, self.rounding.wide.tolist()
         self.moving = {link: place for place, link in enumerate(moving)}
-        self.inputs = sorted({link.source for unit in self.units for link in unit.links if link.source < self.one})
-        self.inputs = sorted({*self.inputs, *(unit for unit in range(self.one) if self.depth[unit])})
+        read = {link.source for unit in self.units for link in unit.links}
+        self.inputs = [unit for unit in range(self.one) if unit in read or self.depth[unit]]
         self.kept = {unit for unit, depth in enumerate(self.depth) if depth} | set([] if model.static else self.inputs)
         self.kept_nets: set[int] = set()
         self.constants: set[str] = set()

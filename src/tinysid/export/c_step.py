@@ -40,7 +40,7 @@ def input_lines(c: Layout) -> Iterator[str]:
     for unit in c.inputs:
         signal = c.model.inputs[unit]
         if c.model.static:
-            raw = f"(isfinite(u[{unit}]) ? u[{unit}] : {c.number((signal.low + signal.high) / 2)})"
+            raw = f"(isfinite(u[{unit}]) ? u[{unit}] : {c.number(signal.middle)})"
             yield _assign(c, unit, c.clipped(unit, c.scaled(raw, signal)))
         else:
             yield f"if (isfinite(u[{unit}])) {_assign(c, unit, c.clipped(unit, c.scaled(f'u[{unit}]', signal)))}"
@@ -65,7 +65,7 @@ def stand_in_lines(c: Layout) -> list[str]:
 
 def _stand_in(c: Layout, unit: int) -> str:
     signal = c.model.inputs[unit]
-    middle = ((signal.low + signal.high) / 2 - signal.offset) / signal.scale
+    middle = (signal.middle - signal.offset) / signal.scale
     return f"{c.keep(unit)} = {c.number(np.clip(middle, c.network.low[unit], c.network.high[unit]))};"
 
 

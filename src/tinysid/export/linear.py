@@ -65,14 +65,14 @@ def jacobians(model: Model, u: Any = (), state: State | Floats | None = None) ->
 
 def linearize(model: Model, u: Any = (), state: State | Floats | None = None) -> Any:
     """`jacobians` as a discrete python-control system, from deviations of u to deviations of y."""
+    if not model.inputs:
+        raise OptionError("python-control needs a system with an input; for this model's poles, use jacobians(model).A")
     control, near = import_extra("control", "control"), jacobians(model, u, state)
 
     def names(given: Any) -> list[str]:  # python-control keeps the point for "system.signal"
         return [name.replace(".", "_") for name in given]
 
     signals = {"inputs": names(model.input_names), "outputs": names(model.labels or model.output_names)}
-    if not model.inputs:
-        raise OptionError("python-control needs a system with an input; for this model's poles, use jacobians(model).A")
     return control.ss(near.A, near.B, near.C, near.D, model.sample_time or True, **signals)
 
 

@@ -56,7 +56,7 @@ def _unbox(_: HandleType, handle: Any, c: Any) -> NativeValue:
 class _Fields(AttributeTemplate):
     key = HandleType
 
-    def generic_resolve(self, handle: HandleType, name: str) -> Any:
+    def generic_resolve(self, handle: HandleType, name: str) -> Any:  # type: ignore[override]
         return handle.fields.get(name)
 
 

@@ -230,7 +230,7 @@ def _report(f: Filter, row: Floats) -> None:
 def _filter_row(f: Filter, place: np.uint64) -> None:
     """Finish the step of the row at this place of the ring, whose outputs are in z, and correct it."""
     status, settings, first, outputs = f.status[0], f.settings[0], uint64(len(f.heads)), uint64(len(f.gauges))
-    slots, disturbances, sound, at_bound = first - outputs, first + uint64(settings["moving"]), True, np.False_
+    slots, disturbances, sound, at_bound = first - outputs, first + uint64(settings["moving"]), True, False
     learning = settings["guarded"] and status["frozen"] + status["warmup"] + f.past_bad[place] == 0
     side = uint64(len(f.joint)) if learning else first
     if learning:

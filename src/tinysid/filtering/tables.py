@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from tinysid.arrays import Floats, Ints
 from tinysid.network.graph import spread
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
-from tinysid.network.plan import BLOCK, Table
+from tinysid.network.plan import BLOCK, Plan, Table
 
 FIRST_ROWS = 100  # the weights start as uncertain as this many rows of drift would make them
 DISTURBANCE_DECAY = 0.75
@@ -95,7 +96,15 @@ def _records(**columns: Any) -> Table:
 
 
 def only_training(network: Network, links: Ints) -> Network:
-    return replace(network, frozen=~np.isin(np.arange(network.link_count), links))
+    """The network with every other link frozen."""
+    return _frozen_but(network.plan, tuple(links.tolist())).with_weights(network.weight)
+
+
+@lru_cache(8)
+def _frozen_but(plan: Plan, links: tuple[int, ...]) -> Network:
+    """Kept, since its plan costs more than a short run, and choosing a rate takes a dozen of those."""
+    network = replace(plan.network, frozen=~np.isin(np.arange(plan.network.link_count), links))
+    return network.plan.network
 
 
 def is_readout(network: Network, links: Ints) -> bool:

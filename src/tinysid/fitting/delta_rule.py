@@ -10,8 +10,8 @@ from tinysid.fitting.candidate import Candidate
 from tinysid.fitting.lags import given_lags, lagged_values, regression
 from tinysid.fitting.narx_trials import measured_start
 from tinysid.fitting.options import Options
+from tinysid.fitting.schedules import advice_on, schedule_of
 from tinysid.fitting.terms import Wishes, bounds_of, check_size, ranges_of
-from tinysid.fitting.werbos import advice_on, schedule_of
 from tinysid.network.enhancements import (
     POLYNOMIAL,
     Features,

@@ -23,5 +23,6 @@ def described(network: Network, family: str = "recurrent net") -> str:
 
 
 def redescribed(description: str, network: Network) -> str:
-    """A description's family, with the size of what pruning has left."""
-    return described(network, description.partition(" with ")[0])
+    """A description's family and trainer, with the size of what pruning has left."""
+    rest, comma, trainer = description.partition(", by ")
+    return described(network, rest.partition(" with ")[0]) + comma + trainer

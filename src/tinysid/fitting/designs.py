@@ -8,7 +8,7 @@ import numpy as np
 
 from tinysid.arrays import Bools
 from tinysid.fitting.table import SIZE_COST, Design, Fit, Table, solve, solve_readouts
-from tinysid.fitting.terms import MOST_BYTES, offset_of
+from tinysid.fitting.terms import MOST_BYTES, in_words, offset_of
 from tinysid.network.enhancements import (
     POLYNOMIAL,
     Term,
@@ -163,4 +163,4 @@ def _on(table: Table, values: Sequence[Value]) -> str:
 
 
 def _named(enhance: Sequence[str]) -> str:
-    return " and ".join(name for name in enhance if name != "random").replace("power and tensor", "polynomial")
+    return in_words([name for name in enhance if name != "random"])

@@ -9,7 +9,7 @@ from tinysid.errors import OptionError
 from tinysid.fitting.candidate import Candidate
 from tinysid.fitting.descriptions import redescribed
 from tinysid.fitting.options import Options
-from tinysid.fitting.terms import forced_links, named_term
+from tinysid.fitting.terms import forced_links, made_of_terms, named_term
 from tinysid.network.graph import spread
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
@@ -32,11 +32,10 @@ def protected_links(network: Network, options: Options) -> Bools:
 def without_forbidden(candidate: Candidate, options: Options) -> Candidate:
     """The candidate refitted without the links named by --forbid."""
     network, warnings, samples = candidate.trained.network, list(candidate.warnings), candidate.objective.samples
-    of_terms = samples.static or options.family == "fln" or options.given("enhance", "degree", "lags", "force")
     forbidden = np.zeros(network.link_count, dtype=bool)
     for pattern in options.forbid:
         term = named_term(pattern, samples.inputs, samples.outputs, samples.static)
-        if term and of_terms:
+        if term and made_of_terms(samples, options):
             continue  # a functional-link net's search has left that term out
         if not (named := named_links(network, pattern)).any() and not term and not candidate.final:
             warnings.append(f"--forbid {pattern!r} matches no link. {_examples(network)}")

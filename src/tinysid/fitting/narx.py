@@ -12,7 +12,7 @@ from tinysid.fitting.candidate import Candidate
 from tinysid.fitting.lags import find_dead_times, given_lags, lagged_values, regression
 from tinysid.fitting.narx_trials import Trial, measured_start
 from tinysid.fitting.options import Options
-from tinysid.fitting.terms import LINEAR_MARGIN, Wishes, check_pool, offset_of, ranges_of
+from tinysid.fitting.terms import LINEAR_MARGIN, Wishes, check_pool, in_words, offset_of, ranges_of
 from tinysid.network.enhancements import POLYNOMIAL, Term, Value, count_terms, expand, random_terms
 from tinysid.network.network import Network
 from tinysid.parallel import spread
@@ -114,7 +114,7 @@ def search_narx(
 
     terms = [term for _, term in best.slots]
     degree = max((term.order or len(term.values) * (term.kind == "product") for term in terms), default=0)
-    kind = " and ".join(search.enhance).replace("power and tensor", "polynomial") if best.bent else "linear"
+    kind = in_words(search.enhance) if best.bent else "linear"
     reason = (
         f"The best in free run of {len(choices)} choices of lags and degree: "
         f"lags up to {best.trained.network.delay.max(initial=0)}, degree {degree}."

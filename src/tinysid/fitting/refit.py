@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from tinysid.data.reading import SAME_STEP
 from tinysid.data.record import Record
 from tinysid.errors import DataError, DivergenceError, OptionError, warn
 from tinysid.fitting.candidate import Candidate
@@ -17,6 +16,7 @@ from tinysid.fitting.search.arena import Arena, View
 from tinysid.fitting.search.cores import INCREMENTS
 from tinysid.fitting.search.dynamic import SERIES_HORIZON
 from tinysid.model.model import Model
+from tinysid.model.score import check_sample_time
 from tinysid.model.signals import matched_record
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
@@ -110,9 +110,7 @@ def _prepared_as(model: Model, records: Record | Sequence[Record], options: Opti
     """The records in the model's order of signals, its scaling and its order of labels."""
     given = records if isinstance(records, list | tuple) else [records]
     prepared = prepare([_matched(model, record) for record in given], options)
-    ours, theirs = prepared.sample_time, model.sample_time
-    if ours and theirs and abs(ours / theirs - 1) > SAME_STEP:
-        raise DataError(f"The log's sample time is {ours:g} s and the model's is {theirs:g} s; resample the log")
+    check_sample_time(prepared.sample_time, model.sample_time)
     own = prepared.samples
     u = model.input_scaling.apply(own.input_scaling.undo(own.u))
     samples = replace(own, u=u, input_scaling=model.input_scaling)
@@ -128,7 +126,7 @@ def _prepared_as(model: Model, records: Record | Sequence[Record], options: Opti
         samples = replace(samples, y=y, output_scaling=model.output_scaling)
     # The given model goes on using an input that happens to be idle in this log.
     warnings = tuple(warning.removesuffix(", so the model does not use it") for warning in prepared.warnings)
-    return replace(prepared, samples=samples, warnings=warnings, sample_time=theirs or ours)
+    return replace(prepared, samples=samples, warnings=warnings, sample_time=model.sample_time or prepared.sample_time)
 
 
 def _matched(model: Model, record: Any) -> Record:

@@ -132,8 +132,9 @@ def _exact(table: Table) -> Candidate:
     options = table.options
     terms = expand(table.values, options.enhance or ("tensor",), options.degree or len(table.values))
     terms += designs.random(table).design[0] if "random" in options.enhance else []
-    network = solve_readouts(table, table.design(terms), 1e-3 if table.whole.labels else 1e-12)[0]
+    readouts = solve_readouts(table, table.design(terms), 1e-3 if table.whole.labels else 1e-12)[0]
     objective = Objective(table.whole)
-    trained = Trained.of(table.network([{t: w for t, w in own.items() if abs(w) > 1e-9} for own in network]), objective)
+    network = table.network([{term: weight for term, weight in own.items() if abs(weight) > 1e-9} for own in readouts])
+    trained = Trained.of(network, objective)
     reason = "The table lists every case once, so it is fitted as it stands, with no validation."
     return Candidate(trained, objective, "functional-link net of a truth table", (reason,), final=True)

@@ -127,9 +127,8 @@ def solve_readouts(
     classes = bool(table.whole.labels) and not squared_error
     if table.whole.labels:
         banned = frozenset().union(*table.wishes.forbidden)
-        design = [[CONSTANT, *dict.fromkeys(t for own in design for t in own if t.values and t not in banned)]] * len(
-            y.T
-        )
+        shared = dict.fromkeys(term for own in design for term in own if term.values and term not in banned)
+        design = [[CONSTANT, *shared]] * y.shape[1]
     groups: dict[tuple[tuple[Term, ...], bytes], list[int]] = {}
     for output, own in enumerate(design):
         groups.setdefault((tuple(own), np.isnan(y[:, output]).tobytes()), []).append(output)

@@ -31,10 +31,14 @@ def offset_of(samples: Samples) -> float:
     return float(np.abs(np.append((u.offset / u.scale)[samples.usable], y.offset / y.scale)).max())
 
 
+def clip_limits(ranges: Floats, margin: float = MARGIN) -> Floats:
+    return ranges + np.maximum(np.diff(ranges), 1) * [-1, 1] * margin
+
+
 def bounds_of(ranges: Floats, readouts: Sequence[dict[Term, float]]) -> Floats:
     """Where signals are clipped. A linear model with no memory extrapolates soundly: bounds only keep it finite."""
     plain = all(term.is_linear and not any(lag for _, lag in term.values) for own in readouts for term in own)
-    return ranges + np.maximum(np.diff(ranges), 1) * [-1, 1] * (LINEAR_MARGIN if plain else MARGIN)
+    return clip_limits(ranges, LINEAR_MARGIN if plain else MARGIN)
 
 
 def check_size(terms: int, cells: float, lower: str, most: int = MOST_TERMS) -> None:
@@ -55,6 +59,15 @@ def check_pool(values: int, enhance: Sequence[str], degree: int, hidden: int, ro
     check_size(terms, min(rows * (sum(halves) + others) + (halves[0] + others) * halves[1], 10**300), lower)
 
 
+def made_of_terms(samples: Samples, options: Options) -> bool:
+    """Whether the model is sure to be a functional-link net."""
+    return samples.static or options.family == "fln" or bool(options.given("enhance", "degree", "lags", "force"))
+
+
+def in_words(enhance: Sequence[str]) -> str:
+    return " and ".join(enhance).replace("power and tensor", "polynomial")
+
+
 @dataclass(frozen=True)
 class Wishes:
     """The terms that each output must have, and must not."""
@@ -66,8 +79,7 @@ class Wishes:
     def of(samples: Samples, options: Options) -> "Wishes":
         signals = samples.inputs, samples.outputs, samples.static
         # --forbid may also name links, of this or another family; those are cut after the search.
-        only_terms = samples.static or options.family == "fln" or options.given("enhance", "degree", "lags", "force")
-        banned = [text for text in options.forbid if only_terms or named_term(text, *signals)]
+        banned = [text for text in options.forbid if made_of_terms(samples, options) or named_term(text, *signals)]
         forced, forbidden = _named_terms(options.force, *signals, "--force"), _named_terms(banned, *signals, "--forbid")
         if any(set(wanted) & set(unwanted) for wanted, unwanted in zip(forced, forbidden, strict=True)):
             raise OptionError("A term is given to both --force and --forbid")

@@ -10,7 +10,7 @@ from tinysid.fitting.descriptions import redescribed
 from tinysid.fitting.finish import baseline_error
 from tinysid.fitting.link_rules import protected_links, without_forbidden
 from tinysid.fitting.options import Options
-from tinysid.fitting.werbos import schedule_of
+from tinysid.fitting.schedules import schedule_of
 from tinysid.model.parts import PathPoint
 from tinysid.pruning.automatic import auto_path, settled
 from tinysid.pruning.members import fewer_members

@@ -1,10 +1,13 @@
 """Werbos's fully connected recurrent net, by classic backpropagation or by least squares."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from tinysid.errors import DivergenceError
 from tinysid.fitting.candidate import Candidate
 from tinysid.fitting.options import Options
+from tinysid.fitting.schedules import advice_on, schedule_of
+from tinysid.fitting.terms import clip_limits, ranges_of
 from tinysid.network.families import werbos
 from tinysid.parallel import spread
 from tinysid.scoring.splits import held_back
@@ -12,31 +15,10 @@ from tinysid.training.backprop import backpropagate
 from tinysid.training.descent import Schedule
 from tinysid.training.least_squares import least_squares
 from tinysid.training.objective import Objective
-from tinysid.training.result import Stop, Trained
+from tinysid.training.result import Trained
 from tinysid.training.samples import Samples
 
 HIDDEN = 5
-ADVICE = {
-    Stop.OSCILLATING: "Training is oscillating: the error goes up and down. Lower --step-size or use --step-rule bold.",
-    Stop.STALLED: "Training stalled above the tolerance. Raise --step-size, use --step-rule bold, or enlarge the net.",
-}
-
-
-def schedule_of(options: Options, default: Schedule) -> Schedule:
-    """The options for gradient descent, where they are given."""
-    return Schedule(
-        **{name: own if (own := getattr(options, name)) is not None else value for name, value in vars(default).items()}
-    )
-
-
-def advice_on(trained: Trained, schedule: Schedule) -> tuple[str, ...]:
-    """Warnings about how gradient descent ended. Divergence is an error."""
-    if trained.stop == Stop.DIVERGED:
-        raise DivergenceError(
-            f"Training diverged at epoch {len(trained.history) - 1} with a step of {schedule.step_size:g}. "
-            "Lower --step-size, or use --step-rule bold."
-        )
-    return (ADVICE[trained.stop],) if trained.stop in ADVICE else ()
 
 
 def fit_werbos(samples: Samples, options: Options) -> Candidate:
@@ -46,14 +28,21 @@ def fit_werbos(samples: Samples, options: Options) -> Candidate:
         objective = Objective(samples, None if options.prune == "none" else held_back(samples))
         schedule = schedule_of(options, Schedule(step_size=0.05, epochs=int(2000 * options.work)))
         trained = backpropagate(_untrained(objective, hidden, (options.seed, 0)), objective, schedule)
-        return Candidate(
-            trained, objective, f"{description}, by backpropagation", warnings=advice_on(trained, schedule), final=True
-        )
+        description, warnings = f"{description}, by backpropagation", advice_on(trained, schedule)
+        return Candidate(_bounded(trained, objective), objective, description, warnings=warnings, final=True)
     objective = Objective(samples, held_back(samples))
     tasks = [(hidden, (options.seed, index), options.epochs or 60) for index in range(max(2, int(4 * options.work)))]
-    return Candidate(
-        min(spread(_train, objective, tasks, "Training"), key=lambda trained: trained.score), objective, description
-    )
+    best = min(spread(_train, objective, tasks, "Training"), key=lambda trained: trained.score)
+    return Candidate(_bounded(best, objective), objective, description)
+
+
+def _bounded(trained: Trained, objective: Objective) -> Trained:
+    """With its outputs clipped well outside their range, since they feed back on themselves with no squashing."""
+    network = trained.network
+    low, high = network.low.copy(), network.high.copy()
+    low[network.outputs], high[network.outputs] = clip_limits(ranges_of(objective.samples))[network.input_count :].T
+    clipped = Trained.of(replace(network, low=low, high=high), objective, trained.starts, trained.decay)
+    return replace(clipped, stop=trained.stop, history=trained.history)
 
 
 def _untrained(objective: Objective, hidden: int, seed: tuple[int, int]) -> Trained:

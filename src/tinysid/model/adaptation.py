@@ -39,8 +39,6 @@ class Adaptation(Part):
         if len(np.intersect1d(self.links, network.trainable)) != len(self.links):
             raise ValueError("adaptation.links must be different links that are not frozen")
         fitted = self.checkpoint.fitted if self.checkpoint else self.links
-        if {len(self.drift), len(fitted)} != {len(self.links)} or len(self.disturbance) not in (
-            0,
-            len(network.outputs),
-        ):
+        disturbed = len(self.disturbance) in (0, len(network.outputs))
+        if {len(self.drift), len(fitted)} != {len(self.links)} or not disturbed:
             raise ValueError("the size of adaptation does not fit the network")

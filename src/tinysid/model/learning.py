@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,11 +12,12 @@ from tinysid.data.plants import random_steps
 from tinysid.errors import OptionError
 from tinysid.filtering.tables import SIGNAL, Filter, Learning, build_filter, only_training
 from tinysid.model.adaptation import MOST_MOVING, Adaptation
-from tinysid.model.signals import matched
+from tinysid.model.signals import UNLIMITED
 from tinysid.network.graph import spread
 from tinysid.network.kinds import SQUASHING, Kind
 from tinysid.network.network import Network
 from tinysid.network.running import Sensitivities, free_run
+from tinysid.pruning.names import named_links
 
 if TYPE_CHECKING:
     from tinysid.model.model import Model
@@ -27,7 +27,6 @@ LATE_ROWS = 16  # the delay at which `Adaptation.late` holds in full
 GENTLE = 4e-3  # the rate at which, in theory, adapting to nothing adds under 2% to the error
 QUIETEST = 1e-10  # variance; float32 cannot tell a smaller noise from its own rounding
 MARGIN, ABSURD = 0.05, 10.0  # in widths of the training range: beyond it a value is outside, or is a fault
-UNLIMITED = 1e9
 FAR = 1e3  # in deviations: the bound that a loop gets if it has none and its weights are to move
 PROBE_ROWS = 1000
 
@@ -69,16 +68,15 @@ def default_links(network: Network, most: int | None = None) -> Ints:
     return np.union1d(first, rest[np.linspace(0, len(rest) - 1, most - len(first)).astype(np.int64)])
 
 
-def named_links(network: Network, weights: str | Sequence[str]) -> Ints:
-    """The links that a user names: 'all', 'readout', 'bias', or names such as 'u[k-1] -> y', where * is anything."""
+def chosen_links(network: Network, weights: str | Sequence[str]) -> Ints:
+    """The links that a user names: 'all', 'readout', 'bias', or patterns such as 'u[k-1] -> y' and 'h* -> y'."""
     trainable, chosen = network.trainable, []
     groups = {"all": trainable, "readout": readout(network)}
     groups["bias"] = groups["readout"][network.source[groups["readout"]] == network.input_count]
-    names = np.array(network.link_names(), dtype=object)[trainable].tolist()
     for wanted in [weights] if isinstance(weights, str) else map(str, weights):
-        pattern = wanted.replace(" ", "").replace("[", "[[]").replace("?", "[?]")
-        found = groups.get(wanted, trainable[[fnmatchcase(name.replace(" ", ""), pattern) for name in names]])
+        found = groups[wanted] if wanted in groups else trainable[named_links(network, wanted)[trainable]]
         if not len(found) and wanted not in groups:
+            names = np.array(network.link_names(), dtype=object)[trainable].tolist()
             found = trainable[[match_column(wanted, names, "The model", "trainable link")]]
         chosen += found.tolist()
     if not 0 < len(set(chosen)) <= MOST_MOVING:
@@ -95,9 +93,8 @@ def leverage(network: Network, links: Ints, u: Floats, state: Floats, whitening:
         shares = np.ones(len(network.kinds))  # of a committee's members in its mean
         passing = np.isin(network.source, network.target[links]) & network.frozen
         shares[network.source[passing]] = network.weight[passing]
-        squares = np.square(free_run(network, u, watch=network.source[links]) * shares[network.target[links]]).sum(
-            axis=0
-        )
+        features = free_run(network, u, watch=network.source[links])
+        squares = np.square(features * shares[network.target[links]]).sum(axis=0)
     else:
         gain = np.ones((len(u), len(network.outputs)))
         chunks = Sensitivities(only_training(network, links)).chunks(u, state.copy(), gain, gain * whitening)
@@ -115,7 +112,7 @@ def adaptation_of(model: "Model", weights: str | Sequence[str] | None = None) ->
     levels = [random_steps(PROBE_ROWS, rng, 1 if model.static else 20, one.low, one.high) for one in model.inputs]
     u = np.ascontiguousarray(model.input_scaling.apply(np.reshape(levels, (-1, PROBE_ROWS)).T))
     state = model._settled(u[0]).values
-    links = default_links(network) if weights is None else named_links(network, weights)
+    links = default_links(network) if weights is None else chosen_links(network, weights)
     both = np.union1d(links, stored.links if stored else links).astype(np.int64)
     squares = leverage(network, both, u, state, float(Kind.INTEGRATOR in network.kinds))
     total = GENTLE / min(max(len(links), 1), 64) * max(float(np.mean(model.noise.measurement)), QUIETEST)
@@ -153,7 +150,7 @@ def adaptive_filter(model: "Model", adaptation: Adaptation, delay: int = 0, step
     network = bounded_for(model.network, learning.links)
     result = build_filter(network, process, measurement, prior, delay, learning, signal_table(model))
     inputs = result.signals[: len(model.inputs)]
-    result.stand_in[:] = model.input_scaling.apply(np.array([(one.low + one.high) / 2 for one in model.inputs]))
+    result.stand_in[:] = model.input_scaling.apply(np.array([one.middle for one in model.inputs]))
     unused = ~np.isin(np.arange(len(inputs)), network.source)
     inputs[unused] = (0, 1, -np.inf, np.inf, np.inf, -np.inf)  # always replaced, and never counted
     return result
@@ -169,25 +166,3 @@ def signal_table(model: "Model") -> np.ndarray:
         margin = MARGIN * (high - low)
         rows.append((signal.offset, signal.scale, low - margin, high + margin, low - reach, high + reach))
     return np.array(rows + [(0, 1, 0, 1, -1, 2)] * len(model.labels or ()), SIGNAL)
-
-
-def measurements(model: "Model", y: Any) -> Floats:
-    """Rows of outputs, or one-hot rows for labels. A label that the model does not know is an outlier."""
-    labels = model.labels
-    if labels is None:
-        return matched(y, model.outputs, "y")
-    one_hot, missing = np.eye(len(labels)), np.full(len(labels), np.nan)
-    rows = {_spelling(label): row for label, row in zip(labels, one_hot, strict=True)} | {"nan": missing}
-    rows |= zip(labels, one_hot, strict=True)
-    texts = ["nan" if value is None else str(value) for value in np.asarray(y, dtype=object).ravel()]
-    unknown = np.append(UNLIMITED, missing[1:])
-    found = [rows[text] if text in rows else rows.get(_spelling(text), unknown) for text in texts]
-    return np.array(found).reshape(-1, len(labels))
-
-
-def _spelling(label: str) -> str:
-    """One way to write a number, so that 1 and 1.0 are the same label."""
-    try:
-        return repr(float(label.strip() or "nan"))
-    except ValueError:
-        return label

@@ -15,9 +15,9 @@ from tinysid.filtering.loop import runner
 from tinysid.filtering.tables import COUNTS
 from tinysid.model import resuming
 from tinysid.model.adaptation import MOST_DELAY, Adaptation
-from tinysid.model.learning import adaptation_of, adaptive_filter, bounded_for, measurements
+from tinysid.model.learning import adaptation_of, adaptive_filter, bounded_for
 from tinysid.model.model import Model, State
-from tinysid.model.signals import matched
+from tinysid.model.signals import matched, measurements
 from tinysid.training.objective import softmax
 
 DRIFTING = 3.0
@@ -115,7 +115,7 @@ class Live:
 
         With `signals`, two more columns hold `drift` and `outside` at each row.
         """
-        if u is None or isinstance(u, int):  # a series with no input
+        if u is None or isinstance(u, int | np.integer):  # a series with no input
             u = np.empty((u or (0 if y is None else len(y)), 0))
         out = self._run(u, y, aligned=True)
         np.sqrt(out[:, -2], out=out[:, -2])

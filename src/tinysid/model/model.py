@@ -248,7 +248,7 @@ class Model:
         if rows := int(missing[:, used].any(axis=1).sum()):
             stand_in = "the middle of its training range" if self.static else "its last known value"
             warn(f"{rows} rows have a missing input, which was taken as {stand_in}")
-        middle = self.input_scaling.apply(np.array([(signal.low + signal.high) / 2 for signal in self.inputs]))
+        middle = self.input_scaling.apply(np.array([signal.middle for signal in self.inputs]))
         if self.static:
             return np.where(missing, middle, inputs)
         first_known = np.nan_to_num(inputs[missing.argmin(axis=0), np.arange(len(self.inputs))])

@@ -21,6 +21,11 @@ class Signal(Part):
     low: float = 0.0
     high: float = 0.0
 
+    @property
+    def middle(self) -> float:
+        """What stands in for a missing input, when no earlier value can."""
+        return (self.low + self.high) / 2
+
 
 class Start(Part):
     """With no measurements: take this dynamic state, and run this many steps at the first input."""

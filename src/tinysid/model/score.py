@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tinysid.arrays import Floats
+from tinysid.data.reading import SAME_STEP
 from tinysid.data.record import Record
 from tinysid.errors import DataError, OptionError
 from tinysid.model.signals import matched_record
@@ -49,17 +50,15 @@ def default_warmup(model: "Model", records: Sequence[Record]) -> int:
     return 0 if model.static else min(WARMUP, max(map(len, records)) // 4)
 
 
+def check_sample_time(given: float | None, fitted: float | None) -> None:
+    if given and fitted and abs(given / fitted - 1) > SAME_STEP:
+        raise DataError(f"The log's sample time is {given:g} s and the model's is {fitted:g} s; resample the log")
+
+
 def compared(model: "Model", record: Record, warmup: int, horizon: int | None = None) -> tuple[Floats, Floats]:
     """A record's measured outputs and the model's, row for row, warm-up included."""
-    if (
-        record.sample_time
-        and model.sample_time
-        and not model.static
-        and abs(record.sample_time / model.sample_time - 1) > 0.02
-    ):
-        raise DataError(
-            f"The record's sample time is {record.sample_time:g} s and the model's {model.sample_time:g} s; resample it"
-        )
+    if not model.static:
+        check_sample_time(record.sample_time, model.sample_time)
     u, y = matched_record(record, model.inputs, model.outputs)
     if model.labels:
         return _one_hot(record, model.labels), model.simulate(u)

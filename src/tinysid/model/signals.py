@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +11,11 @@ from tinysid.data.record import Record, as_columns, column_names
 from tinysid.errors import DataError
 from tinysid.model.parts import Signal
 from tinysid.training.samples import Scaling
+
+if TYPE_CHECKING:
+    from tinysid.model.model import Model
+
+UNLIMITED = 1e9  # in deviations: beyond belief for any signal
 
 
 def scaling_of(signals: Sequence[Signal]) -> Scaling:
@@ -47,6 +52,28 @@ def matched_record(record: Record, inputs: Sequence[Signal], outputs: Sequence[S
         return np.ascontiguousarray(values[:, _places(names, given, role)])
 
     return pick(record.u, record.inputs, inputs, "u"), pick(record.y, record.outputs, outputs, "y")
+
+
+def measurements(model: "Model", y: Any) -> Floats:
+    """Rows of outputs, or one-hot rows for labels. A label that the model does not know is an outlier."""
+    labels = model.labels
+    if labels is None:
+        return matched(y, model.outputs, "y")
+    one_hot, missing = np.eye(len(labels)), np.full(len(labels), np.nan)
+    rows = {_spelling(label): row for label, row in zip(labels, one_hot, strict=True)} | {"nan": missing}
+    rows |= zip(labels, one_hot, strict=True)
+    texts = ["nan" if value is None else str(value) for value in np.asarray(y, dtype=object).ravel()]
+    unknown = np.append(UNLIMITED, missing[1:])
+    found = [rows[text] if text in rows else rows.get(_spelling(text), unknown) for text in texts]
+    return np.array(found).reshape(-1, len(labels))
+
+
+def _spelling(label: str) -> str:
+    """One way to write a number, so that 1 and 1.0 are the same label."""
+    try:
+        return repr(float(label.strip() or "nan"))
+    except ValueError:
+        return label
 
 
 def fingerprint(record: Record) -> str:

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from tinysid.data.table import counted
-from tinysid.model.learning import measurements, signal_table
+from tinysid.model.learning import signal_table
 from tinysid.model.live import DRIFTING
 from tinysid.model.model import Model
+from tinysid.model.signals import measurements
 
 EVENTS = {
     "missing": ("measured value", "missing"),

@@ -8,7 +8,8 @@ from tinysid.pruning.settings import Settings
 from tinysid.pruning.surgeon import surgeon
 from tinysid.pruning.windows import widened
 
-RETREATS = 3
+RETREATS = (8, 3, 3, 1)  # each failure moves the choice up by one part in this many of the larger sizes
+SMALLER = 9  # sizes tried if none of those will do
 LARGE = 250  # trainable links; past this, a short genetic search has no time to do any good
 
 
@@ -28,7 +29,7 @@ def settled(path: Path, problem: Problem, most: int | None) -> Subnet | None:
     if path.problem.objective is problem.objective or chosen is None:
         return chosen
     wide = Path(problem)
-    for _ in range(RETREATS):
+    for parts in RETREATS:
         if chosen.links == whole.links:
             break
         wide.offer(subnet := widened(chosen, problem))
@@ -38,10 +39,10 @@ def settled(path: Path, problem: Problem, most: int | None) -> Subnet | None:
         larger = [one for one in path if chosen.links < one.links <= limit]
         if not larger:
             break
-        chosen = larger[len(larger) // 3]
+        chosen = larger[(len(larger) - 1) // parts]
     # A net may fail on rows that no window held. Under a limit, a smaller one is then the way out.
     scale = (whole.merit + ROUNDING) / (path.problem.whole.merit + ROUNDING)
-    for smaller in [one for one in reversed(path.front()) if one.links <= (most or 0)][: 3 * RETREATS]:
+    for smaller in [one for one in reversed(path.front()) if one.links <= (most or 0)][:SMALLER]:
         if (best := wide.choose(most)) and is_close(best.merit, scale * smaller.merit, 0.1):
             break
         wide.offer(widened(smaller, problem))
