@@ -1,6 +1,7 @@
 """Putting a network together unit by unit."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -42,8 +43,8 @@ class Builder:
 
     def connect(self, values: Iterable[tuple[int, int]], target: int, weights: Iterable[float]) -> None:
         """Link several (source, delay) values to one unit."""
-        for (source, delay), weight in zip(values, weights, strict=True):
-            self.link(source, target, delay, weight)
+        frozen, links = self.kinds[target] in UNWEIGHTED, zip(values, weights, strict=True)
+        self.links += [(target, source, delay, weight, frozen) for (source, delay), weight in links]
 
     def include(self, network: Network, prefix: str = "") -> list[int]:
         """Copy in another network on the same inputs, and return where each of its units now is.
@@ -64,7 +65,8 @@ class Builder:
         return place
 
     def build(self, outputs: Sequence[int]) -> Network:
-        links = np.array(sorted(self.links, key=lambda link: link[:3]), dtype=np.float64).reshape(-1, 5).T
+        links = np.fromiter(chain.from_iterable(self.links), np.float64).reshape(-1, 5).T
+        links = links[:, np.lexsort(links[2::-1])]
         target, source, delay = np.array(links[:3], dtype=np.int64, order="C")
         low, high = np.array(self.bounds).T.copy()
         kinds, units = np.array(self.kinds, dtype=np.int64), np.array(outputs, dtype=np.int64)

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from tinysid.arrays import Floats
-from tinysid.compiling import inline, kernel, uint64
+from tinysid.compiling import folded, inline, kernel, uint64
 from tinysid.network import packs
 from tinysid.network.kinds import Kind
 from tinysid.network.packs import Pack, fill, first_lane, gather, if_less, load, load_strip, scatter, store
@@ -87,7 +87,7 @@ def _median(unit: Table, links: Table, buffer: Floats, t: np.uint64) -> Pack:
     return net
 
 
-@inline
+@folded
 def _run_block(unit: Table, links: Table, weights: Floats, buffer: Floats, count: np.uint64) -> None:
     """Combine a unit's links from outside the loops over a block, and finish the unit unless it is in one."""
     kind, first, split, at, sum_at = unit["kind"], unit["first"], unit["split"], unit["at"], unit["sum_at"]
@@ -117,7 +117,7 @@ def _run_block(unit: Table, links: Table, weights: Floats, buffer: Floats, count
             store(buffer, at + t, activate(kind, net, low, high))
 
 
-@inline
+@folded
 def _run_loop(
     units: Table, links: Table, weights: Floats, buffer: Floats, groups: Table, terms: Table, count: np.uint64
 ) -> None:

@@ -1,6 +1,5 @@
 """The ordered network: the one form that every model takes."""
 
-import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -31,10 +30,10 @@ class Network:
     frozen: Bools
     outputs: Ints
 
-    @property
+    @cached_property
     def input_count(self) -> int:
         """The number of inputs, which is also the index of the constant unit."""
-        return int(np.argmax(self.kinds == Kind.CONSTANT))
+        return int((self.kinds == Kind.CONSTANT).argmax())
 
     @property
     def link_count(self) -> int:
@@ -51,36 +50,36 @@ class Network:
 
     def check(self) -> "Network":
         """Raise ValueError unless the kernels, which check no index, can run this network."""
-        units, constant = len(self.kinds), self.input_count
-        indices = np.concatenate([self.source, self.target, self.outputs])
+        source, target, delay, units, constant = self.source, self.target, self.delay, len(self.kinds), self.input_count
+        kinds, computed = self.kinds.tolist(), np.concatenate([target, self.outputs])
+        indices, unweighted = np.concatenate([source, computed]), self.kinds >= Kind.PRODUCT
         if len(set(self.names)) != units:
             raise ValueError("units must have different names")
-        if np.flatnonzero(self.kinds <= Kind.CONSTANT).tolist() != list(range(constant + 1)) or not (
-            np.count_nonzero(self.kinds == Kind.CONSTANT) == 1 and np.all(self.kinds[:constant] == Kind.INPUT)
-        ):
+        leading, rest = kinds[: constant + 1], kinds[constant + 1 :]
+        if leading != [Kind.INPUT] * constant + [Kind.CONSTANT] or min(rest, default=Kind.LINEAR) < Kind.LINEAR:
             raise ValueError("the units must start with the inputs and then one constant")
-        if np.any((indices < 0) | (indices >= units)):
+        if ((indices < 0) | (indices >= units)).any():
             raise ValueError(f"a link or an output names a unit outside 0 to {units - 1}")
-        if np.any(self.target <= constant) or np.any(self.outputs <= constant):
-            raise ValueError("an input or the constant is the target of a link, or is an output")
-        if np.any(np.diff(self.target) < 0):
-            raise ValueError("links must be sorted by target")
-        if np.any((self.delay < 0) | ((self.delay == 0) & (self.source >= self.target))):
-            raise ValueError("a link must have a positive delay, or come from an earlier unit")
-        if np.any((self.source == constant) & (self.delay > 0)):
-            raise ValueError("a link from the constant has no delay")
-        if np.any((self.kinds[self.target] >= Kind.PRODUCT) & (~self.frozen | (self.weight != 1))):
-            raise ValueError("a link into a product or a median is frozen, with weight 1")
-        if np.any((self.kinds >= Kind.PRODUCT) & (np.bincount(self.target, minlength=units) == 0)):
-            raise ValueError("a product or a median needs a link")
-        if np.any(self.low > self.high):
-            raise ValueError("a unit's lower bound is above its upper bound")
+        faults = {
+            "an input or the constant is the target of a link, or is an output": computed <= constant,
+            "links must be sorted by target": target[1:] < target[:-1],
+            "a link must have a positive delay, or come from an earlier unit": delay < (source >= target),
+            "a link from the constant has no delay": delay[source == constant],
+            "a link into a product or a median is frozen, with weight 1": (
+                unweighted[target] & (~self.frozen | (self.weight != 1))
+            ),
+            "a product or a median needs a link": np.bincount(target, minlength=units)[unweighted] == 0,
+            "a unit's lower bound is above its upper bound": self.low > self.high,
+        }
+        for fault, where in faults.items():
+            if np.count_nonzero(where):
+                raise ValueError(fault)
         return self
 
     def with_weights(self, weight: Floats) -> "Network":
         """The same structure with a new weight for every link. Cheap: the plan is shared."""
-        twin = copy.copy(self)
-        twin.__dict__["weight"] = weight
+        twin = object.__new__(Network)
+        twin.__dict__.update(self.__dict__, weight=weight)
         return twin
 
     def with_trainable(self, values: Floats) -> "Network":
@@ -91,11 +90,11 @@ class Network:
 
     def link_names(self) -> list[str]:
         """Names such as `u[k-2] -> x1` and `1 -> y`."""
-        links = zip(self.source, self.target, self.delay, strict=True)
+        links = zip(self.source.tolist(), self.target.tolist(), self.delay.tolist(), strict=True)
         return [f"{self.value_name(source, delay)} -> {self.names[target]}" for source, target, delay in links]
 
     def value_name(self, unit: int, delay: int) -> str:
-        if self.kinds[unit] == Kind.CONSTANT:
+        if unit == self.input_count:
             return "1"
         return f"{self.names[unit]}[k-{delay}]" if delay else f"{self.names[unit]}[k]"
 

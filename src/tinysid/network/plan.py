@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tinysid.arrays import Floats, Ints
+from tinysid.arrays import Bools, Floats, Ints
 from tinysid.network.graph import spread
 from tinysid.network.kinds import Kind
 from tinysid.network.packs import STRIP, WIDTH, aligned, whole
@@ -20,6 +20,7 @@ FEW_LINKS = 4  # from outside a loop; so few cost nothing inside it, where the p
 EARLY, LOOP, LATE = range(3)
 
 Table = NDArray[Any]
+Arguments = tuple[Table, Table, Table, Floats, Floats, Table, Table]
 
 
 def _record(indices: str, floats: str = "", packed: str = "") -> np.dtype[Any]:
@@ -106,7 +107,7 @@ class Plan:
         self.buffer_size = 2 * half + WIDTH * len(self.terms)  # it ends with a pack of weights for each term
 
     def _group(
-        self, in_loop: NDArray[np.bool_], place: Ints, first: Ints, split: Ints, stop: Ints
+        self, in_loop: Bools, place: Ints, first: Ints, split: Ints, stop: Ints
     ) -> tuple[Table, Table]:
         """The loop's units in groups of one kind that do not read each other within a step, and the groups' terms.
 
@@ -162,9 +163,17 @@ class Plan:
     def dynamic_slots(self) -> list[list[int]]:
         return self.slots[: self.dynamic].tolist()
 
-    def arguments(self, weight: Floats) -> tuple[Table, Table, Table, Floats, Floats, Table, Table]:
+    def arguments(self, weight: Floats) -> Arguments:
         """The leading arguments of every kernel: units, links, slot_at, weights, a fresh buffer, groups and terms."""
         return self.units, self.links, self.slot_at, weight, aligned(self.buffer_size), self.groups, self.terms
+
+    def holding(self, slots: Bools, values: Floats, weight: Floats) -> Arguments:
+        """`arguments` for a run in which some slots keep their values: links from them read rows of their own."""
+        moved, links, terms = np.arange(self.buffer_size), self.links.copy(), self.terms.copy()
+        moved[self.slot_at[slots]] = self.buffer_size + self.block * np.arange(len(values))
+        links["at"], terms["at"] = moved[links["at"]], moved[terms["at"]]
+        buffer = np.concatenate([np.zeros(len(moved)), values.repeat(self.block), np.zeros(WIDTH * (len(terms) + 1))])
+        return self.units, links, self.slot_at, weight, buffer, self.groups, terms
 
     @cached_property
     def derivatives(self) -> "DerivativePlan":

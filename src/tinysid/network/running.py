@@ -21,7 +21,7 @@ def run_segments(network: Network, u: Floats, segments: Ints, states: Floats, wa
     """
     plan = network.plan
     watch_at = plan.output_at if watch is None else plan.at[watch].astype(np.uint64)
-    out = np.empty((int((segments[:, 1] - segments[:, 0]).sum()), len(watch_at)))
+    out = np.empty((sum(stop - first for first, stop in segments.tolist()), len(watch_at)))
     kernels.run_segments(*plan.arguments(network.weight), states, u, segments, watch_at, out)
     return out
 
@@ -34,24 +34,24 @@ def free_run(network: Network, u: Floats, state: Floats | None = None, watch: In
 
 def full_states(network: Network, dynamic: Floats, u: Floats, rows: Ints, origins: Ints) -> Floats:
     """The states before `rows`: the dynamic part as given, then past inputs, none from before a row's origin."""
-    unit, lag = network.plan.slots[network.plan.dynamic :].T
-    if not len(unit):
+    plan = network.plan
+    if plan.dynamic == len(plan.slots):
         return dynamic.copy()
+    unit, lag = plan.slots[plan.dynamic :].T
     past = u[np.maximum(rows[:, None] - lag, origins[:, None]), unit]
-    return np.hstack([dynamic, past.clip(network.low[unit], network.high[unit])])
+    return np.concatenate([dynamic, np.minimum(np.maximum(past, network.low[unit]), network.high[unit])], axis=1)
 
 
 def settle(network: Network, dynamic: Floats, first_input: Floats, steps: int) -> Floats:
     """The start rule: fill the input delays with the first input, and run at it with the integrators held."""
     at_start = np.zeros(1, dtype=np.int64)
     state = full_states(network, dynamic[None], first_input[None], at_start, at_start)[0]
-    held = network.kinds[network.plan.slots[:, 0]] == Kind.INTEGRATOR
-    before, u = state[held], np.tile(first_input, (1 if held.any() else steps, 1))
-    plan, segment = network.plan, np.array([[0, len(u)]])
-    arguments = *plan.arguments(network.weight), state[None], u, segment, plan.output_at[:0], np.empty((len(u), 0))
-    for _ in range(steps if held.any() else 1):
-        kernels.run_segments(*arguments)
-        state[held] = before
+    plan, u = network.plan, first_input[None].repeat(steps, axis=0)
+    held = network.kinds[plan.slots[:, 0]] == Kind.INTEGRATOR
+    before = state[held]
+    arguments = plan.holding(held, before, network.weight) if len(before) else plan.arguments(network.weight)
+    kernels.run_segments(*arguments, state[None], u, np.array([[0, steps]]), plan.output_at[:0], np.empty((steps, 0)))
+    state[held] = before
     return state
 
 
@@ -78,7 +78,7 @@ class Tape:
             feedback[plan.slot_at + np.uint64(self.rows)] += by_final_state
         kernels.sweep_back(plan.units, plan.links, self.weight, self.buffer, feedback, self.rows)
         kernels.weight_gradient(plan.units, plan.links, self.buffer, feedback, self.rows, by_weight)
-        inputs_at = plan.units["sum_at"][: plan.network.input_count].astype(np.int64)
+        inputs_at = plan.sum_at[: plan.network.input_count]
         return by_weight, feedback[plan.slot_at], feedback[inputs_at + np.arange(self.rows)[:, None]]
 
 
@@ -109,17 +109,12 @@ class Sensitivities:
             self.ring,
         )
 
-    def chunks(
-        self, u: Floats, state: Floats, gain: Floats, carry: Floats, store: Floats | None = None
-    ) -> Iterator[Floats]:
+    def chunks(self, u: Floats, state: Floats, gain: Floats, carry: Floats) -> Iterator[Floats]:
         """Rows gain · S(t) − carry · S(t − 1), by time and then output, leaving out those whose gain is zero.
 
-        Each chunk is overwritten by the next, unless they go end to end into a `store`. `state` is updated in place.
+        Each chunk is overwritten by the next. `state` is updated in place.
         """
-        self.ring[:] = self.first_ring
-        out = self.jacobian if store is None else store
+        self.ring[:], out = self.first_ring, self.jacobian
         for first in range(0, len(u), self.chunk):
             rows = slice(first, first + self.chunk)
-            count = kernels.sensitivities(*self.arguments, state, first, u[rows], gain[rows], carry[rows], out)
-            yield out[:count]
-            out = out if store is None else out[count:]
+            yield out[: kernels.sensitivities(*self.arguments, state, first, u[rows], gain[rows], carry[rows], out)]
