@@ -77,8 +77,13 @@ def _run(
                 for k in span(unit["first"], unit["stop"]):
                     net *= _load(ring, read[k])
             else:
-                for k in span(unit["first"], unit["stop"]):
-                    net += _load(weights, k * LANES) * _load(ring, read[k])
+                last, rest = unit["stop"] - ONE, 0.0
+                for k in span(unit["first"] + ONE, unit["stop"], 2):  # in two halves, so that the sum ends sooner
+                    net += _load(weights, k * LANES - LANES) * _load(ring, read[k - ONE])
+                    rest += _load(weights, k * LANES) * _load(ring, read[k])
+                if (unit["stop"] - unit["first"]) & ONE:
+                    net += _load(weights, last * LANES) * _load(ring, read[last])
+                net += rest
             store(ring, write[i], activate(unit["kind"], net, unit["low"], unit["high"]))
         for k in span(len(watch)):
             at = write[uint64(watch[k])]

@@ -1,7 +1,7 @@
 """The ordered network: the one form that every model takes."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -9,6 +9,14 @@ from tinysid.arrays import Bools, Floats, Ints
 from tinysid.network.graph import spread
 from tinysid.network.kinds import Kind
 from tinysid.network.plan import Plan
+
+SMALL = 1000  # links
+
+
+@lru_cache(maxsize=64)
+def _recent_plans(*_structure: bytes) -> list[Plan]:
+    """A place for the plan of one structure."""
+    return []
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +54,12 @@ class Network:
 
     @cached_property
     def plan(self) -> Plan:
-        return Plan(self)
+        """A search builds the same few small structures again and again, so those share their plans."""
+        structure = self.kinds, self.low, self.high, self.source, self.target, self.delay, self.frozen, self.outputs
+        plans = _recent_plans(*(part.tobytes() for part in structure)) if self.link_count <= SMALL else []
+        if not plans:
+            plans.append(Plan(self))
+        return plans[0]
 
     def check(self) -> "Network":
         """Raise ValueError unless the kernels, which check no index, can run this network."""
