@@ -5,11 +5,6 @@ JAX scans the same net, jitted, and must give the same output. Commands are time
 Long logs are of a simulated plant, fitted with `--family recurrent --states 3 --hidden 8 --prune none --effort quick`.
 """
 
-import os
-import subprocess
-import sys
-import time
-
 import numpy as np
 from scipy.signal import lfilter
 
@@ -29,7 +24,8 @@ def run(bench: Bench) -> str:
     return "\n\n".join([_free_run(bench), _commands(bench), _long_logs(bench)])
 
 
-def _free_run(bench: Bench) -> str:
+def dense_net():
+    """The net, and its weights and input as arrays."""
     rng, read = np.random.default_rng(0), STATES + 2
     shapes = {"hidden": (HIDDEN, read), "linear": (STATES + 1, read), "bent": (STATES + 1, HIDDEN)}
     arrays = {name: rng.normal(0, 0.2, shape) for name, shape in shapes.items()} | {"u": rng.normal(size=(ROWS, 1))}
@@ -41,7 +37,12 @@ def _free_run(bench: Bench) -> str:
         builder.connect(values, unit, weights)
     for unit, weights in zip(written, arrays["bent"], strict=True):
         builder.connect([(source, 0) for source in hidden], unit, weights)
-    dense = builder.build(written[-1:])
+    return builder.build(written[-1:]), arrays
+
+
+def _free_run(bench: Bench) -> str:
+    dense, arrays = dense_net()
+    hidden = np.flatnonzero(dense.kinds == Kind.TANH)
     np.savez(bench.scratch / "net.npz", **arrays)
     peer = bench.peer("jax", "jax_scan", arrays=bench.scratch / "net.npz")
     assert abs(tinysid.Model.of(dense).simulate(arrays["u"])[-1, 0] - peer["last"]) < 1e-9
@@ -59,7 +60,7 @@ def _commands(bench: Bench) -> str:
     log, model, record = bench.scratch / "short.csv", bench.scratch / "model.json", stiffening_spring(1000)
     write_csv(log, {"u": record.u[:, 0], "y": record.y[:, 0]})
     fit = ["fit", log, *SIGNALS, "-o", model]
-    cold = _measured([*fit, "--effort", "quick"], NUMBA_CACHE_DIR=str(bench.scratch / "cache"))[0]
+    cold = bench.measured(*fit, "--effort", "quick", NUMBA_CACHE_DIR=str(bench.scratch / "cache"))[0]
     commands = {
         "`--help`": (["--help"], 0.3),
         "`fit --effort quick`, 1,000 rows": ([*fit, "--effort", "quick"], 2),
@@ -77,15 +78,6 @@ def _long_logs(bench: Bench) -> str:
         y = lfilter([0, 0.3], [1, -0.7], np.tanh(lfilter([0.2, 0.2], [1, -1.2, 0.6], u))) + rng.normal(0, 0.01, count)
         write_csv(log := bench.scratch / "long.csv", {"u": u, "y": y})
         rows.append(
-            [f"{count:,}", *_measured(["fit", log, *SIGNALS, "-o", bench.scratch / "long.json", *GIVEN.split()])]
+            [f"{count:,}", *bench.measured("fit", log, *SIGNALS, "-o", bench.scratch / "long.json", *GIVEN.split())]
         )
     return table(["Rows fitted", "Seconds", "Peak MB"], rows)
-
-
-def _measured(arguments: list, **environment: str) -> tuple[float, float]:
-    """A command's seconds and peak memory."""
-    began, command = time.perf_counter(), [sys.executable, "-m", "tinysid", *map(str, arguments)]
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    _, status, usage = os.wait4(subprocess.Popen(command, env=os.environ | environment, **quiet).pid, 0)
-    assert status == 0
-    return time.perf_counter() - began, usage.ru_maxrss / 1024

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from networks import finite_differences, plain_run, random_network
@@ -83,3 +85,53 @@ def test_the_start_rule_settles_all_but_integrators():
     builder.connect([(0, 2), (lag, 1)], lag, [1.0, 0.5])
     builder.link(lag, total)
     assert_allclose(settle(builder.build([total]), np.array([0.0, 7.0]), np.array([3.0]), 60), [6, 7, 3, 3])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_wide_loops_equal_a_plain_recursion(seed):
+    """Several packs of one kind, dense or thinned, with many links from outside the loop."""
+    rng = np.random.default_rng(seed)
+    builder = Builder(["u"])
+    kinds = [*rng.choice([Kind.TANH, Kind.TANH, Kind.ABS, Kind.SINE], 9), *[Kind.LINEAR] * (1 + seed % 6)]
+    units = [builder.unit("n", Kind(kind), -2, 2) for kind in kinds]
+    for unit in units:
+        values = [*((0, lag) for lag in range(seed % 8)), *((state, 1) for state in units[9:]), (builder.one, 0)]
+        values += [(bend, 0) for bend in units[:9] if unit in units[9:]]
+        values = [value for value in values if seed % 2 or rng.random() < 0.6]
+        builder.connect(values, unit, rng.normal(0, 0.15, len(values)))
+    network, u = builder.build(units[-1:]), rng.normal(size=(83, 1))
+    whole, state = free_run(network, u), np.zeros(len(network.plan.slots))
+    assert_allclose(whole, plain_run(network, u), atol=1e-10)
+    assert_array_equal(np.vstack([free_run(network, row[None], state) for row in u]), whole)
+
+
+@pytest.mark.parametrize("kind", [Kind.LINEAR, Kind.TANH, Kind.PRODUCT])
+def test_nan_stays_in_its_own_lane(kind):
+    builder = Builder(["a", "b"])
+    short, long = builder.unit("short", kind, -1, 1), builder.unit("long", kind, -1, 1)
+    builder.connect([(0, 0), (short, 1)], short, [1, 1])
+    builder.connect([(0, 0), (1, 0), (long, 1), (long, 2)], long, [1] * 4)
+    network, u = builder.build([short, long]), np.full((9, 2), 0.1)
+    sound, u[4, 1] = free_run(network, u), np.nan
+    sound[4:, 1] = np.nan
+    assert_array_equal(free_run(network, u), sound)
+
+
+def test_settling_equals_steps_with_the_integrators_put_back(case):
+    network, u, _ = case
+    summing = (network.kinds == Kind.LINEAR) & (np.arange(len(network.kinds)) % 2 == 1)
+    network = replace(network, kinds=np.where(summing, Kind.INTEGRATOR, network.kinds))
+    dynamic, held = np.linspace(-0.3, 0.4, network.plan.dynamic), summing[network.plan.slots[:, 0]]
+    first = settle(network, dynamic, u[0], 0)
+    state = first.copy()
+    for _ in range(70):
+        free_run(network, u[:1], state)
+        state[held] = first[held]
+    assert_array_equal(settle(network, dynamic, u[0], 70), state)
+
+
+def test_only_equal_structures_share_a_plan():
+    network = random_network(3)
+    assert replace(network, weight=2 * network.weight).plan is network.plan
+    assert replace(network, frozen=~network.frozen).plan is not network.plan
+    assert replace(network, high=np.minimum(network.high, 0.5)).plan is not network.plan

@@ -47,12 +47,12 @@ def run_lanes(
         by_link[:, : len(weights[own])] = weights[own].T
         for (first, stop), end, state in zip(segments, ends, states, strict=True):
             ring[slots] = state[:, None]
-            _run(units, reads, writes, by_link, ring, u[first:stop], watch, out[own], end - stop + first)
+            run_together(units, reads, writes, by_link, ring, u[first:stop], watch, out[own], end - stop + first)
     return out[:, : ends[-1]]
 
 
 @kernel
-def _run(
+def run_together(
     units: Table,
     reads: Table,
     writes: Table,

@@ -106,9 +106,7 @@ class Plan:
         self.groups, self.terms = self._group(phase == LOOP, order.argsort(), first, split, stop)
         self.buffer_size = 2 * half + WIDTH * len(self.terms)  # it ends with a pack of weights for each term
 
-    def _group(
-        self, in_loop: Bools, place: Ints, first: Ints, split: Ints, stop: Ints
-    ) -> tuple[Table, Table]:
+    def _group(self, in_loop: Bools, place: Ints, first: Ints, split: Ints, stop: Ints) -> tuple[Table, Table]:
         """The loop's units in groups of one kind that do not read each other within a step, and the groups' terms.
 
         A term is one link for each lane; in a `shared` group, all lanes read the same value. A unit that is short of
