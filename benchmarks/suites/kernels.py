@@ -1,10 +1,10 @@
 """The compiled loops against the core's peak
 
-The peak is that of a loop of independent fused multiply-adds, in double precision on one core. Operations are the useful
-ones: two for a link or a term of a derivative, and 26 for a tanh; padding, loads and clips count nothing. The net has 3
-states, 8 tanh units and 92 links. A free run is a chain in which each step waits for the last, so latency bounds it.
-Fitting spends most of its time in the first three rows; the genetic search uses the fourth. The last column is the share
-of the arithmetic instructions in each loop's assembly that work on several numbers at once.
+The peak is that of a loop of independent fused multiply-adds, in double precision on one core. Only useful operations
+count: two for a link or a term of a derivative, and 26 for a tanh; none for padding, loads or clips. The net has
+3 states, 8 tanh units and 92 links. A free run is a chain in which each step waits for the last, so latency bounds it.
+Fitting spends most of its time in the first three rows; the genetic search uses the fourth. The last column is the
+share of the arithmetic instructions in each loop's assembly that work on several numbers at once.
 """
 
 import re

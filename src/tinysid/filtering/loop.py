@@ -36,7 +36,8 @@ from tinysid.filtering.handle import Handle, HandleType
 from tinysid.filtering.kalman import dot, fill_jacobian, measure, polish, propagate
 from tinysid.filtering.tables import DISTURBANCE_DECAY, Filter
 from tinysid.linking import address, call
-from tinysid.network.kernels import ONE, ZERO, advance, clip, linearize
+from tinysid.network.functions import clip
+from tinysid.network.kernels import ONE, ZERO, advance, linearize
 from tinysid.network.plan import BLOCK
 from tinysid.network.spans import span
 

@@ -1,90 +1,22 @@
-"""The compiled loops: what each kind of unit computes, and its derivatives.
+"""The compiled loops: free runs, and their derivatives backward and forward.
 
 Arguments are the tables of `plan.py`. Indices are unchecked, and all are unsigned: Numba turns a sum of a signed and
 an unsigned integer into a float. A block is worked in whole packs, so the lanes past its end hold nothing of use.
 """
 
-import math
-
 import numpy as np
 
 from tinysid.arrays import Floats
-from tinysid.compiling import folded, inline, kernel, uint64
+from tinysid.compiling import folded, kernel, uint64
 from tinysid.network import packs
-from tinysid.network.kinds import Kind
-from tinysid.network.packs import Pack, fill, first_lane, gather, if_less, load, load_strip, scatter, store
+from tinysid.network.functions import ABS, PRODUCT, SINE, activate, clip, median, partial, slope
+from tinysid.network.packs import fill, first_lane, gather, if_less, load, load_strip, scatter, store
 from tinysid.network.plan import BLOCK, LOOP, Table
 from tinysid.network.spans import span
 
-INPUT, CONSTANT, _, INTEGRATOR, TANH, LOGISTIC, SINE, ABS, PRODUCT, MEDIAN = (np.uint64(kind) for kind in Kind)
 ZERO, ONE, TWO, THREE, FOUR = np.arange(5, dtype=np.uint64)
 WIDTH, STRIP = np.uint64(packs.WIDTH), np.uint64(packs.STRIP)
 LANES = np.arange(float(WIDTH))
-
-
-@inline
-def clip(x: Pack, low: Pack, high: Pack) -> Pack:
-    """For floats or packs. NaN passes through, so that a divergence is never hidden."""
-    x = if_less(x, low, low, x)
-    return if_less(high, x, high, x)
-
-
-@inline
-def activate(kind: np.uint64, net: Pack, low: Pack, high: Pack) -> Pack:
-    """A unit's value. The tanh is within 1e-12: Lambert's continued fraction for a quarter, and two double angles."""
-    if TANH <= kind <= LOGISTIC:
-        z = clip(net * (0.25 if kind == TANH else 0.125), -4.5, 4.5)
-        square = z * z
-        fourth = square * square
-        top = z * ((135135.0 + 17325.0 * square) + fourth * (378.0 + square))
-        bottom = (135135.0 + 62370.0 * square) + fourth * (3150.0 + 28.0 * square)
-        top, bottom = 2.0 * top * bottom, top * top + bottom * bottom
-        net = 2.0 * top * bottom / (top * top + bottom * bottom)
-        if kind == LOGISTIC:
-            net = 0.5 + 0.5 * net
-    elif kind == ABS:
-        net = abs(net)
-    elif kind == SINE:
-        net = math.sin(net)
-    return clip(net, low, high)
-
-
-@inline
-def slope(kind: np.uint64, net: Pack, value: Pack, low: float, high: float) -> Pack:
-    """The derivative of a unit's value by its net input, for floats or packs."""
-    if kind == TANH:
-        result = 1.0 - value * value
-    elif kind < TANH or kind >= PRODUCT:
-        result = 1.0
-    elif kind == ABS:
-        result = if_less(net, 0.0, -1.0, 1.0)
-    else:
-        result = value * (1.0 - value) if kind == LOGISTIC else math.cos(net)
-    return if_less(low, value, if_less(value, high, result, 0.0), 0.0)
-
-
-@inline
-def partial(unit: Table, links: Table, buffer: Floats, link: np.uint64, t: np.uint64) -> Pack:
-    """The derivative of a product or a median by the value that one of its links brings, from time t on."""
-    value, others, rank = load(buffer, links[link]["at"] + t), fill(1.0), fill(0.0)
-    for k in span(unit["first"], unit["stop"]):
-        other = load(buffer, links[k]["at"] + t)
-        if k != link and unit["kind"] == PRODUCT:
-            others *= other
-        elif k != link:
-            rank += if_less(value, other, 0.0, 1.0) if k < link else if_less(other, value, 1.0, 0.0)
-    if unit["kind"] == PRODUCT:
-        return others
-    off_centre = abs(rank - 0.5 * (unit["stop"] - unit["first"] - ONE))
-    return if_less(off_centre, 1.0, 1.0 - off_centre, 0.0)
-
-
-@inline
-def _median(unit: Table, links: Table, buffer: Floats, t: np.uint64) -> Pack:
-    net = fill(0.0)
-    for k in span(unit["first"], unit["stop"]):
-        net += partial(unit, links, buffer, k, t) * load(buffer, links[k]["at"] + t)
-    return net
 
 
 @folded
@@ -109,7 +41,7 @@ def _run_block(unit: Table, links: Table, weights: Floats, buffer: Floats, count
             for k in span(first, split):
                 net *= load(buffer, links[k]["at"] + t)
         else:
-            net = _median(unit, links, buffer, t)
+            net = median(unit, links, buffer, t)
         if kind == SINE:  # a library call for each lane, which is quick at zero
             net = if_less(load(LANES, ZERO), float(count - t), net, 0.0)
         store(buffer, sum_at + t, net)
@@ -143,7 +75,7 @@ def _run_loop(
                 for k in span(first, stop):
                     net *= gather(buffer, t, terms[k]["at"])
             else:
-                net = fill(first_lane(_median(units[group["unit"]], links, buffer, t)))
+                net = fill(first_lane(median(units[group["unit"]], links, buffer, t)))
             if SINE <= kind <= ABS:  # only their slopes need it
                 scatter(buffer, t, group["sum_at"], net)
             scatter(buffer, t, group["at"], activate(kind, net, load(group["low"], ZERO), load(group["high"], ZERO)))
@@ -324,14 +256,14 @@ def sensitivities(
         for t in span(count):
             now = (uint64(clock) + row + t) & mask
             new, old, past_at, done = now * size, ((now - ONE) & mask) * size, read_at[now], ZERO
-            for r in span(len(targets)):
+            for r in span(len(targets)):  # A(t) S(t − 1), a strip of columns at a time
                 begin, end = read_edges[r], read_edges[r + ONE]
                 for p in span(0, width, STRIP):
                     total = 0.0
                     for k in span(begin, end):
                         total += local.flat[t + reads[k]] * load_strip(ring, p + past_at[k])
                     store(ring, new + r * width + p, total)
-            for i in span(len(pieces)):
+            for i in span(len(pieces)):  # B(t)
                 values, stop = gather(buffer, t, pieces[i]["at"]), pieces[i]["stop"]
                 for k in span(done, stop):
                     to = new + shares[1, k]

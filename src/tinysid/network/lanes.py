@@ -4,7 +4,8 @@ import numpy as np
 
 from tinysid.arrays import Floats, Ints
 from tinysid.compiling import kernel, uint64
-from tinysid.network.kernels import ONE, PRODUCT, activate, clip
+from tinysid.network.functions import PRODUCT, activate, clip
+from tinysid.network.kernels import ONE
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
 from tinysid.network.packs import aligned, loader, store
@@ -24,7 +25,7 @@ def run_lanes(
     Returns an array of (lanes, rows, watched units).
     """
     watch = network.outputs if watch is None else watch
-    if Kind.MEDIAN in network.kinds:  # sorting does not vectorise
+    if Kind.MEDIAN in network.kinds:  # rare enough to go one by one
         runs = [run_segments(network.with_weights(row.copy()), u, segments, states.copy(), watch) for row in weights]
         return np.array(runs)
     plan = network.plan

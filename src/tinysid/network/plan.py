@@ -162,7 +162,7 @@ class Plan:
         return self.slots[: self.dynamic].tolist()
 
     def arguments(self, weight: Floats) -> Arguments:
-        """The leading arguments of every kernel: units, links, slot_at, weights, a fresh buffer, groups and terms."""
+        """The leading arguments of a run: units, links, slot_at, weights, a fresh buffer, groups and terms."""
         return self.units, self.links, self.slot_at, weight, aligned(self.buffer_size), self.groups, self.terms
 
     def holding(self, slots: Bools, values: Floats, weight: Floats) -> Arguments:
@@ -184,9 +184,10 @@ class DerivativePlan:
     `targets` are the units whose derivatives are carried: those with delayed links, and the outputs.
     `reach[r, row]` says whether target r depends on a unit or dynamic slot within one step.
 
-    The rest is for S(t) = A(t) S(t − 1) + B(t), where S has a row of `width` columns for each target.
-    `reads` are the entries of A. B comes in `pieces`: the values that one unit's links bring, within one pack of
-    columns. Each piece has `shares`, one for each target that its unit reaches.
+    The rest is for S(t) = A(t) S(t − 1) + B(t), where S has a row for each target, and the last few S lie in a ring.
+    `reads` says where `linearize` leaves each entry of A, and `read_at[time]` where the row that it multiplies is.
+    B comes in `pieces`: the values that one unit's links bring, within one pack of columns. A piece has a column of
+    `shares` for each target that its unit reaches: where the factor is, and where in S the product goes.
     """
 
     def __init__(self, plan: Plan) -> None:
@@ -227,7 +228,7 @@ class DerivativePlan:
         self.shares = np.array([gain_at, reader * width + pack[piece]], np.uint64)
 
     def arguments(self, *, one_time: bool = False) -> tuple[Table, Table, Floats]:
-        """The arguments of `linearize` that follow the plan's: targets, reach and a fresh table of derivatives.
+        """The last arguments of `linearize`: targets, reach and a fresh table of derivatives.
 
         A row's reach is here the stretch of it that lies between the first and last target that depend on it.
         """

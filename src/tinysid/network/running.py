@@ -82,11 +82,6 @@ class Tape:
         return by_weight, feedback[plan.slot_at], feedback[inputs_at + np.arange(self.rows)[:, None]]
 
 
-def jacobian_width(network: Network) -> int:
-    """A column for each trainable weight and dynamic slot, and at least one spare, in whole packs."""
-    return whole(len(network.trainable) + network.plan.dynamic + 1)
-
-
 class Sensitivities:
     """Forward derivatives of the outputs by the trainable weights and then by the first dynamic state.
 
@@ -95,11 +90,11 @@ class Sensitivities:
 
     def __init__(self, network: Network) -> None:
         plan, tables = network.plan, network.plan.derivatives
-        self.slots, self.weights, self.outputs = tables.slots, len(network.trainable), len(network.outputs)
-        self.width = jacobian_width(network)
+        self.weights, self.outputs = len(network.trainable), len(network.outputs)
+        self.width = whole(self.weights + plan.dynamic + 1)  # at least one column is spare
         self.ring, self.first_ring = aligned(*tables.ring_shape), np.zeros(tables.ring_shape)
-        columns = self.weights + np.arange(len(self.slots))
-        self.first_ring[-self.slots["lag"].astype(np.int64), self.slots["target"], columns] = 1
+        columns = self.weights + np.arange(plan.dynamic)
+        self.first_ring[-tables.slots["lag"].astype(np.int64), tables.slots["target"], columns] = 1
         self.chunk = max(JACOBIAN_CELLS // (self.width * self.outputs), 256)
         self.jacobian = np.empty((self.chunk * self.outputs, self.width))
         self.arguments = (
