@@ -2,7 +2,8 @@
 
 Simulated logs of saturating actuators that drive noisy sensors through lags. The base case is one record of 5,000 rows
 with one input and one output, and each other case changes one thing; the 500 records have 200 rows and a file each.
-Each case uses its own `fit --effort quick` model. Commands are new processes, run once; functions are the second call.
+Each case uses its own `fit --effort quick` model. Everything is timed once: commands as new processes, and functions
+after a first call on the base case.
 """
 
 import time
@@ -16,7 +17,7 @@ import numpy as np
 from scipy.signal import lfilter
 
 import tinysid
-from benchmarks.harness import Bench, fastest, table
+from benchmarks.harness import Bench, table
 from tinysid.data.writing import write_csv
 
 
@@ -127,8 +128,10 @@ def run(bench: Bench) -> str:
         for name, case in ({"Base, cold cache": cases["Base"]} | cases).items()
     }
     with warnings.catch_warnings(action="ignore", category=tinysid.TinysidWarning):
+        for call in cases["Base"].functions().values():
+            call()
         functions = {
-            name: {function: 1000 * fastest(call, 1) for function, call in case.functions().items()}
+            name: {function: 1000 * _seconds(call) for function, call in case.functions().items()}
             for name, case in cases.items()
         }
         jobs = {"200 rows": {job: _seconds(call) for job, call in cases["200 rows"].long_jobs().items()}}

@@ -110,3 +110,9 @@ def test_any_stamps_give_one_row_for_each_row(load, steps, resample):
         resample=resample if not np.isnan(times).any() else None,
     )
     assert got.log.to_rows([record.u for record in got.log.records]) == pytest.approx(np.full((len(times), 1), 5))
+
+
+def test_a_replaced_file_keeps_its_permissions(tmp_path):
+    (path := tmp_path / "out.csv").touch(0o600)
+    write_csv(path, {"y": [1.0]})
+    assert (path.stat().st_mode & 0o777, path.read_text()) == (0o600, "y\n1.0\n")

@@ -70,6 +70,16 @@ def test_gains_are_the_slopes_of_the_steady_state(seed):
         np.testing.assert_allclose(point.gains.T, -np.diff(ends, axis=1)[:, 0] / 2e-6, atol=1e-6)
 
 
+def test_a_long_log_s_correlations_come_from_stretches_of_it(monkeypatch):
+    rng, model = np.random.default_rng(0), Model.of(filter_network([0, 1], [1]))
+    u = rng.uniform(-1, 1, 40_000)
+    y = lfilter([0, 1, 0, 0.6], [1], u) + 0.8 * rng.uniform(-1, 1, len(u))
+    y[:25_000] = np.nan
+    monkeypatch.setattr("tinysid.report.residuals.CORRELATED_ROWS", 8000)
+    found = validate(model, tinysid.Record(u, y)).correlations
+    np.testing.assert_allclose(found.cross[:, 0, 0], 0.6 * (found.lags == 3), atol=0.05)
+
+
 def test_errors_by_horizon_are_those_of_score(spring):
     model, _, test = spring
     curves = validate(model, test).horizons
