@@ -41,9 +41,11 @@ class Builder:
     def link(self, source: int, target: int, delay: int = 0, weight: float = 1.0, *, frozen: bool = False) -> None:
         self.links.append((target, source, delay, weight, frozen or self.kinds[target] in UNWEIGHTED))
 
-    def connect(self, values: Iterable[tuple[int, int]], target: int, weights: Iterable[float]) -> None:
+    def connect(
+        self, values: Iterable[tuple[int, int]], target: int, weights: Iterable[float], *, frozen: bool = False
+    ) -> None:
         """Link several (source, delay) values to one unit."""
-        frozen, links = self.kinds[target] in UNWEIGHTED, zip(values, weights, strict=True)
+        frozen, links = frozen or self.kinds[target] in UNWEIGHTED, zip(values, weights, strict=True)
         self.links += [(target, source, delay, weight, frozen) for (source, delay), weight in links]
 
     def include(self, network: Network, prefix: str = "") -> list[int]:

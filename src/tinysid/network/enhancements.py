@@ -150,8 +150,7 @@ class Enhancer:
         frozen: bool = True,
     ) -> Value:
         unit = self.builder.unit(f"{letter}{len(self.builder.names) - self.builder.one}", kind, -limit, limit)
-        for (source, delay), weight in zip(values, weights, strict=True):
-            self.builder.link(source, unit, delay, weight, frozen=frozen)
+        self.builder.connect(values, unit, weights, frozen=frozen)
         return unit, 0
 
 
