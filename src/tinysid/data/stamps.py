@@ -84,7 +84,8 @@ def _by_hour(stamps: np.ndarray, spelling: str | None) -> tuple[np.ndarray, Ints
         new[1 + np.flatnonzero(letters[1:] != letters[:-1]) // block.itemsize] = True
         hours.append(block[new])
         firsts.append(first + np.flatnonzero(new))
-    return np.concatenate(hours), np.diff(np.concatenate(firsts), append=len(stamps)), within
+    starts: Ints = np.concatenate(firsts)
+    return np.concatenate(hours), np.diff(starts, append=len(stamps)), within
 
 
 def _take_minutes(letters: np.ndarray, decimals: int) -> np.ndarray:
