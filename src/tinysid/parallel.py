@@ -7,10 +7,10 @@ from contextlib import ExitStack, closing, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import islice
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from tinysid.remote import one_blas_thread
-from tinysid.remote.parcel import Parcel, Pieces
+from tinysid.remote.parcel import Parcel
 from tinysid.watch import TaskWatch, watch, watching
 
 Shared = TypeVar("Shared")
@@ -18,6 +18,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 POLL_SECONDS = 0.1
+MOST_ASSISTANTS = 7  # each takes some 150 MB, and a race has tasks for few more
 
 
 class _Remote(Protocol):
@@ -25,7 +26,8 @@ class _Remote(Protocol):
 
     width: int
 
-    def run(self, parcel: Parcel, task: bytes, own: Pieces) -> bytes: ...
+    def run(self, parcel: Parcel, task: Any) -> bytes | None:
+        """The packed result; or None, to leave the task to the thread."""
 
     def stop(self, parcel: Parcel) -> None: ...
 
@@ -70,6 +72,23 @@ def workers(jobs: int | None = None, cluster: str | None = None, *, processes: b
         if remote:
             stack.callback(remote.close)
         stack.callback(_pool.reset, _pool.set(pool))
+        yield
+
+
+@contextmanager
+def assisted(module: str) -> Iterator[None]:
+    """Inside `workers`, hand tasks to other processes too, once these have imported `module`.
+
+    For seconds of short tasks, which spend too long in the interpreter for threads to run side by side.
+    """
+    pool = None if isinstance(watch(), TaskWatch) else _pool.get()
+    with ExitStack() as stack:
+        if pool and not pool.remote:
+            from tinysid.remote.processes import Assistants
+
+            remote = stack.enter_context(closing(Assistants(min(pool.width - 1, MOST_ASSISTANTS), module)))
+            threads = stack.enter_context(ThreadPoolExecutor(remote.width + 1))
+            stack.callback(_pool.reset, _pool.set(_Pool(threads, remote.width + 1, remote)))
         yield
 
 
@@ -134,7 +153,8 @@ class _Batch(Generic[Shared, Task, Result]):
     def run(self, task: Task) -> Result:
         if self.away and not self.stopped:
             remote, parcel = self.away
-            return parcel.unpack(remote.run(parcel, *parcel.pack(task)))
+            if (packed := remote.run(parcel, task)) is not None:
+                return parcel.unpack(packed)
         with watching(TaskWatch(lambda: self.stopped or self.watch.stopped())):
             return self.function(self.shared, task)
 

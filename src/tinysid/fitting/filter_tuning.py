@@ -125,12 +125,19 @@ def _settling_steps(network: Network, states: Floats, prior: Floats, u: Floats, 
     free = network.kinds[units] != Kind.INTEGRATOR
     whiten = np.linalg.inv(np.linalg.cholesky(prior[np.ix_(free, free)])).T
     farthest = 2 * np.square((states - mean)[:, free] @ whiten).sum(axis=1).max()
-    resting, leaving = [0], []
-    for level in u[(2 * np.arange(4) + 1) * len(u) // 8]:
+    resting, leaving, pinned = [0], [], most
+    low, high, sizes = network.low[units[free]], network.high[units[free]], u[:: len(u) // 5000 + 1]
+    extremes = sizes[[sizes.sum(axis=1).argmin(), sizes.sum(axis=1).argmax()]]
+    for place, level in enumerate([*u[(2 * np.arange(4) + 1) * len(u) // 8], *extremes]):
         path = free_run(network, np.tile(level, (most, 1)), settle(network, mean, level, 0), units[free])
+        # At a bound the derivatives vanish, and no measurement can correct the state.
+        if (stuck := ((path <= low) | (path >= high)).any(axis=1))[-1]:
+            pinned = min(pinned, int(stuck.argmax()) // 3)
+        if place >= 4:
+            continue
         outside = ~(np.square((path - mean[free]) @ whiten).sum(axis=1) <= farthest)
         leaving.append(int(outside.argmax()) if outside[-1] else most)
         resting.append(
             int(np.flatnonzero(np.abs((path - path[-1]) @ whiten).max(axis=1, initial=0) > 1e-5).max(initial=0)) + 1
         )
-    return min(max(resting), sorted(leaving)[1])
+    return min(max(resting), sorted(leaving)[1], pinned)

@@ -10,6 +10,7 @@ from tinysid.data.gaps import LONGEST_BRIDGE, unbroken
 from tinysid.data.record import Record
 from tinysid.errors import DataError
 from tinysid.fitting.options import Options
+from tinysid.fitting.spikes import spikes
 from tinysid.model.parts import Signal
 from tinysid.model.signals import fingerprint
 from tinysid.training.samples import Samples, Scaling
@@ -57,14 +58,17 @@ def prepare(records: Record | Sequence[Record], options: Options) -> Prepared:
     u, y = (np.ascontiguousarray(np.vstack([getattr(piece, side) for piece in pieces])) for side in "uy")
     if missing := int(np.isnan(y).sum()):
         warnings.append(f"{missing} missing output values are left out of the error")
+    stops = np.cumsum([len(piece) for piece in pieces])
+    bounds = np.array([[0, len(u)]]) if static else np.column_stack([np.append(0, stops[:-1]), stops])
+    if not static:
+        _drop_spikes(u, y, bounds[:, 0], first.outputs, warnings)
     inputs, outputs = _signals(u, first.inputs, first.units), _signals(y, first.outputs, first.units)
     input_scaling, output_scaling = _scaling(u), _scaling(y)
     names = first.outputs
     if labels:
         y, names = np.eye(len(labels))[y[:, 0].astype(np.int64)], tuple(f"{names[0]}={label}" for label in labels)
         output_scaling = Scaling(np.zeros(len(labels)), np.ones(len(labels)))
-    u, stops = input_scaling.apply(u), np.cumsum([len(piece) for piece in pieces])
-    bounds = np.array([[0, len(u)]]) if static else np.column_stack([np.append(0, stops[:-1]), stops])
+    u = input_scaling.apply(u)
     usable = _usable_inputs(u, first.inputs, warnings)
     samples = Samples(
         u, output_scaling.apply(y), bounds, first.inputs, names, input_scaling, output_scaling, usable, static, labels
@@ -127,6 +131,17 @@ def _unbroken_runs(records: list[Record], warnings: list[str]) -> list[Record]:
             f"{sum(lost)} rows in input gaps longer than {LONGEST_BRIDGE} rows are left out, leaving {len(runs)} runs"
         )
     return runs
+
+
+def _drop_spikes(u: Floats, y: Floats, firsts: Ints, names: Sequence[str], warnings: list[str]) -> None:
+    for name, column in zip(names, y.T, strict=True):
+        if (found := spikes(u, column, firsts)).any():
+            furthest = column[found][np.abs(column[found] - np.nanmedian(column)).argmax()]
+            warnings.append(
+                f"{found.sum()} values of {name!r}, such as {furthest:g}, are spikes that no input explains, and are "
+                "left out of the error"
+            )
+            column[found] = np.nan
 
 
 def _scaling(values: Floats) -> Scaling:

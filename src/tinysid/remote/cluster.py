@@ -13,7 +13,7 @@ from typing import Any
 
 from tinysid.errors import import_extra
 from tinysid.remote import ClusterError, WorkerDiedError, code_digest
-from tinysid.remote.parcel import Parcel, Pieces, run, stop
+from tinysid.remote.parcel import Parcel, run, stop
 
 CONNECT_SECONDS = 4
 FIRST_WORKER_SECONDS = 10
@@ -52,14 +52,15 @@ class Cluster:
         # Data goes as part of a task on purpose: see `_placed`.
         warnings.filterwarnings("ignore", "Sending large graph", module="distributed")
 
-    def run(self, parcel: Parcel, task: bytes, own: Pieces) -> bytes:
+    def run(self, parcel: Parcel, task: Any) -> bytes:
+        packed, own = parcel.pack(task)
         try:
             pieces = self._placed(parcel) | {digest: self.pieces[digest] for digest in own if digest in self.pieces}
             # Left to itself, Dask would queue every task at the one worker that has the pieces.
             with self._least_busy() if pieces else nullcontext() as worker:
                 where = {"workers": [worker], "allow_other_workers": True} if worker else {}
                 return self._awaited(
-                    self.client.submit(run, parcel.name, parcel.body, task, own | pieces, pure=False, **where)
+                    self.client.submit(run, parcel.name, parcel.body, packed, own | pieces, pure=False, **where)
                 )
         except self.distributed.KilledWorker as error:
             raise WorkerDiedError from error

@@ -10,7 +10,8 @@ import pickle
 import uuid
 import warnings
 from collections.abc import Callable
-from functools import cache
+from dataclasses import is_dataclass
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -119,6 +120,11 @@ class _Pickler(pickle.Pickler):
     def reducer_override(self, item: Any) -> Any:
         if type(item) is np.ndarray and not item.flags.forc and not item.dtype.hasobject:
             return _strided, (item.copy(), item.strides, item.flags.writeable)
+        if is_dataclass(item) and hasattr(item, "__dict__") and not isinstance(item, type):
+            # What it has cached is large, and another thread may be adding to it.
+            kind, state = type(item), vars(item).copy()
+            kept = {name: own for name, own in state.items() if not isinstance(getattr(kind, name, 0), cached_property)}
+            return object.__new__, (kind,), kept
         return NotImplemented
 
 

@@ -27,6 +27,7 @@ class Samples:
 
     For a classifier `y` has one column of zeros and ones for each of `labels`, and the outputs are their logits.
     `usable` lists the inputs that a model may read: not those that are constant or repeat another.
+    `limits` has a row (low, high) for each output, if any was seen to meet one; nonlinear nets are held within them.
     """
 
     u: Floats
@@ -39,6 +40,7 @@ class Samples:
     usable: Ints
     static: bool = False
     labels: tuple[str, ...] | None = None
+    limits: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -54,6 +56,7 @@ class Samples:
             self,
             u=self.u + u.offset / u.scale,
             y=self.y + y.offset / y.scale,
+            limits=None if self.limits is None else self.limits + (y.offset / y.scale)[:, None],
             input_scaling=Scaling(np.zeros_like(u.offset), u.scale),
             output_scaling=Scaling(np.zeros_like(y.offset), y.scale),
         )

@@ -62,9 +62,12 @@ class StateSpace:
                 builder.link(factor, bends[-1])
         bound = LOOSE_BOUND if bends else np.inf
         states = [builder.unit(f"x{index + 1}", Kind.LINEAR, -bound, bound) for index in range(self.states)]
+        limits = (
+            np.tile([-np.inf, np.inf], (len(self.rates), 1)) if samples.limits is None or not bends else samples.limits
+        )
         sums = [
-            builder.unit(f"d_{name}" if rate else name, signal=not rate)
-            for name, rate in zip(samples.outputs, self.rates, strict=True)
+            builder.unit(f"d_{name}") if rate else builder.unit(name, Kind.LINEAR, *limit, signal=True)
+            for name, rate, limit in zip(samples.outputs, self.rates, limits, strict=True)
         ]
         outputs = sums.copy()
         for index in np.flatnonzero(self.rates).tolist():

@@ -5,8 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tinysid.arrays import Bools, Floats, Ints
-from tinysid.fitting.filter_tuning import tuned_filter
+from tinysid.arrays import Bools, Ints
 from tinysid.network.network import Network
 from tinysid.scoring.correlation import correlation_time
 from tinysid.scoring.splits import FOLDS, held_back, independent_rows
@@ -15,7 +14,8 @@ from tinysid.training.result import Trained
 from tinysid.training.samples import Samples
 from tinysid.training.work import step_work
 
-WINDOWS, RESTARTS, MOST_RESTARTS, WARMUP = 3, 4, 12, 30
+WINDOWS = 3
+LEAD, SHORT_LEAD = 20, 5
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,16 @@ class View:
 
 @dataclass(frozen=True, eq=False)
 class Arena:
-    """Stretches of the log, with sets of held-back rows (folds). With a `horizon`, runs are cut to that length."""
+    """Stretches of the log, with sets of held-back rows (folds). With a `horizon`, runs are cut to that length.
+
+    Errors are also judged by how they change over `span` rows.
+    """
 
     samples: Samples
     stretches: Ints
     folds: tuple[int, ...]
     horizon: int | None = None
+    span: int = 1
 
     @staticmethod
     def of(samples: Samples, rows: float = np.inf, horizon: int | None = None) -> "Arena":
@@ -61,29 +65,33 @@ class Arena:
     def segments(self) -> Ints:
         if not self.horizon:
             return self.stretches
-        length = self.horizon + self._lead
+        length = self.horizon + SHORT_LEAD
         return np.array(
             [(a, min(a + length, stop)) for first, stop in self.stretches for a in range(first, stop, length)]
         )
 
-    @property
-    def _lead(self) -> int:
-        """The rows at the head of a short run from which its start is found."""
-        return 5
-
     @cached_property
     def _held(self) -> dict[int, Bools]:
         masks = {fold: held_back(self.samples, fold, self.stretches, fewest=1) for fold in self.folds}
-        for first, _ in self.segments if self.horizon else ():
+        for first, stop in self.segments:  # a run's start is found from its first rows, as a user's is
             for mask in masks.values():
-                mask[first : first + self._lead] = False
+                mask[first : first + (SHORT_LEAD if self.horizon else min(LEAD, (stop - first) // 12))] = False
         return masks
 
     @cached_property
     def _uncentred(self) -> Samples:
         return self.samples.uncentred()
 
+    @cached_property
+    def _objectives(self) -> dict[tuple[View, int | None], Objective]:
+        return {}
+
     def objective(self, view: View, fold: int | None = None) -> Objective:
+        if (view, fold) not in self._objectives:
+            self._objectives[view, fold] = self._objective(view, fold)
+        return self._objectives[view, fold]
+
+    def _objective(self, view: View, fold: int | None) -> Objective:
         return Objective(
             self._uncentred if view.uncentred else self.samples,
             None if fold is None else self._held[fold],
@@ -110,24 +118,3 @@ def redundancy(trained: Trained, objective: Objective) -> float:
         if known.sum() > 3
     ]
     return float(np.clip(np.mean(times or [1]), 1, max(objective.count / objective.y.shape[1] / 20, 1)))
-
-
-@np.errstate(all="ignore")
-def restart_errors(trained: Trained, objective: Objective) -> Floats:
-    """Each output's sum of squared errors on held-back rows, and their count, in runs begun as a user would begin them.
-
-    Training finds each start from the whole record. A new log gives only a warm-up, which a net that latches, or that
-    leans on a slow mode, does not survive.
-    """
-    tuned, lengths = tuned_filter(trained, objective, quick=True), np.diff(objective.edges)
-    chosen = np.flatnonzero(np.add.reduceat(objective.held_cells.any(axis=1), objective.edges[:-1]))
-    chosen = chosen[:: len(chosen) // MOST_RESTARTS + 1]
-    totals, count = np.zeros((2, objective.y.shape[1])), RESTARTS if len(chosen) < 3 else 1
-    for segment, length in zip(chosen, lengths[chosen], strict=True):
-        for at in length * np.arange(count) // count:
-            errors = tuned.restart(trained.network, objective, int(segment), at, min(WARMUP, length // 4 + 1), length)
-            cells = objective.held_cells[objective.edges[segment] + at : objective.edges[segment + 1]] & ~np.isnan(
-                errors
-            )
-            totals += np.square(errors).sum(axis=0, where=cells), cells.sum(axis=0)
-    return totals

@@ -14,6 +14,7 @@ from tinysid.fitting.filter_tuning import tuned_filter
 from tinysid.fitting.options import Options
 from tinysid.fitting.search.arena import Arena, View
 from tinysid.fitting.search.entrants import Entrant, Recipe, grafted, overall_error
+from tinysid.fitting.search.judging import WARMUP
 from tinysid.fitting.thinning import thin
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
@@ -25,11 +26,13 @@ from tinysid.training.least_squares import least_squares
 from tinysid.training.linear_start import started
 from tinysid.training.objective import Objective
 from tinysid.training.result import Trained
+from tinysid.training.samples import Samples
 from tinysid.training.state_space import Hidden
 
-MOST_LINES, MOST_LINEAR, FEWEST_MEMBERS = 10, 3, 3
+MOST_LINES, MOST_LINEAR, FEWEST_MEMBERS = 6, 3, 3
 LESSON_ROWS = 1500
 STEPS = 25
+RESORTS = (1.0, 1.1, 1.15)  # what the pruned pupil, the whole pupil and the winner must make up for
 
 
 def plausible(arena: Arena, field: list[Entrant]) -> list[Entrant]:
@@ -47,14 +50,17 @@ def plausible(arena: Arena, field: list[Entrant]) -> list[Entrant]:
 
 @dataclass(frozen=True, eq=False)
 class Lesson:
-    """The committee's answers, with white noise half as large as its own held-back error.
+    """The committee's answers to one long run of inputs, and in `exam` to another.
 
-    The noise tells training and pruning how closely the answers deserve to be followed.
+    The first carry white noise, half as large as the members' `misfit` on the log. That tells training and pruning how
+    closely the answers deserve to be followed.
     """
 
     objective: Objective
+    exam: Objective
     residuals: Floats  # the committee's errors on the log, each row from the members that did not train on it
     error: float
+    misfit: float
     members: int
 
 
@@ -64,18 +70,19 @@ def lesson_of(arena: Arena, lines: list[Entrant], seed: int) -> Lesson:
     answers = np.concatenate(spread(_answers, (arena, runs), lines))
     votes = np.array([(lines[0].merit / line.merit) ** 3 for line in lines])
     residuals = _middle(np.array([line.residuals(arena) for line in lines]), votes)
-    noise = np.sqrt(np.ma.masked_invalid(residuals**2).mean(axis=0).filled(1.0))
-    y = _middle(answers, np.repeat(votes, len(arena.folds))) + noise / 2 * rng.normal(size=answers.shape[1:])
-    stops = np.cumsum([len(run) for run in runs])
-    taught = replace(samples, u=np.vstack(runs), y=y, records=np.column_stack([np.append(0, stops[:-1]), stops]))
-    importance = np.sqrt(noise.mean() / (noise + 1e-12)).clip(0.3, 5)
-    # The noise is white, so single rows can be held back, and the pupil still sees every regime.
-    return Lesson(
-        Objective(taught, np.arange(len(y)) % 4 == 3, importance=importance),
-        residuals,
-        float(noise.mean()),
-        len(answers),
+    errors = np.sqrt(np.ma.masked_invalid(residuals**2).mean(axis=0).filled(1.0))
+    # A held-back error can come from one regime that the other rows never visit.
+    trained = np.average([np.mean([fit.error for fit in line.fits]) for line in lines], weights=votes)
+    misfit = min(errors.mean(), max(1.2 * trained, 1.5 * np.ma.median(np.ma.masked_invalid(np.abs(residuals)))))
+    y, asked = np.split(_middle(answers, np.repeat(votes, len(arena.folds))), [len(runs[0])])
+    y = y + errors * misfit / (errors.mean() + 1e-12) / 2 * rng.normal(size=y.shape)
+    taught, exam = (
+        replace(samples, u=u, y=own, records=np.array([[0, len(u)]])) for u, own in zip(runs, (y, asked), strict=True)
     )
+    importance = np.sqrt(errors.mean() / (errors + 1e-12)).clip(0.3, 5)
+    # The noise is white, so single rows can be held back, and the pupil still sees every regime.
+    objective = Objective(taught, np.arange(len(y)) % 4 == 3, importance=importance)
+    return Lesson(objective, Objective(exam), residuals, float(errors.mean()), float(misfit), len(answers))
 
 
 def _middle(answers: Floats, votes: Floats) -> Floats:
@@ -88,18 +95,24 @@ def _middle(answers: Floats, votes: Floats) -> Floats:
 
 
 def _variations(arena: Arena, rng: np.random.Generator) -> list[Floats]:
-    """The log's inputs as they are, reversed, twice as fast, and with their parts shuffled, amplified and shifted."""
+    """The log's inputs as they are, reversed, with their parts shuffled, faster and slower; and shuffled anew.
+
+    The first is one run, since a pupil with a free start for each would lean on slow modes.
+    """
     u = np.vstack([arena.samples.u[first:stop] for first, stop in arena.stretches])
     longest = max(LESSON_ROWS, int(12 * max(correlation_time(column[:50_000]) for column in arena.samples.y.T)))
     longest = min(longest, 4 * LESSON_ROWS)
-    later, last = (np.resize(np.roll(u, -len(u) * part // 3, axis=0), (longest, u.shape[1])) for part in (1, 2))
-    parts = np.array_split(last, int(np.clip(8 * longest / len(u), 8, 24)))
-    mixed = [
-        rng.uniform(0.7, 1.2) * parts[index] + rng.normal(0, 0.15, u.shape[1]) for index in rng.permutation(len(parts))
-    ]
-    faster = np.resize(u, (2 * longest, u.shape[1]))[::2]
     rows = min(longest, max(len(u), 600))
-    return [u[: 3 * longest], *(np.ascontiguousarray(run[:rows]) for run in (later[::-1], np.vstack(mixed), faster))]
+
+    def somewhere(count: int) -> Floats:
+        return u[(rng.integers(len(u)) + np.arange(count)) % len(u)]
+
+    def shuffled(most_gain: float, shift: float) -> Floats:
+        parts = [somewhere(rows // 8) * rng.uniform(0.7, most_gain) for _ in range(8)]
+        return np.vstack([part + rng.normal(0, shift, u.shape[1]) for part in parts])
+
+    paced = somewhere(rows)[::2], somewhere(rows // 4).repeat(2, axis=0)
+    return [np.vstack([u[: 3 * longest], somewhere(rows)[::-1], shuffled(1.2, 0.15), *paced]), shuffled(1.1, 0.1)]
 
 
 def _answers(shared: tuple[Arena, list[Floats]], line: Entrant) -> Floats:
@@ -117,27 +130,53 @@ def _answers(shared: tuple[Arena, list[Floats]], line: Entrant) -> Floats:
 
 
 def taught(arena: Arena, lesson: Lesson, field: list[Entrant], options: Options) -> Candidate | None:
-    """The net that follows the lesson best, pruned on it, and started on the log. None if none follows it well."""
+    """The net that follows the lesson best, pruned on it, and started on the log. None if the winner does better."""
     shapes = [
         one for one in field if one.recipe.system and np.isfinite(one.merit) and not one.recipe.system.rates.any()
     ]
     nets = [one for one in shapes if not one.recipe.linear]
-    pupils = [_pupil(arena, one, options) for one in dict.fromkeys([*nets[:1], *shapes])][: 2 + 2 * (options.work > 1)]
+    samples = replace(arena.samples, limits=None) if field[0].recipe.linear else arena.samples
+    pupils = [_pupil(samples, one, options) for one in dict.fromkeys([*nets[:1], *shapes])][
+        : 2 + 2 * (options.work > 1)
+    ]
     if not pupils:
         return None
-    trained = min(spread(_learn, lesson.objective, pupils, "Teaching one net"), key=lambda one: one.score)
-    pruned = thin(Candidate(trained, lesson.objective, ""), options)
-    objective = arena.objective(View(skip=int(pruned.trained.network.delay.max(initial=1)) - 1))
-    result = started(pruned.trained.network, objective)
-    if not options.max_links and (
-        result.error > 1.2 * max(lesson.error, field[0].score)
-        or "runs away on other inputs" in faults(result, objective)
-    ):
-        return None
+    mark, trained = min(spread(_learn, (arena, lesson), pupils, "Teaching one net"), key=lambda pair: pair[0])
+    pupil = Candidate(trained, lesson.objective, "")
+    pruned = thin(pupil, options)
+    if not options.max_links:
+        marks = [_mark(arena, lesson, pruned.trained.network), mark]
+        if not field[0].recipe.view.uncentred:
+            marks.append(_mark(arena, lesson, min(field[0].fits, key=overall_error).network))
+        best = int(np.argmin(np.multiply(marks, RESORTS[: len(marks)])))
+        if best == 2 or not marks[best] < 2 * lesson.error:
+            return None
+        pruned = (pruned, pupil)[best]
+    result, objective = _on_the_log(arena, pruned.trained.network)
     return replace(pruned, trained=replace(result, stop=trained.stop), objective=objective, final=True)
 
 
-def _pupil(arena: Arena, entrant: Entrant, options: Options) -> Network:
+def _on_the_log(arena: Arena, network: Network) -> tuple[Trained, Objective]:
+    objective = arena.objective(View(skip=int(network.delay.max(initial=1)) - 1))
+    return started(network, objective), objective
+
+
+@np.errstate(all="ignore")
+def _mark(arena: Arena, lesson: Lesson, network: Network) -> float:
+    """The error to expect of a net: the committee's own, with how far it strays in the exam from a user's starts."""
+    trained, objective = _on_the_log(arena, network)
+    trained, rows = tightened(trained, objective), len(lesson.exam.rows)
+    if not np.isfinite(trained.error) or "runs away on other inputs" in faults(trained, objective):
+        return np.inf
+    start = tuned_filter(trained, objective, quick=True)
+    runs = [
+        start.restart(trained.network, lesson.exam, 0, at, WARMUP, rows // 2)
+        for at in range(0, rows * 2 // 3, rows // 7)
+    ]
+    return float(np.hypot(lesson.misfit, np.sqrt(np.nanmean(np.square(np.vstack(runs)), axis=0)).mean()))
+
+
+def _pupil(samples: Samples, entrant: Entrant, options: Options) -> Network:
     """An entrant's best net, with a little room to grow."""
     recipe: Recipe = entrant.recipe
     assert recipe.system is not None
@@ -147,8 +186,10 @@ def _pupil(arena: Arena, entrant: Entrant, options: Options) -> Network:
         )
     if options.states is None and recipe.system and recipe.system.states < 4:
         recipe = replace(recipe, system=recipe.system.with_spare_states(1, np.random.default_rng(recipe.seed)))
-    return grafted(min(entrant.fits, key=overall_error).network, recipe.build(arena.samples))
+    return grafted(min(entrant.fits, key=overall_error).network, recipe.build(samples))
 
 
-def _learn(objective: Objective, network: Network) -> Trained:
-    return least_squares(started(network, objective), objective, STEPS, tolerance=1e-4)
+def _learn(shared: tuple[Arena, Lesson], network: Network) -> tuple[float, Trained]:
+    arena, lesson = shared
+    trained = least_squares(started(network, lesson.objective), lesson.objective, STEPS, tolerance=1e-4)
+    return _mark(arena, lesson, trained.network), trained

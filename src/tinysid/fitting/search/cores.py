@@ -50,12 +50,13 @@ class Core:
 class Ladder:
     """Cores of rising order on the same taps. `best` is the rung that the criterion picks.
 
-    `views` are ways to weigh the errors, the likeliest first.
+    `views` are ways to weigh the errors, the likeliest first. The errors are alike over `span` rows.
     """
 
     cores: list[Core]
     best: int
     views: tuple[View, ...]
+    span: int
 
     def core(self, rungs_up: int = 0) -> Core:
         return self.cores[int(np.clip(self.best + rungs_up, 0, len(self.cores) - 1))]
@@ -223,7 +224,9 @@ def _climb(setting: _Setting, plan: tuple[tuple[Tap, ...], Floats]) -> Ladder:
     if options.states is not None:
         cores, best = cores[-1:], 0
     view = replace(view, skip=max((delay for _, delay in taps), default=0))
-    return Ladder(cores, best, _views(view, cores[best], objective))
+    plain = objective.changed(whitening=0.0)
+    span = max(int(redundancy(cores[best].trained, plain) / 2), 1)
+    return Ladder(cores, best, _views(view, cores[best], objective), span)
 
 
 def _views(view: View, core: Core, objective: Objective) -> tuple[View, ...]:

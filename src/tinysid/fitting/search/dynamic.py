@@ -1,5 +1,6 @@
 """The search for a dynamic model, from the budget to the winner."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -12,14 +13,17 @@ from tinysid.fitting.options import Options
 from tinysid.fitting.search.arena import Arena, View
 from tinysid.fitting.search.cores import find_ladders
 from tinysid.fitting.search.entrants import Entrant, Heat, Recipe
+from tinysid.fitting.search.limits import with_limits
 from tinysid.fitting.search.podium import Result, crown
 from tinysid.fitting.search.race import Race
+from tinysid.parallel import assisted
 from tinysid.scoring.splits import held_back
 from tinysid.training.samples import Samples
 
 WINDOW_ROWS = 7000
 SERIES_HORIZON = 10  # with no input, a free run over the whole log says nothing
 MOST_WEIGHTS = 4000
+MOST_SENT = 500_000  # values; a larger log costs too much to send with each task
 STANDSTILL = 0.995
 
 
@@ -31,13 +35,19 @@ def fit_dynamic(samples: Samples, options: Options, *, distil: bool = False) -> 
             f"This net would have {weights:,} weights, and least squares takes at most {MOST_WEIGHTS:,}; "
             "lower --hidden or --states, or use fewer signals"
         )
-    result = run_race(samples, options)
+    short_tasks = budget(samples, options) > 4 and samples.u.size + samples.y.size < MOST_SENT
+    with assisted(__name__) if short_tasks else nullcontext():
+        result = run_race(samples, options)
+        _refuse_unstable(result, samples, options)
+        return crown(result, options, distil=distil)
+
+
+def _refuse_unstable(result: Result, samples: Samples, options: Options) -> None:
     if not options.horizon and result.field[0].score > 0.3 and len(samples.usable) and (pole := unstable_pole(samples)):
         raise DataError(
             f"The plant looks unstable by itself: it grows by {pole - 1:.2%} a step, so no model can run free over "
             "the log. Fit it on short runs, for instance with --horizon 20, and score it with --horizon too."
         )
-    return crown(result, options, distil=distil)
 
 
 def budget(samples: Samples, options: Options) -> float:
@@ -48,11 +58,13 @@ def budget(samples: Samples, options: Options) -> float:
 
 
 def run_race(samples: Samples, options: Options) -> Result:
-    work = budget(samples, options)
+    work, samples = budget(samples, options), with_limits(samples)
     horizon = options.horizon or (None if len(samples.usable) else SERIES_HORIZON)
     arena, whole = Arena.of(samples, WINDOW_ROWS * options.work**0.25, horizon), Arena.of(samples, horizon=horizon)
     last = 0.3 * work * (arena.rows < whole.rows)
-    race = Race(arena, find_ladders(arena, options), options)
+    ladders = find_ladders(arena, options)
+    arena, whole = (replace(one, span=ladders[0].span) for one in (arena, whole))
+    race = Race(arena, ladders, options)
     linear_only = options.family == "linear" or options.hidden == 0
     race.run(race.linear_heats(), work * (0.5 if linear_only else 0.1), "Validating linear models", len(race.ladders))
     linear = race.field[0]

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from tinysid.arrays import Floats
-from tinysid.fitting.search.arena import Arena, View, redundancy, restart_errors
+from tinysid.fitting.search.arena import Arena, View, redundancy
+from tinysid.fitting.search.judging import restart_errors, sizes, through_errors
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network, carry_states
 from tinysid.scoring.stability import faults, tightened
@@ -61,7 +62,7 @@ class Recipe:
 
 @dataclass(frozen=True, eq=False)
 class Entrant:
-    """`score` is the error on held-back rows; `merit` also counts size, faults and the handicap. Lower is better."""
+    """`score` is the error on held-back rows; `merit` is a steadier one, with size, faults and handicap counted."""
 
     recipe: Recipe
     fits: tuple[Trained, ...]
@@ -77,8 +78,7 @@ class Entrant:
         residuals = np.full(arena.samples.y.shape, np.nan)
         for fold, fit in zip(arena.folds, self.fits, strict=True):
             objective = arena.objective(self.recipe.view, fold)
-            errors = objective.y - objective.run(fit.network, fit.starts)
-            residuals[objective.rows] = np.where(objective.held_cells, errors, residuals[objective.rows])
+            residuals[objective.rows] = np.fmin(through_errors(fit, objective), residuals[objective.rows])
         return residuals
 
 
@@ -95,7 +95,7 @@ class Heat:
 @np.errstate(all="ignore")
 def run_heat(arena: Arena, heat: Heat) -> Entrant:
     recipe, fits, flawed = heat.recipe, [], 0
-    totals = np.zeros((2, 2, len(arena.samples.outputs)))
+    through, restarted = [], []
     for place, fold in enumerate(arena.folds):
         objective = arena.objective(recipe.view, fold)
         start = _start(heat, place, objective)
@@ -103,20 +103,17 @@ def run_heat(arena: Arena, heat: Heat) -> Entrant:
         fits.append(fit := least_squares(start, objective, heat.steps, tolerance=2e-4))
         if not np.isfinite(fit.error):
             return Entrant(recipe, (fit,) * len(arena.folds), np.inf, np.inf)
-        errors, cells = objective.y - objective.run(fit.network, fit.starts), objective.held_cells
-        totals[0] += np.square(errors).sum(axis=0, where=cells), cells.sum(axis=0)
+        through.append(through_errors(fit, objective))
         if not arena.horizon:
             tight = tightened(fit, objective)
-            totals[1] += restart_errors(tight, objective)
+            restarted += restart_errors(tight, objective)
             flawed += 0 if recipe.linear else len(faults(tight, objective))
-    # The first error runs through the record from its trained start; the second starts anew from a warm-up.
-    errors = [np.sqrt(squares[counts > 0] / counts[counts > 0]).mean() for squares, counts in totals if counts.any()]
-    score = float(np.nan_to_num(np.mean(errors) if errors else fits[0].error, nan=np.inf))
+    found = [size for runs in (through, restarted) if (size := sizes(runs, arena.span)) is not None]
+    score, steady = map(float, np.mean(found, axis=0) if found else [fits[0].error] * 2)
     # Holding rows back is hard on a net whose bend shows only in them, so the training error has a small say.
-    trained = max(float(np.mean([fit.error for fit in fits])), score / 6)
-    merit = (
-        (score**0.85 * trained**0.15 + NEGLIGIBLE) * (len(fits[0].network.trainable) + 1) ** SIZE_COST * recipe.handicap
-    )
+    trained = max(float(np.mean([fit.error for fit in fits])), steady / 6)
+    merit = (steady**0.85 * trained**0.15 + NEGLIGIBLE) * recipe.handicap
+    merit *= (len(fits[0].network.trainable) + 1) ** SIZE_COST
     if Kind.INTEGRATOR in fits[0].network.kinds:  # its error goes on growing past the length of this log
         merit *= 1.1 + 2.5 * score
     return Entrant(recipe, tuple(fits), score, merit * (1 + FAULT_COST * flawed / len(fits)))

@@ -1,11 +1,11 @@
 """From the race's result to one candidate, with the story of its choice."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tinysid.fitting.candidate import Candidate
+from tinysid.fitting.descriptions import described
 from tinysid.fitting.options import Options
 from tinysid.fitting.search.arena import Arena
 from tinysid.fitting.search.committee import lesson_of, plausible, taught
@@ -62,18 +62,6 @@ def _candidate(arena: Arena, entrant: Entrant) -> Candidate:
         described(trained.network),
         held_error=entrant.score,
         held_residuals=entrant.residuals(arena),
-    )
-
-
-def described(network: Network) -> str:
-    states = int(np.sum(network.kinds[network.plan.slots[: network.plan.dynamic, 0]] == Kind.LINEAR))
-    bends = Counter(Kind(kind).name.lower() for kind in network.kinds if kind > Kind.INTEGRATOR)
-    units = " and ".join(f"{count} {kind}" for kind, count in bends.items())
-    size = f"{states} state{'s' * (states != 1)}"
-    return (
-        f"recurrent net with {size} and {units} unit{'s' * (bends.total() != 1)}"
-        if bends
-        else f"linear model with {size}"
     )
 
 
