@@ -11,7 +11,7 @@ from tinysid.pruning.problem import Problem
 from tinysid.pruning.settings import Settings
 from tinysid.pruning.surgeon import surgeon
 
-LEAST_BUDGET, MOST_BUDGET = 5.0, 70.0
+LEAST_BUDGET, MOST_BUDGET = 3.0, 35.0
 STEPS = 2200  # of least squares on the whole network, which a budget pays for beyond the least
 
 METHODS: dict[str, Callable[[Problem, Settings], Path]] = {

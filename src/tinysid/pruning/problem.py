@@ -145,7 +145,7 @@ class Problem:
 
     def epoch_work(self, network: Network) -> float:
         """Of one epoch of backpropagation."""
-        return 3e-5 * len(self.objective.segments) + 4 * (self.run_work(network) - run_work(network, 0)) + 4e-5
+        return 3e-5 * len(self.objective.segments) + 12 * (self.run_work(network) - run_work(network, 0)) + 4e-5
 
     def step_work(self, network: Network) -> float:
         return step_work(network, len(self.objective.rows), len(self.objective.segments))

@@ -30,7 +30,7 @@ from tinysid.training.samples import Samples
 from tinysid.training.state_space import Hidden
 
 MOST_LINES, MOST_LINEAR, FEWEST_MEMBERS = 6, 3, 3
-LESSON_ROWS = 1500
+LESSON_ROWS, LESSON_CELLS = 1500, 3500
 STEPS = 25
 RESORTS = (1.0, 1.1, 1.15)  # what the pruned pupil, the whole pupil and the winner must make up for
 
@@ -64,9 +64,9 @@ class Lesson:
     members: int
 
 
-def lesson_of(arena: Arena, lines: list[Entrant], seed: int) -> Lesson:
-    samples, rng = arena.samples, np.random.default_rng(seed)
-    runs = _variations(arena, rng)
+def lesson_of(arena: Arena, lines: list[Entrant], options: Options) -> Lesson:
+    samples, rng, work = arena.samples, np.random.default_rng(options.seed), options.work
+    runs = _variations(arena, rng, work)
     answers = np.concatenate(spread(_answers, (arena, runs), lines))
     votes = np.array([(lines[0].merit / line.merit) ** 3 for line in lines])
     residuals = _middle(np.array([line.residuals(arena) for line in lines]), votes)
@@ -76,6 +76,8 @@ def lesson_of(arena: Arena, lines: list[Entrant], seed: int) -> Lesson:
     misfit = min(errors.mean(), max(1.2 * trained, 1.5 * np.ma.median(np.ma.masked_invalid(np.abs(residuals)))))
     y, asked = np.split(_middle(answers, np.repeat(votes, len(arena.folds))), [len(runs[0])])
     y = y + errors * misfit / (errors.mean() + 1e-12) / 2 * rng.normal(size=y.shape)
+    # Neighbouring answers say much the same, and each one costs time.
+    y[rng.random(y.shape) > LESSON_CELLS * (2 + y.shape[1]) / 3 * work**0.4 / y.size] = np.nan
     taught, exam = (
         replace(samples, u=u, y=own, records=np.array([[0, len(u)]])) for u, own in zip(runs, (y, asked), strict=True)
     )
@@ -94,7 +96,7 @@ def _middle(answers: Floats, votes: Floats) -> Floats:
     return (np.take_along_axis(answers, order, axis=0) * counted).sum(axis=0)
 
 
-def _variations(arena: Arena, rng: np.random.Generator) -> list[Floats]:
+def _variations(arena: Arena, rng: np.random.Generator, work: float) -> list[Floats]:
     """The log's inputs as they are, reversed, with their parts shuffled, faster and slower; and shuffled anew.
 
     The first is one run, since a pupil with a free start for each would lean on slow modes.
@@ -102,7 +104,7 @@ def _variations(arena: Arena, rng: np.random.Generator) -> list[Floats]:
     u = np.vstack([arena.samples.u[first:stop] for first, stop in arena.stretches])
     longest = max(LESSON_ROWS, int(12 * max(correlation_time(column[:50_000]) for column in arena.samples.y.T)))
     longest = min(longest, 4 * LESSON_ROWS)
-    rows = min(longest, max(len(u), 600))
+    rows = int(min(longest, max(len(u), 600)) * min(work, 1) ** 0.4)
 
     def somewhere(count: int) -> Floats:
         return u[(rng.integers(len(u)) + np.arange(count)) % len(u)]
@@ -112,7 +114,7 @@ def _variations(arena: Arena, rng: np.random.Generator) -> list[Floats]:
         return np.vstack([part + rng.normal(0, shift, u.shape[1]) for part in parts])
 
     paced = somewhere(rows)[::2], somewhere(rows // 4).repeat(2, axis=0)
-    return [np.vstack([u[: 3 * longest], somewhere(rows)[::-1], shuffled(1.2, 0.15), *paced]), shuffled(1.1, 0.1)]
+    return [np.vstack([u[: 2 * longest], somewhere(rows)[::-1], shuffled(1.2, 0.15), *paced]), shuffled(1.1, 0.1)]
 
 
 def _answers(shared: tuple[Arena, list[Floats]], line: Entrant) -> Floats:

@@ -122,11 +122,11 @@ def _guess_taps(arena: Arena, method: int) -> tuple[Tap, ...]:
 
 
 def _rates(arena: Arena, memories: Floats) -> Floats:
-    """The usual change in a step of each output that wanders far more slowly than the inputs; 0 for the others."""
+    """The usual change in a step of each output that wanders as slowly as any input, or more so; 0 for the others."""
     samples = arena.samples
     drive = min((correlation_time(samples.u[:50_000, index]) for index in samples.usable), default=np.inf)
     longest = np.diff(samples.records).max()
-    wanders = (memories > max(1.5 * drive, min(longest, 50_000) / 60)) & (memories > memories.max() / 3)
+    wanders = (memories > max(0.8 * drive, min(longest, 50_000) / 60)) & (memories > memories.max() / 3)
     span = max(int(drive) // 2, 1) if wanders.any() else 1
     y = interpolated(samples.y)
     return (

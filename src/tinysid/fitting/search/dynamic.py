@@ -35,7 +35,7 @@ def fit_dynamic(samples: Samples, options: Options, *, distil: bool = False) -> 
             f"This net would have {weights:,} weights, and least squares takes at most {MOST_WEIGHTS:,}; "
             "lower --hidden or --states, or use fewer signals"
         )
-    short_tasks = budget(samples, options) > 4 and samples.u.size + samples.y.size < MOST_SENT
+    short_tasks = budget(samples, options) > 3 and samples.u.size + samples.y.size < MOST_SENT
     with assisted(__name__) if short_tasks else nullcontext():
         result = run_race(samples, options)
         _refuse_unstable(result, samples, options)
@@ -53,16 +53,17 @@ def _refuse_unstable(result: Result, samples: Samples, options: Options) -> None
 def budget(samples: Samples, options: Options) -> float:
     """Work for the race. It grows more slowly than the log, and is less when there is less to choose."""
     rows = np.clip(np.count_nonzero(~np.isnan(samples.y).all(axis=1)), 800, 100_000)
-    work = 8 * (rows / 1000) ** 0.61 * min(len(samples.outputs) ** 0.35, 1.6) * options.work
-    return float(work * (0.1 if options.hidden is not None and options.states is not None else 1))
+    work = 5 * (rows / 1000) ** 0.6 * min(len(samples.outputs) ** 0.3, 1.4) * options.work
+    return float(work * (0.12 if options.hidden is not None and options.states is not None else 1))
 
 
 def run_race(samples: Samples, options: Options) -> Result:
     work, samples = budget(samples, options), with_limits(samples)
     horizon = options.horizon or (None if len(samples.usable) else SERIES_HORIZON)
-    arena, whole = Arena.of(samples, WINDOW_ROWS * options.work**0.25, horizon), Arena.of(samples, horizon=horizon)
+    rows = WINDOW_ROWS * options.work**0.25
+    arena, whole = Arena.of(samples, rows, horizon), Arena.of(samples, horizon=horizon)
     last = 0.3 * work * (arena.rows < whole.rows)
-    ladders = find_ladders(arena, options)
+    ladders = find_ladders(Arena.of(samples, rows / min(len(samples.outputs), 3), horizon), options)
     arena, whole = (replace(one, span=ladders[0].span) for one in (arena, whole))
     race = Race(arena, ladders, options)
     linear_only = options.family == "linear" or options.hidden == 0
@@ -83,7 +84,7 @@ def run_race(samples: Samples, options: Options) -> Result:
 
 def _race_nets(race: Race, work: float) -> None:
     """Rounds until the work is spent, or two in a row bring nothing."""
-    passes = 4000 * work / race.arena.rows / len(race.arena.folds)  # more rounds, where there is work for more heats
+    passes = 6400 * work / race.arena.rows / len(race.arena.folds)  # more rounds, where there is work for more heats
     rounds = 1 + int(np.clip(np.log2(passes), 1 if race.options.work < 1 else 2, 7))
     merits, width = [race.field[0].merit], 0
     for done in range(rounds):

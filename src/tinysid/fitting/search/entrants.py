@@ -18,7 +18,7 @@ from tinysid.training.samples import Samples
 from tinysid.training.state_space import Hidden, StateSpace
 
 SIZE_COST = 0.025  # twice the links must lower the error by 1.7%
-FAULT_COST = 0.25
+FAULT_COST, BENT_INPUT_COST = 0.25, 2.0
 NEGLIGIBLE = 1e-9
 
 
@@ -116,6 +116,8 @@ def run_heat(arena: Arena, heat: Heat) -> Entrant:
     merit *= (len(fits[0].network.trainable) + 1) ** SIZE_COST
     if Kind.INTEGRATOR in fits[0].network.kinds:  # its error goes on growing past the length of this log
         merit *= 1.1 + 2.5 * score
+        # Such a plant is logged under control, which ties its input to its state: a bend in one passes for the other.
+        merit *= BENT_INPUT_COST if recipe.hidden.kinds and recipe.hidden.place in ("all", "input") else 1
     return Entrant(recipe, tuple(fits), score, merit * (1 + FAULT_COST * flawed / len(fits)))
 
 

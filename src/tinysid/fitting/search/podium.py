@@ -32,7 +32,7 @@ def crown(result: Result, options: Options, *, distil: bool) -> Candidate:
     candidate = _candidate(arena, winner)
     reasons = [f"Best in free run on held-back rows, of {result.entered} candidates"]
     if distil and not early_stop() and (lines := plausible(arena, result.field)):
-        lesson = lesson_of(arena, lines, options.seed)
+        lesson = lesson_of(arena, lines, options)
         if pupil := taught(arena, lesson, result.field, options):
             trained = replace(pupil.trained, history=candidate.trained.history)
             candidate = replace(pupil, trained=trained, held_error=lesson.error, held_residuals=lesson.residuals)

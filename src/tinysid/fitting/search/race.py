@@ -100,6 +100,8 @@ class Race:
         for index, hidden, rung, decay in zip(count(), cycle(shapes), cycle(RUNGS), cycle(DECAYS)):
             ladder = ladders[0] if index % 4 < 3 else ladders[(index // 4 + 1) % len(ladders)]
             from_knee = index % 8 != 6 if ladder.integrates else index % 4 < 2
+            if ladder.integrates and index % 2 and options.hidden is None:  # a speed meets friction and drag
+                hidden = Hidden(TANH * (2 + index // 2 % 3), "state")
             recipe = self._recipe(ladder, rung - ladder.knee * from_knee, index % 8 in (2, 4, 7), hidden, decay)
             assert recipe.system is not None
             if options.states is None and (index % 7 in (2, 6) or not recipe.system.states):
