@@ -7,7 +7,7 @@ import numpy as np
 
 from tinysid.arrays import Bools, Ints
 from tinysid.network.network import Network
-from tinysid.scoring.correlation import correlation_time
+from tinysid.scoring.correlation import autocorrelation, correlation_time
 from tinysid.scoring.splits import FOLDS, held_back, independent_rows
 from tinysid.training.objective import Objective
 from tinysid.training.result import Trained
@@ -60,6 +60,14 @@ class Arena:
     @property
     def rows(self) -> int:
         return int(np.diff(self.stretches).sum())
+
+    @cached_property
+    def repeats(self) -> bool:
+        """Whether the outputs go through one cycle again and again."""
+        y = self.samples.y[:100_000]
+        lags = np.arange(len(y) * 2 // 3)
+        alike = autocorrelation(y, len(lags) - 1).min(axis=1) / (1 - lags / len(y))
+        return bool(np.any(alike[np.minimum.accumulate(alike) < 0] > 0.95))
 
     @cached_property
     def segments(self) -> Ints:

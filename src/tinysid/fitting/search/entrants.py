@@ -73,6 +73,10 @@ class Entrant:
     def converged(self) -> bool:
         return all(fit.stop != Stop.STEP_LIMIT for fit in self.fits)
 
+    @property
+    def overfits(self) -> bool:
+        return bool(self.score > 1.3 * np.mean([fit.error for fit in self.fits]))
+
     def residuals(self, arena: Arena) -> Floats:
         """Each fold's errors on its own held-back rows; NaN elsewhere."""
         residuals = np.full(arena.samples.y.shape, np.nan)
@@ -116,8 +120,10 @@ def run_heat(arena: Arena, heat: Heat) -> Entrant:
     merit *= (len(fits[0].network.trainable) + 1) ** SIZE_COST
     if Kind.INTEGRATOR in fits[0].network.kinds:  # its error goes on growing past the length of this log
         merit *= 1.1 + 2.5 * score
-        # Such a plant is logged under control, which ties its input to its state: a bend in one passes for the other.
-        merit *= BENT_INPUT_COST if recipe.hidden.kinds and recipe.hidden.place in ("all", "input") else 1
+        # A servo that repeats one path ties its input to its state, in the held-back rows too, and a bend in the one
+        # passes for a bend in the other. Friction and drag bend with the state.
+        if recipe.hidden.kinds and recipe.hidden.place in ("all", "input") and arena.repeats:
+            merit *= BENT_INPUT_COST
     return Entrant(recipe, tuple(fits), score, merit * (1 + FAULT_COST * flawed / len(fits)))
 
 

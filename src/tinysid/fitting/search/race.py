@@ -16,6 +16,7 @@ from tinysid.training.result import early_stop
 from tinysid.training.state_space import Hidden, StateSpace
 
 LINEAR_STEPS, FIRST_STEPS, LATER_STEPS = 6, 20, 25
+SIBLINGS = 3
 JUDGING_STEPS = 10  # what scoring a fit costs, in steps
 LINEAR_SEES_LITTLE = 0.65
 GOOD_ENOUGH = 5e-5  # finer than any sensor
@@ -129,6 +130,8 @@ class Race:
         nets = [one for one in self.leaders() if one.recipe.hidden.kinds and np.isfinite(one.score)][:width]
         moving = [one for one in nets if not one.converged and one not in self.carried_on]
         for rank, leader in enumerate(nets):
+            if rank == 1 or len(nets) == 1:
+                yield from self._siblings(nets[0])
             if leader in moving:
                 self.carried_on.append(leader)
                 yield Heat(leader.recipe, LATER_STEPS, leader.fits)
@@ -139,6 +142,12 @@ class Race:
                 yield Heat(self._changed(leader), LATER_STEPS, leader.fits)
             if width > 2 or leader.merit > self.field[0].merit:
                 yield next(self.newcomers)
+
+    def _siblings(self, leader: Entrant) -> Iterator[Heat]:
+        """A recipe that fits well but not safely, from other starts. The median of such nets is safer than any."""
+        if len(self.arena.folds) > 1 and leader.overfits and leader.merit < 1.15 * self.field[0].merit:
+            for line in self.rng.integers(2**31, size=SIBLINGS).tolist():
+                yield Heat(replace(leader.recipe, seed=line, line=line), FIRST_STEPS + LATER_STEPS)
 
     def _recipe(self, ladder: Ladder, rung: int, turn: int, hidden: Hidden | None = None, decay: float = 1.0) -> Recipe:
         line = int(self.rng.integers(2**31))
@@ -161,7 +170,7 @@ class Race:
         recipe, rng, options = leader.recipe, self.rng, self.options
         system = recipe.system
         assert system is not None
-        overfits = leader.score > 1.3 * np.mean([fit.error for fit in leader.fits])
+        overfits = leader.overfits
         odds = {
             "units": (1 if overfits else 4) * (options.hidden is None),
             "state": (0.5 if overfits else 1.5) * (options.states is None),
