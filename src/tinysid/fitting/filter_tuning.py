@@ -1,6 +1,7 @@
 """Choosing, from the training run, the start and the noise levels that a model stores."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from tinysid.training.result import Trained
 
 MOST_SETTLING = 4096
 QUIETEST = 1e-14  # variance; a log with no noise still needs a filter that can divide
-RESTARTS, RESTART_ROWS, WARMUPS = 12, 300, (15, 40)
+RESTARTS, RESTART_ROWS, WARMUPS = 12, 300, (12, 40)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +79,24 @@ def tuned_filter(trained: Trained, objective: Objective, *, quick: bool = False)
     shape[np.intersect1d(carried, network.outputs)] = 1.0  # a series runs free to a constant, yet is disturbed
     steps = _settling_steps(network, states, prior, objective.samples.u, 512 if quick else MOST_SETTLING)
     plain = Filter(mean, steps, shape * variance.mean(), variance, prior, Tracker(network, shape, variance))
-    return _with_noise_levels(plain, trained, objective, quick)
+    tuned = _with_noise_levels(plain, trained, objective, quick)
+    return (
+        tuned
+        if quick or not network.input_count or not objective.stable
+        else _with_safest_start(tuned, network, objective)
+    )
+
+
+def _with_safest_start(tuned: Filter, network: Network, objective: Objective) -> Filter:
+    """Less settling or a narrower prior, where either clearly helps: a bold warm-up can land in the wrong basin."""
+    integrating = network.kinds[network.plan.slots[: network.plan.dynamic, 0]] == Kind.INTEGRATOR
+    narrow = np.outer(*[np.where(integrating, 1.0, 0.25)] * 2)
+    best, least = tuned, 0.9 * _restart_error(tuned, network, objective, 3)
+    for steps, prior in product((tuned.steps, tuned.steps // 8), (tuned.prior, tuned.prior * narrow)):
+        tried = replace(tuned, steps=steps, prior=prior)
+        if (error := _restart_error(tried, network, objective, 3)) < least:
+            best, least = tried, error
+    return best
 
 
 def _with_noise_levels(plain: Filter, trained: Trained, objective: Objective, quick: bool) -> Filter:
@@ -105,9 +123,9 @@ def _with_noise_levels(plain: Filter, trained: Trained, objective: Objective, qu
     return filters[int(np.flatnonzero(close).max(initial=0))]
 
 
-def _restart_error(tried: Filter, network: Network, objective: Objective) -> float:
-    runs = []
-    for index, place in enumerate(np.arange(RESTARTS) * len(objective.rows) // RESTARTS):
+def _restart_error(tried: Filter, network: Network, objective: Objective, care: int = 1) -> float:
+    runs, count = [], care * RESTARTS
+    for index, place in enumerate(np.arange(count) * len(objective.rows) // count):
         segment = int(np.searchsorted(objective.edges, place, side="right")) - 1
         at, warmup = place - objective.edges[segment], WARMUPS[index % 2]
         runs.append(tried.restart(network, objective, segment, at, warmup, RESTART_ROWS))

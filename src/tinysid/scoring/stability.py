@@ -12,6 +12,7 @@ from tinysid.training.objective import Objective
 from tinysid.training.result import Trained
 
 LONGEST_TRIAL = 4000
+RUNS_AWAY = "runs away on other inputs"
 
 
 def is_bounded(network: Network) -> bool:
@@ -86,12 +87,15 @@ def faults(trained: Trained, objective: Objective) -> list[str]:
 
     found = []
     if not all(np.abs(run(inputs)).max() < 3 * reach for inputs in (u[::-1], middle + 1.25 * (u - middle))):
-        found.append("runs away on other inputs")
-    other = start.copy()
-    other[: network.plan.dynamic] += 0.5 * (-1) ** np.arange(network.plan.dynamic)
-    apart = np.abs(run(u) - run(u, other)).max(axis=1)
-    if not apart[-len(u) // 10 :].mean() < max(0.02, 0.5 * apart[: len(u) // 10].max()):
-        found.append("does not forget its start")
+        found.append(RUNS_AWAY)
+    units, usual = network.plan.slots[: network.plan.dynamic, 0], run(u)
+    nudge = np.zeros(len(start))  # about as far as a warm-up may leave each state from the truth
+    nudge[: len(units)] = free_run(network, u, start.copy(), units).std(axis=0) * (-1.0) ** np.arange(len(units)) / 2
+    for other in start + nudge, start - nudge, start - np.abs(nudge):
+        apart = np.abs(usual - run(u, other)).max(axis=1)
+        if not apart[-len(u) // 10 :].mean() < max(0.02, 0.5 * apart[: len(u) // 10].max()):
+            found.append("does not forget its start")
+            break
     if network.input_count:
         for level in np.quantile(u, [0.1, 0.5, 0.9], axis=0):
             *_, earlier, later = np.array_split(run(np.tile(level, (len(u), 1))), 3)

@@ -13,7 +13,7 @@ from tinysid.fitting.candidate import Candidate
 from tinysid.fitting.filter_tuning import tuned_filter
 from tinysid.fitting.options import Options
 from tinysid.fitting.search.arena import Arena, View
-from tinysid.fitting.search.entrants import Entrant, Recipe, grafted, overall_error
+from tinysid.fitting.search.entrants import FAULT_COST, Entrant, Recipe, grafted, overall_error
 from tinysid.fitting.search.judging import WARMUP
 from tinysid.fitting.thinning import thin
 from tinysid.network.kinds import Kind
@@ -21,7 +21,7 @@ from tinysid.network.network import Network
 from tinysid.network.running import free_run, settle
 from tinysid.parallel import spread
 from tinysid.scoring.correlation import correlation_time
-from tinysid.scoring.stability import faults, tightened
+from tinysid.scoring.stability import RUNS_AWAY, faults, tightened
 from tinysid.training.least_squares import least_squares
 from tinysid.training.linear_start import started
 from tinysid.training.objective import Objective
@@ -31,8 +31,8 @@ from tinysid.training.state_space import Hidden
 
 MOST_LINES, MOST_LINEAR, FEWEST_MEMBERS = 6, 3, 3
 LESSON_ROWS, LESSON_CELLS = 1500, 3500
-STEPS = 25
-RESORTS = (1.0, 1.1, 1.15)  # what the pruned pupil, the whole pupil and the winner must make up for
+STEPS, PUPIL_DECAY = 25, 10.0
+RESORTS = (1.0, 1.3, 1.35)  # what the pruned pupil, the whole pupil and the winner must make up for
 
 
 def plausible(arena: Arena, field: list[Entrant]) -> list[Entrant]:
@@ -75,7 +75,8 @@ def lesson_of(arena: Arena, lines: list[Entrant], options: Options) -> Lesson:
     trained = np.average([np.mean([fit.error for fit in line.fits]) for line in lines], weights=votes)
     misfit = min(errors.mean(), max(1.2 * trained, 1.5 * np.ma.median(np.ma.masked_invalid(np.abs(residuals)))))
     y, asked = np.split(_middle(answers, np.repeat(votes, len(arena.folds))), [len(runs[0])])
-    y = y + errors * misfit / (errors.mean() + 1e-12) / 2 * rng.normal(size=y.shape)
+    noise = errors * misfit / (errors.mean() + 1e-12)
+    y, asked = y + noise / 2 * rng.normal(size=y.shape), asked + noise * rng.normal(size=asked.shape)
     # Neighbouring answers say much the same, and each one costs time.
     y[rng.random(y.shape) > LESSON_CELLS * (2 + y.shape[1]) / 3 * work**0.4 / y.size] = np.nan
     taught, exam = (
@@ -113,8 +114,16 @@ def _variations(arena: Arena, rng: np.random.Generator, work: float) -> list[Flo
         parts = [somewhere(rows // 8) * rng.uniform(0.7, most_gain) for _ in range(8)]
         return np.vstack([part + rng.normal(0, shift, u.shape[1]) for part in parts])
 
-    paced = somewhere(rows)[::2], somewhere(rows // 4).repeat(2, axis=0)
-    return [np.vstack([u[: 2 * longest], somewhere(rows)[::-1], shuffled(1.2, 0.15), *paced]), shuffled(1.1, 0.1)]
+    paced = somewhere(rows // 2).repeat(2, axis=0)[: rows // 2], somewhere(rows)[::2]
+    lesson = (
+        u[: 2 * longest],
+        somewhere(rows)[::-1],
+        shuffled(1.2, 0.15),
+        *paced,
+        shuffled(1.6, 0.35),
+        shuffled(1.4, 0.25),
+    )
+    return [np.vstack(lesson), np.vstack([shuffled(1.1, 0.1), 1.15 * somewhere(rows), shuffled(1.3, 0.25)])]
 
 
 def _answers(shared: tuple[Arena, list[Floats]], line: Entrant) -> Floats:
@@ -138,9 +147,8 @@ def taught(arena: Arena, lesson: Lesson, field: list[Entrant], options: Options)
     ]
     nets = [one for one in shapes if not one.recipe.linear]
     samples = replace(arena.samples, limits=None) if field[0].recipe.linear else arena.samples
-    pupils = [_pupil(samples, one, options) for one in dict.fromkeys([*nets[:1], *shapes])][
-        : 2 + 2 * (options.work > 1)
-    ]
+    chosen = list(dict.fromkeys([*nets[:1], *shapes]))[: 4 if options.work >= 1 else 2]
+    pupils = [_pupil(samples, one, options) for one in chosen]
     if not pupils:
         return None
     mark, trained = min(spread(_learn, (arena, lesson), pupils, "Teaching one net"), key=lambda pair: pair[0])
@@ -151,7 +159,7 @@ def taught(arena: Arena, lesson: Lesson, field: list[Entrant], options: Options)
         if not field[0].recipe.view.uncentred:
             marks.append(_mark(arena, lesson, min(field[0].fits, key=overall_error).network))
         best = int(np.argmin(np.multiply(marks, RESORTS[: len(marks)])))
-        if best == 2 or not marks[best] < 2 * lesson.error:
+        if best == 2 or not marks[best] < (np.inf if len(marks) > 2 else 3 * lesson.error):
             return None
         pruned = (pruned, pupil)[best]
     result, objective = _on_the_log(arena, pruned.trained.network)
@@ -168,14 +176,11 @@ def _mark(arena: Arena, lesson: Lesson, network: Network) -> float:
     """The error to expect of a net: the committee's own, with how far it strays in the exam from a user's starts."""
     trained, objective = _on_the_log(arena, network)
     trained, rows = tightened(trained, objective), len(lesson.exam.rows)
-    if not np.isfinite(trained.error) or "runs away on other inputs" in faults(trained, objective):
+    if not np.isfinite(trained.error) or RUNS_AWAY in (found := faults(trained, objective)):
         return np.inf
-    start = tuned_filter(trained, objective, quick=True)
-    runs = [
-        start.restart(trained.network, lesson.exam, 0, at, WARMUP, rows // 2)
-        for at in range(0, rows * 2 // 3, rows // 7)
-    ]
-    return float(np.hypot(lesson.misfit, np.sqrt(np.nanmean(np.square(np.vstack(runs)), axis=0)).mean()))
+    start, places = tuned_filter(trained, objective, quick=True), range(0, rows - 2 * WARMUP, rows // 16)
+    runs = [start.restart(trained.network, lesson.exam, 0, at, WARMUP // 2, rows // 6) for at in places]
+    return float(np.sqrt(np.nanmean(np.square(np.vstack(runs)), axis=0)).mean()) * (1 + FAULT_COST * len(found))
 
 
 def _pupil(samples: Samples, entrant: Entrant, options: Options) -> Network:
@@ -193,5 +198,5 @@ def _pupil(samples: Samples, entrant: Entrant, options: Options) -> Network:
 
 def _learn(shared: tuple[Arena, Lesson], network: Network) -> tuple[float, Trained]:
     arena, lesson = shared
-    trained = least_squares(started(network, lesson.objective), lesson.objective, STEPS, tolerance=1e-4)
+    trained = least_squares(started(network, lesson.objective, PUPIL_DECAY), lesson.objective, STEPS, tolerance=1e-4)
     return _mark(arena, lesson, trained.network), trained
