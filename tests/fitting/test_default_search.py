@@ -59,6 +59,37 @@ def test_noise_free_plants(plant):
     assert is_bounded(model.network)
 
 
+def servo(kick, rows=3000):
+    """A mass with friction, which a position loop takes along one path again and again."""
+    speeds = np.interp(
+        np.arange(rows) % 700, [0, 30, 150, 180, 320, 380, 500, 530, 670, 700], [0, 4, 4, 9, 9, -4, -4, -9, -9, 0]
+    )
+    wanted, u, y, speed = np.cumsum(speeds - speeds[:700].mean()) * 1e-4, np.zeros(rows), np.zeros(rows + 1), 0.0
+    for k in range(rows):
+        u[k] = 40 * (20 * (wanted[k] - y[k]) - speed) + kick * (k % 90 < 12) * (-1) ** (k // 90)
+        speed += 0.01 * (35 * u[k] - 20 * np.tanh(speed / 0.005) - 200 * speed) / 95
+        y[k + 1] = y[k] + 0.01 * speed
+    return Record(u, y[:-1])
+
+
+@pytest.mark.filterwarnings("ignore::tinysid.TinysidWarning")
+def test_a_servo_is_right_off_its_path_from_any_start():
+    model, kicked = fit(servo(0), effort="normal"), servo(2)
+    assert Kind.INTEGRATOR in model.network.kinds
+    for first in range(0, 700, 35):
+        assert model.score(kicked[first : first + 1500], warmup=20).nrmse["y"] < 0.15
+
+
+def test_a_hard_limit_is_kept_and_a_resting_place_is_not_taken_for_one():
+    rng = np.random.default_rng(0)
+    u = random_steps(800, rng, 30)
+    model = fit(Record(u, (lfilter([0, 0.1], [1, -0.9], u) + 0.02 * rng.normal(size=800)).clip(None, 0.5)))
+    assert model.simulate(np.linspace(0, 1.5, 300)).max() == pytest.approx(0.5)
+    u = np.round(2 * u)
+    model = fit(Record(u, lfilter([0, 0, 0.3], [1, -0.7], u).round(2)))
+    assert model.simulate(np.full(100, 3.0))[-1, 0] == pytest.approx(3, rel=0.05)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_extreme_inputs_give_bounded_outputs(seed):
     model, rng = fit(stiffening_spring(400, seed, noise=0.05), seed=seed), np.random.default_rng(seed)

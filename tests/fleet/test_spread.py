@@ -13,7 +13,7 @@ import pytest
 from loopback import until
 
 from tinysid.errors import DataError
-from tinysid.parallel import spread, stream, workers
+from tinysid.parallel import assisted, spread, stream, workers
 from tinysid.remote import WorkerDiedError
 from tinysid.watch import Watch, time_limit, watching
 
@@ -101,6 +101,24 @@ def test_a_task_that_kills_its_process_takes_no_other_with_it():
         outcomes = dict(stream(chores.die_on, 1, range(6)))
     assert isinstance(outcomes.pop(1).exception(), WorkerDiedError)
     assert {place: future.result() for place, future in outcomes.items()} == {0: 0, 2: 2, 3: 3, 4: 4, 5: 5}
+
+
+def test_assistants_take_a_share_and_their_death_loses_nothing():
+    box = chores.Box(np.arange(5000.0))
+
+    def helpers():
+        pids, sums = zip(*spread(chores.slow_sum, box, range(6)), strict=True)
+        assert sums == tuple(box.values.sum() + np.arange(6))
+        return set(pids) - {os.getpid()}
+
+    with workers(2), assisted("chores"):
+        until(helpers)
+        psutil.Process(helpers().pop()).kill()
+        assert not helpers()
+    with workers(2), assisted("chores"):
+        until(helpers)
+    with workers(1), assisted("chores"):
+        assert not helpers()
 
 
 def test_a_script_needs_no_guard_and_its_workers_die_with_it(tmp_path):

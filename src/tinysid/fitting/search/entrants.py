@@ -74,8 +74,21 @@ class Entrant:
         return all(fit.stop != Stop.STEP_LIMIT for fit in self.fits)
 
     @property
+    def training_error(self) -> float:
+        return float(np.mean([fit.error for fit in self.fits]))
+
+    @property
     def overfits(self) -> bool:
-        return bool(self.score > 1.3 * np.mean([fit.error for fit in self.fits]))
+        return self.score > 1.3 * self.training_error
+
+    @property
+    def integrates(self) -> bool:
+        return Kind.INTEGRATOR in self.fits[0].network.kinds
+
+    @property
+    def best_fit(self) -> Trained:
+        """Of its folds, the one that does best over the whole log."""
+        return min(self.fits, key=_overall_error)
 
     def residuals(self, arena: Arena) -> Floats:
         """Each fold's errors on its own held-back rows; NaN elsewhere."""
@@ -127,7 +140,7 @@ def run_heat(arena: Arena, heat: Heat) -> Entrant:
     return Entrant(recipe, tuple(fits), score, merit * (1 + FAULT_COST * flawed / len(fits)))
 
 
-def overall_error(fit: Trained) -> float:
+def _overall_error(fit: Trained) -> float:
     """Over the rows that it trained on and the quarter held back."""
     return float(np.sqrt(0.75 * fit.error**2 + 0.25 * fit.score**2))
 
@@ -137,8 +150,8 @@ def _start(heat: Heat, place: int, objective: Objective) -> Trained:
         return started(heat.recipe.build(objective.samples, place, objective), objective)
     parent = heat.parents[place]
     # A fold that is stuck takes over from a sibling that trained clearly better, and has not overfitted.
-    sibling = min(heat.parents, key=overall_error)
-    if sibling.error < 0.75 * parent.error and overall_error(sibling) < 0.8 * overall_error(parent):
+    sibling = min(heat.parents, key=_overall_error)
+    if sibling.error < 0.75 * parent.error and _overall_error(sibling) < 0.8 * _overall_error(parent):
         parent = sibling
     network = grafted(parent.network, heat.recipe.build(objective.samples, place))
     if heat.moved:

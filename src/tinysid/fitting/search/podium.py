@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from tinysid.fitting.candidate import Candidate
 from tinysid.fitting.descriptions import described
 from tinysid.fitting.options import Options
 from tinysid.fitting.search.arena import Arena
-from tinysid.fitting.search.committee import lesson_of, plausible, taught
-from tinysid.fitting.search.entrants import Entrant, overall_error
+from tinysid.fitting.search.committee import lesson_of, plausible
+from tinysid.fitting.search.entrants import Entrant
+from tinysid.fitting.search.pupils import taught
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
 from tinysid.training.result import early_stop
@@ -52,10 +51,8 @@ def crown(result: Result, options: Options, *, distil: bool) -> Candidate:
 
 
 def _candidate(arena: Arena, entrant: Entrant) -> Candidate:
-    """Of an entrant's folds, the one that does best over the whole log."""
-    place = int(np.argmin([overall_error(fit) for fit in entrant.fits]))
-    objective = arena.objective(entrant.recipe.view, arena.folds[place])
-    trained = entrant.fits[place]
+    trained = entrant.best_fit
+    objective = arena.objective(entrant.recipe.view, arena.folds[entrant.fits.index(trained)])
     return Candidate(
         trained,
         objective,
