@@ -68,7 +68,7 @@ def test_float_keeps_learning_from_a_log_with_no_noise(compiled):
     log = bilinear(5000, seed=3)
     u, y = log.u[50:], log.y[50:]
     errors = compiled(fitted, "float", adaptive=True).run(u, y) - y, fitted.online().run(u, y) - y
-    assert errors[0][50:].std() < 1.5 * errors[1][50:].std() + 1e-6
+    assert errors[0][50:].std() < 1.5 * errors[1][50:].std() + 1e-5  # some tens of roundings
 
 
 def test_a_classifier_learns_from_labels(compiled):

@@ -13,7 +13,7 @@ CHANCE = 0.002
 def spikes(u: Floats, y: Floats, firsts_of_runs: Ints) -> Bools:
     """The rows at which one output leaps away and soon back, far more sharply than it moves otherwise.
 
-    None, if the leaps follow sharp moves of an input, since they are then the plant's own.
+    None, if the leaps follow sharp moves or rare values of an input, since they are then the plant's own.
     """
     rows, found = np.flatnonzero(~np.isnan(y)), np.zeros(len(y), dtype=bool)
     if len(rows) < 4 * CALM:
@@ -32,7 +32,10 @@ def spikes(u: Floats, y: Floats, firsts_of_runs: Ints) -> Bools:
         if last and others[max(first - CALM, 0) : last + CALM].max() < moves[first] / 4:
             found[rows[first:last]], stop = True, last
             firsts.append(rows[first])
-    return found & (not firsts or not any(_caused(column, np.array(firsts[:200])) for column in u.T))
+    if not firsts:
+        return found
+    signs = (np.abs(sign) for own in u.T for sign in (np.diff(own, prepend=own[0]), own - own.mean()))
+    return found & (not any(_caused(sign, np.array(firsts[:200])) for sign in signs))
 
 
 def _way_back(values: Floats, moves: Floats, first: int) -> int | None:
@@ -41,12 +44,11 @@ def _way_back(values: Floats, moves: Floats, first: int) -> int | None:
     return first + 1 + int(back.argmax()) if back.any() else None
 
 
-def _caused(u: Floats, rows: Ints) -> bool:
-    """Whether at some one delay the input's moves before these rows are larger than chance allows (Fisher's test)."""
+def _caused(sizes: Floats, rows: Ints) -> bool:
+    """Whether at some one delay the sizes before these rows are larger than chance allows (Fisher's test)."""
     from scipy.special import gammaincc
 
-    moves, delays = np.nan_to_num(np.abs(np.diff(u, prepend=u[0]))), np.arange(LONGEST_DELAY)
-    usual = np.sort(moves[:: len(moves) // 20_000 + 1])
-    rarity = 1 - np.searchsorted(usual, moves[np.maximum(rows[:, None] - delays, 0)]) / (len(usual) + 1)
+    usual, delays = np.sort(sizes[:: len(sizes) // 20_000 + 1]), np.arange(LONGEST_DELAY)
+    rarity = 1 - np.searchsorted(usual, sizes[np.maximum(rows[:, None] - delays, 0)]) / (len(usual) + 1)
     by_chance = gammaincc(len(rows), -np.log(rarity).sum(axis=0))
     return bool(np.any(by_chance * (1 + delays / 3) < np.where(delays < 3, 10, 1) * CHANCE))

@@ -15,8 +15,8 @@ LARGE = 250  # trainable links; past this, a short genetic search has no time to
 
 def auto_path(problem: Problem, work: float, most: int | None = None, seed: int = 0) -> Path:
     """A quick pass of the surgeon; and if that cannot meet the limit for free, a short genetic search."""
-    longest = 15 if most else min(1.6 * (len(problem.objective.samples) / 1000) ** 0.5, 15)
-    budget = work * min(0.5 + 300 * problem.step_work(problem.network), longest)
+    longest = 15 if most else min(1.6 * max(len(problem.objective.samples) / 1000, 1) ** 0.5, 15)
+    budget = work * min(0.8 + 300 * problem.step_work(problem.network), longest)
     large = len(problem.whole.columns) > LARGE
     path = surgeon(problem, Settings(budget, most if large else None, seed), complete=False)
     if most is None or large or ((free := path.choose()) and free.links <= most):
