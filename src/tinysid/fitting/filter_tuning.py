@@ -80,11 +80,8 @@ def tuned_filter(trained: Trained, objective: Objective, *, quick: bool = False)
     steps = _settling_steps(network, states, prior, objective.samples.u, 512 if quick else MOST_SETTLING)
     plain = Filter(mean, steps, shape * variance.mean(), variance, prior, Tracker(network, shape, variance))
     tuned = _with_noise_levels(plain, trained, objective, quick)
-    return (
-        tuned
-        if quick or not network.input_count or not objective.stable
-        else _with_safest_start(tuned, network, objective)
-    )
+    careful = not quick and network.input_count and objective.stable
+    return _with_safest_start(tuned, network, objective) if careful else tuned
 
 
 def _with_safest_start(tuned: Filter, network: Network, objective: Objective) -> Filter:
@@ -143,19 +140,21 @@ def _settling_steps(network: Network, states: Floats, prior: Floats, u: Floats, 
     free = network.kinds[units] != Kind.INTEGRATOR
     whiten = np.linalg.inv(np.linalg.cholesky(prior[np.ix_(free, free)])).T
     farthest = 2 * np.square((states - mean)[:, free] @ whiten).sum(axis=1).max()
-    resting, leaving, pinned = [0], [], most
-    low, high, sizes = network.low[units[free]], network.high[units[free]], u[:: len(u) // 5000 + 1]
-    extremes = sizes[[sizes.sum(axis=1).argmin(), sizes.sum(axis=1).argmax()]]
-    for place, level in enumerate([*u[(2 * np.arange(4) + 1) * len(u) // 8], *extremes]):
-        path = free_run(network, np.tile(level, (most, 1)), settle(network, mean, level, 0), units[free])
-        # At a bound the derivatives vanish, and no measurement can correct the state.
-        if (stuck := ((path <= low) | (path >= high)).any(axis=1))[-1]:
-            pinned = min(pinned, int(stuck.argmax()) // 3)
-        if place >= 4:
-            continue
+
+    def held_at(level: Floats) -> Floats:
+        return free_run(network, np.tile(level, (most, 1)), settle(network, mean, level, 0), units[free])
+
+    resting, leaving = [0], []
+    for path in map(held_at, u[(2 * np.arange(4) + 1) * len(u) // 8]):
         outside = ~(np.square((path - mean[free]) @ whiten).sum(axis=1) <= farthest)
+        moving = np.abs((path - path[-1]) @ whiten).max(axis=1, initial=0) > 1e-5
         leaving.append(int(outside.argmax()) if outside[-1] else most)
-        resting.append(
-            int(np.flatnonzero(np.abs((path - path[-1]) @ whiten).max(axis=1, initial=0) > 1e-5).max(initial=0)) + 1
-        )
-    return min(max(resting), sorted(leaving)[1], pinned)
+        resting.append(int(np.flatnonzero(moving).max(initial=0)) + 1)
+    steps = min(max(resting), sorted(leaving)[1])
+    # At a bound the derivatives vanish, so no start may end there, even from an input well beyond the log's.
+    inner, some = ~np.isin(units[free], network.outputs), u[:: len(u) // 5000 + 1]
+    extremes = some[[some.sum(axis=1).argmin(), some.sum(axis=1).argmax()]]
+    for path in map(held_at, extremes + 1.5 * (extremes - some.mean(axis=0))):
+        pinned = (inner & ((path <= network.low[units[free]]) | (path >= network.high[units[free]]))).any(axis=1)
+        steps = min(steps, int(0.8 * pinned.argmax())) if pinned[-1] else steps
+    return steps
