@@ -85,6 +85,8 @@ def test_a_hard_limit_is_kept_and_a_resting_place_is_not_taken_for_one():
     u = random_steps(800, rng, 30)
     model = fit(Record(u, (lfilter([0, 0.1], [1, -0.9], u) + 0.02 * rng.normal(size=800)).clip(None, 0.5)))
     assert model.simulate(np.linspace(0, 1.5, 300)).max() == pytest.approx(0.5)
+    free = Record(u, lfilter([0, 0.1], [1, -0.9], u) + 0.02 * rng.normal(size=800))
+    assert tinysid.refit(model, free).score(free).nrmse["y"] < 0.1
     u = np.round(2 * u)
     model = fit(Record(u, lfilter([0, 0, 0.3], [1, -0.7], u).round(2)))
     assert model.simulate(np.full(100, 3.0))[-1, 0] == pytest.approx(3, rel=0.05)
@@ -137,6 +139,13 @@ def test_the_model_says_what_was_chosen_and_why():
     summary = fit(stiffening_spring(500)).summary
     assert summary.description and summary.reasons and summary.stop
     assert summary.held_error < summary.linear_error / 2 < summary.baseline_error
+
+
+@pytest.mark.filterwarnings("ignore::tinysid.TinysidWarning")
+def test_a_model_cut_down_to_a_limit_owns_up_to_its_error():
+    record = stiffening_spring(300, noise=0.03)
+    model = fit(record, max_links=7)
+    assert model.summary.held_error > 0.7 * model.score(record, warmup=20).nrmse["position"] > 0.05
 
 
 def test_the_given_structure_is_kept():

@@ -31,10 +31,21 @@ def test_a_plants_own_sharp_answers_are_no_spikes(seed):
     for u, y in [
         (pulses, lfilter(late, [1, -0.1], pulses) + 0.01 * noise),
         (steps, lfilter([1, -1], [1, -0.1], steps) + 0.002 * noise),
-        (noise, np.exp(2 * noise)),
+        (noise, noise * np.abs(noise)),
         (steps, lfilter([0.1], [1, -0.9], steps) + 0.05 * noise),
     ]:
         assert not spikes(u[:, None], y, ONE_RUN).any()
+
+
+@pytest.mark.parametrize("inputs", [1, 10])
+def test_a_glitch_is_found_wherever_it_is(inputs):
+    rng, missed = np.random.default_rng(0), 0
+    for row in [0, 1, 498, 499, *rng.integers(500, size=100)]:
+        u = np.column_stack([random_steps(500, rng, 20) for _ in range(inputs)])
+        y = lfilter([0.1], [1, -0.9], u[:, 0]) + 0.02 * rng.normal(size=500)
+        y[row] = 999
+        missed += np.flatnonzero(spikes(u, y, ONE_RUN)).tolist() != [row]
+    assert not missed
 
 
 def test_a_short_record_at_another_level_is_no_spike():

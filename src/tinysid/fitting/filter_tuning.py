@@ -155,6 +155,7 @@ def _settling_steps(network: Network, states: Floats, prior: Floats, u: Floats, 
     inner, some = ~np.isin(units[free], network.outputs), u[:: len(u) // 5000 + 1]
     extremes = some[[some.sum(axis=1).argmin(), some.sum(axis=1).argmax()]]
     for path in map(held_at, extremes + 1.5 * (extremes - some.mean(axis=0))):
-        pinned = (inner & ((path <= network.low[units[free]]) | (path >= network.high[units[free]]))).any(axis=1)
-        steps = min(steps, int(0.8 * pinned.argmax())) if pinned[-1] else steps
+        pinned = (path <= network.low[units[free]]) | (path >= network.high[units[free]])
+        arrivals = pinned.argmax(axis=0)[inner & pinned[-1]]
+        steps = int(np.min(0.8 * arrivals[arrivals > min(WARMUPS)], initial=steps))  # a fast state gets there anyway
     return steps

@@ -47,7 +47,12 @@ def finish(prepared: Prepared, candidate: Candidate) -> Model:
     if held_error > 0.9 * baseline:
         warnings.append(
             f"The model is no better than the trivial baseline: its held-back error is {held_error:.3g}, against "
-            f"{baseline:.3g} for a constant. The inputs may not explain the outputs."
+            f"{baseline:.3g} for a constant. "
+            + (
+                "The inputs may not explain the outputs."
+                if len(samples.usable)
+                else "Only its next few rows can be foretold."
+            )
         )
     elif not samples.static and len(samples.usable) and misses_every_change(samples, residuals):
         warnings.append(

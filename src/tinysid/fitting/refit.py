@@ -15,6 +15,7 @@ from tinysid.fitting.prepare import Prepared, prepare
 from tinysid.fitting.search.arena import Arena, View
 from tinysid.fitting.search.cores import INCREMENTS
 from tinysid.fitting.search.dynamic import SERIES_HORIZON
+from tinysid.fitting.search.limits import with_limits
 from tinysid.model.model import Model
 from tinysid.model.score import check_sample_time
 from tinysid.model.signals import matched_record
@@ -63,7 +64,7 @@ def refit_options(model: Model, options: dict[str, Any]) -> Options:
 
 def _retrained(model: Model, objective: Objective, options: Options) -> Candidate:
     """Loosen the pull in stages, and keep the stage with the least held-back error and no new flaw."""
-    given = started(model.network, objective)
+    given = started(_with_room(model.network, objective.samples), objective)
     if not np.isfinite(given.error):
         raise DivergenceError("The model to start from diverges on this log. For an unstable plant, give --horizon.")
     known, steps = flaws(given, objective), int(STEPS * options.work**0.5)
@@ -92,6 +93,18 @@ def _retrained(model: Model, objective: Objective, options: Options) -> Candidat
         held_error=best.score,
         held_residuals=residuals,
     )
+
+
+def _with_room(network: Network, samples: Samples) -> Network:
+    """An output that goes past its bound in this log gets a bound beyond that, or at its own hard limit."""
+    low, high, units = network.low.copy(), network.high.copy(), network.outputs
+    least, most = np.nanmin(samples.y, axis=0), np.nanmax(samples.y, axis=0)
+    wanted = np.array([2 * least - most, 2 * most - least])
+    if not samples.static and (limits := with_limits(samples).limits) is not None:
+        wanted = np.where(np.isfinite(limits.T), limits.T, wanted)
+    low[units] = np.where(least < low[units] - 1e-9, wanted[0], low[units])
+    high[units] = np.where(most > high[units] + 1e-9, wanted[1], high[units])
+    return replace(network, low=low, high=high)
 
 
 def _objective(network: Network, samples: Samples, options: Options) -> Objective:

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tinysid.arrays import Bools, Floats, Ints
+from tinysid.network.kinds import Kind
 from tinysid.network.network import Network, carry_states
-from tinysid.scoring.stability import flaws
+from tinysid.scoring.stability import drifts_from, flaws
 from tinysid.training.decay import Decay
 from tinysid.training.least_squares import minimise
 from tinysid.training.objective import Objective
@@ -85,11 +86,15 @@ class Problem:
         return bool(live[self.protected].all() and (fed.all() or (self.objective.samples.labels and fed.any())))
 
     def new_flaws(self, subnet: Subnet) -> set[str]:
-        """How a subnet latches, oscillates or runs away where the whole network does not."""
+        """How a subnet latches, oscillates, drifts or runs away where the whole network does not."""
 
         def known(one: Subnet) -> set[str]:
             if one.flaws is None:
                 one.flaws = flaws(one.trained, self.objective)
+                if Kind.INTEGRATOR in self.network.kinds and drifts_from(
+                    one.trained, self.whole.trained, self.objective
+                ):
+                    one.flaws.add("drifts on larger inputs")
             return one.flaws
 
         return known(subnet) - known(self.whole)

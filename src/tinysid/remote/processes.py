@@ -88,7 +88,11 @@ class Assistants:
             process.line.send(parcel.name)
 
     def close(self) -> None:
-        _resting.extend(self.all)
+        if multiprocessing.parent_process() is None:
+            _resting.extend(self.all)
+        else:  # a pool's worker cannot end until its own children have
+            for process in self.all:
+                process.pool.shutdown(wait=False)
 
 
 class _Process:

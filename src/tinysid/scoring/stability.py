@@ -67,6 +67,18 @@ def flaws(trained: Trained, objective: Objective) -> set[str]:
 
 
 @np.errstate(all="ignore")
+def drifts_from(part: Trained, whole: Trained, objective: Objective) -> bool:
+    """Whether a pruned net parts from the whole one on slightly larger inputs, by far more than its error.
+
+    An integrator sums any slip beyond the training range, so a net can be right on the log and useless on the next.
+    """
+    first, stop = objective.segments[0]
+    u = 1.3 * objective.samples.u[first : min(stop, first + LONGEST_TRIAL)]
+    own, usual = (free_run(one.network, u, objective.states(one.network, one.starts)[0]) for one in (part, whole))
+    return not np.abs(own - usual).mean() < max(0.01, 5 * part.score)
+
+
+@np.errstate(all="ignore")
 def faults(trained: Trained, objective: Objective) -> list[str]:
     """What the network does wrong on reversed, amplified and constant inputs, and from another start."""
     network = trained.network
@@ -77,13 +89,16 @@ def faults(trained: Trained, objective: Objective) -> list[str]:
     u = objective.samples.u[first : min(stop, first + LONGEST_TRIAL)]
     u = np.resize(u, (max(len(u), 1000), u.shape[1]))
     start = objective.states(network, trained.starts)[segment]
-    middle, integrates = u.mean(axis=0), Kind.INTEGRATOR in network.kinds
-    y = objective.y[objective.trained_cells]
-    centre, reach = np.nanmean(objective.samples.y, axis=0), np.ptp(y) + 1
+    middle, integrates = u.mean(axis=0), network.kinds[network.outputs] == Kind.INTEGRATOR
+    centre, reach, pace = np.nanmean(objective.samples.y, axis=0), np.ptp(objective.y[objective.trained_cells]) + 1, 1.0
 
     def run(inputs: Floats, state: Floats = start) -> Floats:
+        """An integrator is judged by its speed, against its usual one."""
         outputs = free_run(network, np.ascontiguousarray(inputs), state.copy())
-        return np.diff(outputs, axis=0) if integrates else outputs - centre
+        return np.where(integrates, np.diff(outputs, axis=0) / pace, outputs[1:] - centre)
+
+    if integrates.any():
+        pace = np.sqrt(np.mean(run(u[: stop - first]) ** 2, axis=0)) + 1e-12
 
     found = []
     if not all(np.abs(run(inputs)).max() < 3 * reach for inputs in (u[::-1], middle + 1.25 * (u - middle))):

@@ -6,7 +6,7 @@ import numpy as np
 
 from tinysid.arrays import Floats
 from tinysid.fitting.search.arena import Arena, View, redundancy
-from tinysid.fitting.search.judging import restart_errors, sizes, through_errors
+from tinysid.fitting.search.judging import disagreement, restart_errors, sizes, through_errors
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network, carry_states
 from tinysid.scoring.stability import faults, tightened
@@ -19,6 +19,7 @@ from tinysid.training.state_space import Hidden, StateSpace
 
 SIZE_COST = 0.025  # twice the links must lower the error by 1.7%
 FAULT_COST, BENT_INPUT_COST = 0.25, 2.0
+DECAY_WORTH, DISAGREEMENT_COST = 0.02, 0.3
 NEGLIGIBLE = 1e-9
 
 
@@ -127,9 +128,13 @@ def run_heat(arena: Arena, heat: Heat) -> Entrant:
             flawed += 0 if recipe.linear else len(faults(tight, objective))
     found = [size for runs in (through, restarted) if (size := sizes(runs, arena.span)) is not None]
     score, steady = map(float, np.mean(found, axis=0) if found else [fits[0].error] * 2)
+    if arena.repeats and not arena.horizon:  # its held-back rows are copies of trained ones, and show no overfitting
+        steady = float(np.hypot(steady, DISAGREEMENT_COST * disagreement(fits, objective)))
     # Holding rows back is hard on a net whose bend shows only in them, so the training error has a small say.
     trained = max(float(np.mean([fit.error for fit in fits])), steady / 6)
     merit = (steady**0.85 * trained**0.15 + NEGLIGIBLE) * recipe.handicap
+    # Where nets overfit, the held-back rows can hardly tell decays apart, and the stronger one is the safer.
+    merit *= recipe.decay ** (-DECAY_WORTH * np.log2(np.clip(score / (trained + NEGLIGIBLE), 1, 3)))
     merit *= (len(fits[0].network.trainable) + 1) ** SIZE_COST
     if Kind.INTEGRATOR in fits[0].network.kinds:  # its error goes on growing past the length of this log
         merit *= 1.1 + 2.5 * score

@@ -33,8 +33,7 @@ def crown(result: Result, options: Options, *, distil: bool) -> Candidate:
     if distil and not early_stop() and (lines := plausible(arena, result.field)):
         lesson = lesson_of(arena, lines, options)
         if pupil := taught(arena, lesson, result.field, options):
-            trained = replace(pupil.trained, history=candidate.trained.history)
-            candidate = replace(pupil, trained=trained, held_error=lesson.error, held_residuals=lesson.residuals)
+            candidate = replace(pupil, trained=replace(pupil.trained, history=candidate.trained.history))
             reasons = [
                 f"Of {result.entered} candidates, {lesson.members} nets were within chance of the best in free run",
                 "One net was trained to answer as their median does",

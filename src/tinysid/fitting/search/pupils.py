@@ -46,7 +46,15 @@ def taught(arena: Arena, lesson: Lesson, field: list[Entrant], options: Options)
             return None
         pupil = whole if WHOLE_PUPIL_COST * mark < pruned_mark else pupil
     result, objective = _on_the_log(arena, pupil.trained.network)
-    return replace(pupil, trained=replace(result, stop=trained.stop), objective=objective, final=True)
+    result, as_good = replace(result, stop=trained.stop), result.error <= 1.2 * max(lesson.error, field[0].score)
+    if not as_good and not options.max_links:
+        return None
+    pupil = replace(
+        pupil, trained=result, objective=objective, final=True, held_error=result.error, held_residuals=None
+    )
+    # The committee's errors were taken on held-back rows, and stand for those of a net that has kept up with it.
+    kept_up = result.error <= 1.05 * lesson.error
+    return replace(pupil, held_error=lesson.error, held_residuals=lesson.residuals) if kept_up else pupil
 
 
 def _pupil(samples: Samples, entrant: Entrant, options: Options) -> Network:

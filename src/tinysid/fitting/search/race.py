@@ -82,7 +82,7 @@ class Race:
     def linear_heats(self) -> Iterator[Heat]:
         """Every ladder's own choice first, then other views, orders and decays."""
         seen = set()
-        for rung, decay in [(0, 1), (-1, 1), (1, 20), (0, 50), (2, 20), (-2, 1), (1, 1)]:
+        for rung, decay in [(0, 1), (0, 200), (-1, 1), (1, 20), (0, 20), (2, 20), (-2, 1), (1, 1)]:
             for turn in range(2):
                 for ladder in self.ladders:
                     recipe = self._recipe(ladder, rung, turn, decay=decay)
@@ -162,8 +162,10 @@ class Race:
         ranked = sorted(self.ladders, key=merit)
         close = [ladder for ladder in ranked if merit(ladder) <= 1.6 * merit(ranked[0])]
         # An integrator sums what a linear model misses, so judge it instead by whether the others strain to mimic one.
+        # Many outputs that all wander are more often a drift that they share.
         strains = self.ladders[0].remembers(self.arena, 1 / 6)
-        return list(dict.fromkeys([ladder for ladder in ranked if ladder.integrates and strains][:1] + close))
+        summing = [ladder for ladder in ranked if 0 < np.count_nonzero(ladder.core().system.rates) <= 2 and strains]
+        return list(dict.fromkeys(summing[:1] + close))
 
     def _changed(self, leader: Entrant) -> Recipe:
         """More units, another state, another decay or the other view. A net that overfits is more often reined in."""
