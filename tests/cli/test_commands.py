@@ -94,3 +94,11 @@ def test_the_demo(cli, tmp_path):
     assert "simulated" in result.out and "Free-run error" in result.out
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
     assert tinysid.load(tmp_path / "model.json").score(stiffening_spring(500, 9)).nrmse["position"] < 0.06
+
+
+def test_the_demo_runs_again_but_replaces_no_other_file(cli, tmp_path):
+    (tmp_path / "train.csv").write_text("my own log")
+    result = cli("demo", "-o", tmp_path)
+    assert result.status and "would replace train.csv" in result.err
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"train.csv": "my own log"}
+    assert [cli("demo", "-o", tmp_path / "new").status for _ in range(2)] == [0, 0]

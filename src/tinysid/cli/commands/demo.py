@@ -1,9 +1,12 @@
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
 
 from tinysid.cli.progress import progress
+from tinysid.errors import OptionError
+from tinysid.files import replacing
 
 
 def demo(
@@ -12,25 +15,38 @@ def demo(
     ),
 ) -> None:
     """Fit a built-in simulated plant, score the model on a second run, and plot it."""
+    print("The plant is simulated: a mass on a stiffening spring, with a saturating actuator and a noisy sensor.\n")
+    with TemporaryDirectory() as folder:
+        story = _make(Path(folder))
+        files = {out / path.name: path.read_bytes() for path in sorted(Path(folder).iterdir())}
+    # The user did not choose these names, so a file that has one may well be their own.
+    if others := [path.name for path, content in files.items() if path.exists() and path.read_bytes() != content]:
+        raise OptionError(f"The demo would replace {', '.join(others)} in {out.resolve()}; give another folder with -o")
+    for path, content in files.items():
+        with replacing(path) as scratch:
+            scratch.write_bytes(content)
+    print(f"{story}\n\nSaved plot.png, model.json, train.csv and test.csv in {out}. Next, try:")
+    print(f"  tinysid show {out / 'model.json'}\n  tinysid export {out / 'model.json'} --to c -o {out / 'c'}")
+
+
+def _make(folder: Path) -> str:
+    """Write the logs, the model and the plot, and return an account of the model."""
     import numpy as np
     from matplotlib.figure import Figure
 
     from tinysid.data.plants import stiffening_spring
     from tinysid.data.writing import write_csv
-    from tinysid.files import replacing
     from tinysid.fitting.fit import fit
     from tinysid.model.describe import describe
 
-    print("The plant is simulated: a mass on a stiffening spring, with a saturating actuator and a noisy sensor.\n")
     train, test = stiffening_spring(1500, seed=0), stiffening_spring(600, seed=1)
     for name, record in (("train.csv", train), ("test.csv", test)):
         time = np.arange(len(record)) * (record.sample_time or 1)
-        write_csv(out / name, {"time": time, "drive": record.u[:, 0], "position": record.y[:, 0]})
+        write_csv(folder / name, {"time": time, "drive": record.u[:, 0], "position": record.y[:, 0]})
     with progress():
         model = fit(train, effort="quick")
-    model.save(out / "model.json")
+    model.save(folder / "model.json")
     score = model.score(test)
-    print(describe(model), "\nOn a second run, which the model has not seen:", score, sep="\n")
 
     simulated = model.simulate(test.u, test.y[: score.warmup])
     figure = Figure(figsize=(9, 5), layout="constrained")
@@ -42,7 +58,5 @@ def demo(
     lower.step(time, test.u, where="post", color="0.3", linewidth=1)
     lower.set(xlabel="time (s)", ylabel="drive (V)", xlim=(0, time[-1]))
     figure.legend(loc="outside upper center", ncols=3, frameon=False)
-    with replacing(out / "plot.png") as scratch:
-        figure.savefig(scratch, format="png", dpi=120)
-    print(f"\nSaved plot.png, model.json, train.csv and test.csv in {out}. Next, try:")
-    print(f"  tinysid show {out / 'model.json'}\n  tinysid export {out / 'model.json'} --to c -o {out / 'c'}")
+    figure.savefig(folder / "plot.png", dpi=120)
+    return f"{describe(model)}\n\nOn a second run, which the model has not seen:\n{score}"
