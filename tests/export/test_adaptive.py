@@ -63,6 +63,18 @@ def test_a_latched_state_starts_again(compiled):
     assert live.counts["restarts"] > 0
 
 
+def test_a_failed_recovery_starts_again(compiled):
+    model = one_output([("y", 1, 0.5), ("u", 1, 0.4), ("1", 0, 0.01)])
+    u = log_for(model, 1200)[0]
+    y = model.simulate(u)
+    y[100:110] += 3 * model.output_scaling.scale
+    y[350:] += 0.1 * model.output_scaling.scale * np.random.default_rng(0).normal(size=y[350:].shape)
+    model = replace(model, noise=model.noise.model_copy(update={"measurement": [1e-4], "process": [0.0] * 3}))
+    live = model.online()
+    assert np.abs(compiled(model, "double", adaptive=True).run(u, y) - live.run(u, y)).max() < 1e-6
+    assert live.counts["restarts"] == 1
+
+
 def test_float_keeps_learning_from_a_log_with_no_noise(compiled):
     fitted = tinysid.fit(bilinear(), family="recurrent", states=2, hidden=4, prune="none", effort="quick", jobs=1)
     log = bilinear(5000, seed=3)

@@ -14,7 +14,8 @@ from tinysid.model.learning import adaptation_of, adaptive_filter, bounded_for
 from tinysid.model.model import Model
 
 MOST_ESTIMATES = 600  # their covariance takes over a megabyte
-RULE = ("GATE", "RECENT", "USUAL", "CALM", "FADE", "ROUNDING", "LEAK", "RETREAT", "LOST", "SUREST", "DISTURBANCE_DECAY")
+LEVELS = ("GATE", "CALM", "UNSETTLED", "SLIGHT", "LOST", "SUREST")
+RATES = ("RECENT", "USUAL", "FADE", "ROUNDING", "LEAK", "RETREAT", "DISTURBANCE_DECAY")
 
 
 def adapting(model: Model) -> Model:
@@ -32,7 +33,7 @@ def adapting(model: Model) -> Model:
 class Learner:
     """The estimates are the outputs, the dynamic state, the weights' changes and the outputs' offsets."""
 
-    fade_rows, latched = loop.FADE_ROWS, loop.LATCHED
+    fade_rows, latched, settling = loop.FADE_ROWS, loop.LATCHED, loop.SETTLING
 
     def __init__(self, c: Layout, correction: Filter) -> None:
         model, network, place = c.model, c.network, correction.place
@@ -41,7 +42,7 @@ class Learner:
         self.moving, self.offsets = len(c.moving), len(model.adaptation.disturbance)
         self.heads = len(correction.seeds)
         self.size = self.heads + self.moving + self.offsets
-        self.rule = {name: c.number(getattr(loop, name)) for name in RULE}
+        self.rule = {name: c.number(getattr(loop, name)) for name in LEVELS + RATES}
         self.late, self.most_boost = (c.number(tables.settings[name][0]) for name in ("late", "most_boost"))
         self.drift = c.table(tables.columns["drift"])
         self.prior = c.table(np.diag(tables.prior)[self.heads :])

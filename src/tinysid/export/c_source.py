@@ -56,7 +56,7 @@ class Source:
         self.reals, self.counters = c_step.members(c)
         if learner:
             self.reals |= learner.members(len(model.network.outputs))
-            self.counters += ["fresh", "bad_input", "clock", "latched"]
+            self.counters += ["fresh", "bad_input", "clock", "latched", "shaken"]
         elif self.filter:
             self.reals["factors"] = len(self.filter.prior)
             self.counters.append("fresh")

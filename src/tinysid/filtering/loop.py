@@ -19,6 +19,9 @@ each output, if the model has them. In scaled units, and with the constants belo
 7. If learning from a measurement: Δw is multiplied by LEAK − RETREAT · astray; carried = d · fading, and fading = 1.
 8. All starts again from the fitted weights if the state or an output has passed LOST, or if for LATCHED measurements
    in a row the step has left a state at its bound and astray has been over ½.
+9. Gross errors can leave a dynamic net's weights in a poor local minimum. So all starts again, too, if a `recent` is
+   over UNSETTLED and astray over SLIGHT, between SETTLING and twice as many measurements after astray or the prior's
+   factor in 5 was last over ½. The next SETTLING do not count, so that learning a real change afresh is left alone.
 
 Every safeguard that ordinary data meets is continuous, so that an export in another precision follows the same path.
 """
@@ -49,6 +52,8 @@ ROUNDING = 1 + 2.0**-19  # growth of the diagonal that outweighs a step's roundi
 LEAK = 1 - 2.0**-17  # at each measurement, so that weights which no signal pins down cannot wander off
 RETREAT = 1 / 32  # a further leak while errors are as large as the signal: such weights are not worth keeping
 LATCHED = 8  # measurements; a state at its bound has no slope, so no measurement can pull it back
+SETTLING, UNSETTLED = 256, 10.0  # measurements that a recovery may take, and the level that says it has failed
+SLIGHT = 1e-3  # a smaller squared error is not worth a restart
 LOST = 1e12  # an output of this many deviations starts the filter again
 SUREST = 0.01  # the least p (1 − p) of a class
 DELTA_FLOOR = 1e-3
@@ -173,6 +178,24 @@ def _correct(f: Filter, place: np.uint64, side: np.uint64, learning: bool, at_bo
         for k in span(uint64(len(f.columns)) - moving):  # as much as would last if the next gap were like the last
             gauge = f.gauges[k]
             gauge["carried"], gauge["fading"] = f.z[first + moving + k] * gauge["fading"] * settings["carry"], 1.0
+        if slots and moving and _unsettled(f):
+            status["latched"] = LATCHED
+
+
+@inline
+def _unsettled(f: Filter) -> bool:
+    """Whether a recovery from gross errors has failed. `shaken` counts to 0: down after those, up after a failure."""
+    status, failed = f.status[0], False
+    if status["shaken"] < 0:
+        status["shaken"] += 1
+    elif max(status["astray"], status["jump"]) > 0.5:
+        status["shaken"] = 2 * SETTLING
+    elif status["shaken"]:
+        for k in span(len(f.gauges)):
+            failed |= (status["shaken"] <= SETTLING) & (f.gauges[k]["recent"] > UNSETTLED)
+        failed &= status["astray"] > SLIGHT
+        status["shaken"] = -SETTLING if failed else status["shaken"] - 1
+    return failed
 
 
 @inline

@@ -18,9 +18,8 @@ DISTURBANCE_DECAY = 0.75
 MOST_BOOST, MOST_DRIFT = 1e8, 1e-3  # of a burst of learning: as a factor, and as a typical weight's gain in variance
 
 COUNTS = ("rows", "measurements", "missing", "outliers", "bad_inputs", "outside", "restarts")
-STATUS = np.dtype(
-    [(name, "f8") for name in (*COUNTS, "clock", "warmup", "frozen", "pace", "astray", "jump", "latched", "surprise")]
-)
+_RUNNING = ("clock", "warmup", "frozen", "pace", "astray", "jump", "latched", "shaken", "surprise")
+STATUS = np.dtype([(name, "f8") for name in (*COUNTS, *_RUNNING)])
 GAUGE = np.dtype([(name, "f8") for name in ("recent", "usual", "drift", "carried", "fading")])
 SIGNAL = np.dtype([(name, "f8") for name in ("offset", "scale", "low", "high", "least", "most")])
 
