@@ -20,6 +20,8 @@ def read_bulk(block: Block, detected: dict[str, Any]) -> Table | None:
     first = block.rows[start]
     if block.lines[start] != start + 1 or len(first) < max(shape.width, len(block.layout.names) - 1):
         return None
+    if _has_comment(block):
+        return None
     path = Path(block.source).absolute()  # given a path, pandas reads on all cores
     where = {"skiprows": start, "encoding": detected["encoding"].replace("ascii", "utf-8")}
     columns, blank = parse_rows(path, detected, _types(block, spare=1), None, **where), 0
@@ -41,6 +43,15 @@ def read_bulk(block: Block, detected: dict[str, Any]) -> Table | None:
             return None  # pandas counted the lines above otherwise
     block.found["blank"].extend(range(start + 1 + rows, start + 1 + rows + blank))
     return block.build(columns, range(start + 1, start + 1 + rows), detected)
+
+
+def _has_comment(block: Block) -> bool:
+    """Whether the data's first # starts a comment line. Looking is far quicker than two passes that fail."""
+    with Path(block.source).open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        for _ in range(block.layout.start):
+            content.readline()
+        place = content.find(b"#")
+        return place > 0 and content[place - 1 : place + 2] == b"\n# "
 
 
 def _types(block: Block, spare: int) -> dict[int, Any]:

@@ -163,6 +163,12 @@ class Live:
         self._filter.status["frozen"] = 1
         self.rollback(self.snapshot())
 
+    def as_baseline(self) -> "Live":
+        """Freeze it for a comparison: it can no longer be saved, and spares the filter that `drift` needs."""
+        self.freeze()
+        del self._filters[:-1], self._runners[:-1]
+        return self
+
     def unfreeze(self) -> None:
         self._filter.status["frozen"] = 0
 

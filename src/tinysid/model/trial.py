@@ -24,8 +24,8 @@ class Trial:
 
     def __init__(self, model: Model, delay: int, warmup: int, **options: Any) -> None:
         self.model, self.warmup, self.unscored = model, warmup, warmup
-        self.live, self.twin = (model.online(delay, warmup=warmup, **options) for _ in range(2))
-        self.twin.freeze()
+        self.live, twin = (model.online(delay, warmup=warmup, **options) for _ in range(2))
+        self.twin = twin.as_baseline()
         self.before = self.live.counts
         self.limits = signal_table(model)[len(model.inputs) :]
         self.losses, self.scored = np.zeros((2, len(model.outputs))), np.zeros(len(model.outputs))

@@ -1,7 +1,6 @@
 """The batch delta rule, for the read-out of a functional-link net."""
 
 import numpy as np
-from scipy.special import expit
 
 from tinysid.arrays import Bools, Floats
 
@@ -20,6 +19,8 @@ class DeltaRule:
         self.targets, self.known = np.nan_to_num(targets), ~np.isnan(targets)
 
     def __call__(self, weights: Floats) -> tuple[float, Floats]:
+        from scipy.special import expit
+
         net, patterns = self.features @ weights, len(self.features)
         output = expit(net) if self.logistic else net
         miss = self.known * (self.targets - output)
