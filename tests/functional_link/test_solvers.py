@@ -7,13 +7,13 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from tinysid.network import enhancements
-from tinysid.network.enhancements import POLYNOMIAL, Features, count_terms, expand
+from tinysid.network.enhancements import POLYNOMIAL, Features, count_terms, expand, narrow_terms
 from tinysid.training.delta import DeltaRule
 from tinysid.training.descent import Schedule, descend
 from tinysid.training.objective import softmax
 from tinysid.training.readout import logistic, ridge
 from tinysid.training.result import Stop
-from tinysid.training.selection import Pool, select
+from tinysid.training.selection import GramPool, Pool, select
 
 VALUES, RANGES = [(0, 0), (1, 0), (2, 0)], np.array([[-1.0, 3.0]] * 3)
 TABLE = np.random.default_rng(0).uniform(-1, 3, (80, 3))
@@ -66,6 +66,15 @@ def test_ridge_and_its_leave_one_out_equal_refits(columns):
     np.testing.assert_allclose(solved.weights[:, 0], peer.fit(features, target).coef_, atol=1e-8)
     left_out = [peer.fit(np.delete(features, k, 0), np.delete(target, k)).predict(features[[k]]) for k in range(20)]
     np.testing.assert_allclose(solved.predictions, left_out, atol=1e-5)
+
+
+def test_selection_on_the_gram_matrix_chooses_the_same_on_some_rows():
+    rng = np.random.default_rng(0)
+    terms, rows = narrow_terms(VALUES, TABLE, 60, rng), np.arange(10, len(TABLE))
+    target = np.sin(TABLE[rows].sum(axis=1))
+    plain, quick = (select(kind(terms, VALUES, RANGES, TABLE).on(rows), target, 12) for kind in (Pool, GramPool))
+    assert len(plain.terms) > 4 and quick.terms == plain.terms
+    np.testing.assert_allclose(quick.errors, plain.errors)
 
 
 def test_newton_equals_multinomial_logistic_regression():

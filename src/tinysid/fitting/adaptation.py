@@ -48,7 +48,10 @@ def choose_adaptation(model: Model, trained: Trained, objective: Objective) -> A
         drift = gentle[np.searchsorted(moving, links)] * (10**power / len(links))
         return Adaptation(links=links.tolist(), drift=drift.tolist(), disturbance=disturbance)
 
-    prompt = _best_power(lambda power: _loss(errors(at(power), 0)), _loss(frozen), 0, FASTEST)
+    loss = functools.cache(lambda power: _loss(errors(at(power), 0)))
+    prompt = _best_power(loss, _loss(frozen), 0, FASTEST)
+    if model.static and prompt <= 1 and loss(prompt) > _loss(frozen):  # with no drift to follow, lateness costs nothing
+        return at(prompt, links)
     late = _best_power(
         lambda power: _loss(errors(at(power), LATE_ROWS)), _loss(errors(unmoved, LATE_ROWS)), min(prompt, 1), prompt
     )

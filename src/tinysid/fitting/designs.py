@@ -21,7 +21,7 @@ from tinysid.network.enhancements import (
 )
 from tinysid.network.running import free_run
 from tinysid.training.result import early_stop
-from tinysid.training.selection import Pool
+from tinysid.training.selection import GramPool, Pool
 
 MOST_DENSE = 4000  # terms in one direct solution
 UNITS, UNIT_LINKS = 200, 20_000  # at normal effort: random units for a thousand rows, and all their links
@@ -89,7 +89,8 @@ def narrow(table: Table, values: Sequence[Value] = ()) -> Fit:
 def _chosen(table: Table, name: str, terms: Sequence[Term], most: int, threshold: float | None = None) -> Fit:
     """Forward selection for each output. Validation repeats the choice in each fold."""
     samples, wishes, rows = table.samples, table.wishes, min(len(table.rows), int(4000 * table.options.work**0.5))
-    pool = Pool(wishes.added_to(terms), table.columns, table.ranges, samples.u[:rows])
+    kind = GramPool if terms[-1].weights and len(terms) <= 1000 else Pool
+    pool = kind(wishes.added_to(terms), table.columns, table.ranges, samples.u[:rows])
     most = max(min(most, rows // 4, (table.options.max_links or 10**6) // (4 * len(samples.outputs))), 2)
 
     def choose(trained: Bools) -> Design:

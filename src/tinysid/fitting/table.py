@@ -58,6 +58,8 @@ class Table:
 
     def design(self, terms: Sequence[Term]) -> Design:
         """The same terms for every output, but for those that the user forces or forbids."""
+        if not self.wishes:  # a random unit's term is slow to hash
+            return [list(dict.fromkeys(terms))] * len(self.wishes.forced)
         pairs = zip(self.wishes.forced, self.wishes.forbidden, strict=True)
         return [[term for term in dict.fromkeys([*terms, *forced]) if term not in banned] for forced, banned in pairs]
 

@@ -19,7 +19,7 @@ class Builder:
         self.names: list[str] = []
         self.kinds: list[Kind] = []
         self.bounds: list[tuple[float, float]] = []
-        self.links: list[tuple[int, int, int, float, bool]] = []
+        self._links: list[tuple[int, Sequence[tuple[int, int]], Sequence[float], bool]] = []  # a bundle for each call
         self._taken = {*inputs, *reserved}
         self.inputs = [self.unit(name, Kind.INPUT, signal=True) for name in inputs]
         self.one = self.unit("1", Kind.CONSTANT)
@@ -39,14 +39,15 @@ class Builder:
         return len(self.names) - 1
 
     def link(self, source: int, target: int, delay: int = 0, weight: float = 1.0, *, frozen: bool = False) -> None:
-        self.links.append((target, source, delay, weight, frozen or self.kinds[target] in UNWEIGHTED))
+        self.connect([(source, delay)], target, [weight], frozen=frozen)
 
     def connect(
         self, values: Iterable[tuple[int, int]], target: int, weights: Iterable[float], *, frozen: bool = False
     ) -> None:
-        """Link several (source, delay) values to one unit."""
-        frozen, links = frozen or self.kinds[target] in UNWEIGHTED, zip(values, weights, strict=True)
-        self.links += [(target, source, delay, weight, frozen) for (source, delay), weight in links]
+        """Link several (source, delay) values to one unit. A negative source counts back from the last unit built."""
+        values, weights = tuple(values), tuple(weights)
+        assert len(values) == len(weights)
+        self._links.append((target, values, weights, frozen or self.kinds[target] in UNWEIGHTED))
 
     def include(self, network: Network, prefix: str = "") -> list[int]:
         """Copy in another network on the same inputs, and return where each of its units now is.
@@ -61,17 +62,19 @@ class Builder:
             name, low, high = prefix + network.names[index], network.low[index], network.high[index]
             place.append(self.unit(name, Kind.LINEAR, low, high, signal=not prefix))
             self.kinds[-1] = Kind(network.kinds[index])
-        links = zip(network.source, network.target, network.delay, network.weight, network.frozen, strict=True)
-        for source, target, delay, weight, frozen in links:
+        columns = network.source, network.target, network.delay, network.weight, network.frozen
+        for source, target, delay, weight, frozen in zip(*(own.tolist() for own in columns), strict=True):
             self.link(place[source], place[target], delay, weight, frozen=frozen)
         return place
 
     def build(self, outputs: Sequence[int]) -> Network:
-        links = np.fromiter(chain.from_iterable(self.links), np.float64).reshape(-1, 5).T
-        links = links[:, np.lexsort(links[2::-1])]
-        target, source, delay = np.array(links[:3], dtype=np.int64, order="C")
+        targets, values, weights, flags = zip(*self._links or [(0, (), (), False)], strict=True)
+        counts, flat = [len(own) for own in values], chain.from_iterable
+        source, delay = np.fromiter(flat(flat(values)), np.int64).reshape(-1, 2).T
+        source[source < 0] += len(self.names)
+        target, frozen = np.repeat(np.array(targets, dtype=np.int64), counts), np.repeat(np.array(flags, bool), counts)
+        order = np.lexsort((delay, source, target))
+        links = source[order], target[order], delay[order], np.fromiter(flat(weights), float)[order], frozen[order]
         low, high = np.array(self.bounds).T.copy()
         kinds, units = np.array(self.kinds, dtype=np.int64), np.array(outputs, dtype=np.int64)
-        return Network(
-            tuple(self.names), kinds, low, high, source, target, delay, links[3].copy(), links[4] != 0, units
-        ).check()
+        return Network(tuple(self.names), kinds, low, high, *links, units).check()

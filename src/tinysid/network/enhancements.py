@@ -109,12 +109,10 @@ class Enhancer:
 
     def __call__(self, term: Term) -> Value:
         """The (unit, delay) that holds the term."""
-        if term not in self.made:
-            self.made[term] = self._make(term)
-        return self.made[term]
+        return self.made.get(term) or self.made.setdefault(term, self._make(term))
 
     def _make(self, term: Term) -> Value:
-        values, one = [self.places[value] for value in term.values], self.made[CONSTANT]
+        values, one = list(map(self.places.__getitem__, term.values)), (self.builder.one, 0)
         if term.kind == "product":
             return values[0] if len(values) == 1 else self._unit("p", Kind.PRODUCT, values, [1.0] * len(values))
         if term.kind == "random":
@@ -183,7 +181,7 @@ def functional_link(
     """
     builder, count = Builder(inputs, outputs), len(inputs)
     builder.bounds[:count] = map(tuple, bounds[:count])
-    values = {value for readout in readouts for term in readout for value in term.values}
+    values = set().union(*{term.values for readout in readouts for term in readout})
     # The outputs come last, so a term that reads one counts from the end until their places are known.
     places = {(s, lag): (s if s < count else s - count - len(outputs), lag) for s, lag in values}
     enhancer = Enhancer(builder, places, ranges, frozen=frozen)
@@ -191,5 +189,4 @@ def functional_link(
     units = [builder.unit(name, kind, *own, signal=True) for name, own in zip(outputs, bounds[count:], strict=True)]
     for unit, own, readout in zip(units, sources, readouts, strict=True):
         builder.connect(own, unit, readout.values())
-    builder.links = [(link[0], link[1] % len(builder.names), *link[2:]) for link in builder.links]
     return builder.build(units)

@@ -1,6 +1,6 @@
 """Direct solutions for a read-out: ridge regression, and Newton's method for classes. Each validates its penalty."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -64,21 +64,21 @@ def logistic(features: Floats, targets: Floats, folds: Sequence[Bools], penalty:
     """Minimise the deviance of softmax(Φw + b) + λ|w|², with λ chosen by the log loss on the rows of `folds`."""
     basis, classes = Basis(features, bias=True), targets.shape[1]
     scores = np.column_stack([basis.scores, np.ones(len(features))])
-    parts = [(scores[~held], targets[~held]) for held in folds]
-    weights = [np.zeros((scores.shape[1], classes))] * max(len(folds), 1)
+    weights = np.zeros((classes, max(len(folds), 1), scores.shape[1]))
     penalties = basis.largest * 10.0 ** np.arange(0.5, -8.1, -0.5) if penalty is None else [penalty]
     best, best_loss = (penalties[0], weights, np.full(targets.shape, np.nan)), np.inf
     for own in penalties if folds else ():
-        weights = [_newton(*part, own, start, 1e-3) for part, start in zip(parts, weights, strict=True)]
+        weights = _newton(scores, targets, ~np.array(folds), own, weights, 1e-3)
         predictions = np.full(targets.shape, np.nan)
-        for held, fitted in zip(folds, weights, strict=True):
+        for held, fitted in zip(folds, weights.transpose(1, 2, 0), strict=True):
             predictions[held] = scores[held] @ fitted
         loss = log_loss(predictions, targets)
         if loss < best_loss - 1e-4:
             best, best_loss = (own, weights, predictions), loss
         elif loss > 1.02 * best_loss or own < best[0] / 20 or early_stop():
             break
-    fitted = _newton(scores, targets, best[0], np.mean(best[1], axis=0), 1e-7)
+    every = np.ones((1, len(scores)), dtype=bool)
+    fitted = _newton(scores, targets, every, best[0], best[1].mean(axis=1, keepdims=True), 1e-7)[:, 0].T
     return basis.readout(fitted[:-1], fitted[-1], best[0], best[2])
 
 
@@ -87,19 +87,31 @@ def log_loss(logits: Floats, targets: Floats) -> float:
     return float(-np.nanmean(np.log((targets * softmax(logits)).sum(axis=1) + 1e-30)))
 
 
-def _newton(scores: Floats, targets: Floats, penalty: float, weights: Floats, tolerance: float) -> Floats:
-    """Newton steps, each solved by conjugate gradients, so that many classes need no Hessian in memory."""
+def _newton(scores: Floats, targets: Floats, used: Bools, penalty: float, weights: Floats, tolerance: float) -> Floats:
+    """Newton steps, each solved by conjugate gradients, so that many classes need no Hessian in memory.
+
+    All folds are solved at once, since on a small table the cost is in the number of calls. `used` is by fold and row,
+    and `weights` by class, fold and score.
+    """
     # The bias, last, has a slight penalty of its own: a class may be absent from a fold.
-    precision, squares = np.append(np.full(len(weights) - 1, penalty), 0.01)[:, None], np.square(scores)
+    precision, squares = np.append(np.full(scores.shape[1] - 1, penalty), 0.01), np.square(scores)
+    wanted = np.ascontiguousarray(targets.T)[:, None]
 
     def cost(weights: Floats) -> tuple[float, Floats]:
-        chances = softmax(scores @ weights)
-        return np.sum(precision * weights**2) / 2 - np.sum(np.log((targets * chances).sum(axis=1) + 1e-300)), chances
+        logits = _times(weights, scores.T)
+        chances = np.exp(logits - logits.max(axis=0))
+        chances /= chances.sum(axis=0)
+        deviance = -np.sum(used * np.log((wanted * chances).sum(axis=0) + 1e-300))
+        return np.sum(precision * weights**2) / 2 + deviance, chances * used
+
+    def times_hessian(direction: Floats) -> Floats:
+        change = chances * _times(direction, scores.T)
+        return _times(change - chances * change.sum(axis=0), scores) + precision * direction
 
     value, chances = cost(weights)
     for _ in range(50):
-        downhill = scores.T @ (targets - chances) - precision * weights
-        step = _solve(scores, chances, precision, squares.T @ (chances * (1 - chances)) + precision, downhill)
+        downhill = _times(wanted * used - chances, scores) - precision * weights
+        step = _solve(times_hessian, _times(chances * (1 - chances), squares) + precision, downhill)
         for _ in range(30):
             trial_value, trial_chances = cost(weights + step)
             if trial_value <= value:
@@ -113,15 +125,16 @@ def _newton(scores: Floats, targets: Floats, penalty: float, weights: Floats, to
     return weights
 
 
-def _solve(scores: Floats, chances: Floats, precision: Floats, diagonal: Floats, right: Floats) -> Floats:
-    """H⁻¹ right, roughly, where H is the Hessian of the penalised log loss and `diagonal` is its diagonal."""
+def _times(stack: Floats, matrix: Floats) -> Floats:
+    """stack @ matrix, as one product."""
+    return (stack.reshape(-1, len(matrix)) @ matrix).reshape(*stack.shape[:-1], -1)
+
+
+def _solve(times_hessian: Callable[[Floats], Floats], diagonal: Floats, right: Floats) -> Floats:
+    """H⁻¹ right, roughly, given H's diagonal."""
     from scipy.sparse.linalg import LinearOperator, cg
 
-    def times_hessian(flat: Floats) -> Floats:
-        direction = flat.reshape(right.shape)
-        change = chances * (scores @ direction)
-        return (scores.T @ (change - chances * change.sum(axis=1, keepdims=True)) + precision * direction).ravel()
-
-    hessian = LinearOperator((right.size, right.size), times_hessian, dtype=float)
-    scaling = LinearOperator((right.size, right.size), lambda flat: flat / diagonal.ravel(), dtype=float)
+    shape = right.size, right.size
+    hessian = LinearOperator(shape, lambda flat: times_hessian(flat.reshape(right.shape)).ravel(), dtype=float)
+    scaling = LinearOperator(shape, lambda flat: flat / diagonal.ravel(), dtype=float)
     return cg(hessian, right.ravel(), rtol=0.05, maxiter=30, M=scaling)[0].reshape(right.shape)
