@@ -8,9 +8,13 @@ import tinysid
 from tinysid import Record, TinysidWarning
 from tinysid.data.plants import random_steps, stiffening_spring
 from tinysid.errors import DataError, DivergenceError
+from tinysid.fitting.options import Options
+from tinysid.fitting.prepare import prepare
 from tinysid.network.builder import Builder
 from tinysid.network.kinds import Kind
-from tinysid.scoring.stability import is_bounded
+from tinysid.scoring.stability import FRAGILE, faults, is_bounded
+from tinysid.training.objective import Objective
+from tinysid.training.result import Trained
 
 
 def fit(records, **options):
@@ -110,6 +114,20 @@ def test_boundedness_is_judged_by_structure():
 
     assert is_bounded(loop(1.1)) and not is_bounded(loop(1.3))
     assert is_bounded(loop(5, Kind.TANH)) and is_bounded(loop(5, bound=2)) and not is_bounded(loop(1, Kind.PRODUCT))
+
+
+def test_a_net_on_an_edge_is_fragile():
+    def verdict(own):
+        builder = Builder(["u"])
+        x = builder.unit("y", Kind.TANH)
+        builder.connect([(0, 0), (x, 1)], x, [1e-3, own])
+        return faults(Trained.of(builder.build([x]), objective), objective)
+
+    u = np.append(np.zeros(200), np.tile([1.0, -1.0], 200) + np.repeat([1.0, -1.0], 200))
+    objective = Objective(prepare(Record(u, u), Options()).samples)
+    assert FRAGILE not in verdict(0.9)
+    objective.samples.u[:] += 1e-3
+    assert FRAGILE in verdict(1.5)
 
 
 def controlled(pole, gain, rows=1500, disturbance=0.3):

@@ -16,7 +16,7 @@ from tinysid.fitting.prepare import Prepared
 from tinysid.model.model import Model
 from tinysid.model.parts import Summary
 from tinysid.model.signals import rescaled
-from tinysid.scoring.stability import tightened
+from tinysid.scoring.stability import faults, tightened
 from tinysid.training.least_squares import least_squares
 from tinysid.training.objective import Objective
 from tinysid.training.result import early_stop
@@ -33,7 +33,9 @@ def finish(prepared: Prepared, candidate: Candidate) -> Model:
     if objective.held is not None and not candidate.final:
         objective = objective.changed(held=None)
         steps = int(np.clip(REFIT_ROWS / len(objective.rows), 2, 10))  # a long log has little left to teach
-        trained = replace(least_squares(trained, objective, steps), stop=trained.stop, history=trained.history)
+        refitted = replace(least_squares(trained, objective, steps), stop=trained.stop, history=trained.history)
+        sound = not objective.stable or {*faults(refitted, objective)} <= {*faults(trained, objective)}
+        trained = refitted if sound else trained
     if not np.isfinite(trained.error):
         raise DivergenceError("Training found no model that stays finite on this log")
     trained = tightened(trained, objective)

@@ -12,7 +12,7 @@ from tinysid.training.objective import Objective
 from tinysid.training.result import Trained
 
 LONGEST_TRIAL = 4000
-RUNS_AWAY = "runs away on other inputs"
+RUNS_AWAY, FRAGILE = "runs away on other inputs", "is thrown by a slight change of input"
 
 
 def is_bounded(network: Network) -> bool:
@@ -78,6 +78,17 @@ def drifts_from(part: Trained, whole: Trained, objective: Objective) -> bool:
     return not np.abs(own - usual).mean() < max(0.01, 5 * part.score)
 
 
+def _fragile(network: Network, u: Floats, start: Floats) -> bool:
+    """Whether a change of 3% in the input has far from the opposite effect when it is reversed.
+
+    So it is with a net that has learnt to balance on an edge, which the very inputs of the log keep it on.
+    """
+    pieces = np.array_split(0.03 * (u - u.mean(axis=0)), 120)
+    change = np.vstack([pieces[49 * place % 120] for place in range(120)])
+    more, less, usual = (free_run(network, inputs, start.copy()) for inputs in (u + change, u - change, u))
+    return not np.abs(more + less - 2 * usual).mean() < 0.1
+
+
 @np.errstate(all="ignore")
 def faults(trained: Trained, objective: Objective) -> list[str]:
     """What the network does wrong on reversed, amplified and constant inputs, and from another start."""
@@ -100,7 +111,7 @@ def faults(trained: Trained, objective: Objective) -> list[str]:
     if integrates.any():
         pace = np.sqrt(np.mean(run(u[: stop - first]) ** 2, axis=0)) + 1e-12
 
-    found = []
+    found = [FRAGILE] * _fragile(network, objective.samples.u[first : min(stop, first + 3 * LONGEST_TRIAL)], start)
     if not all(np.abs(run(inputs)).max() < 3 * reach for inputs in (u[::-1], middle + 1.25 * (u - middle))):
         found.append(RUNS_AWAY)
     units, usual = network.plan.slots[: network.plan.dynamic, 0], run(u)

@@ -6,10 +6,10 @@ import numpy as np
 
 from tinysid.arrays import Floats
 from tinysid.fitting.search.arena import Arena, View, redundancy
-from tinysid.fitting.search.judging import disagreement, restart_errors, sizes, through_errors
+from tinysid.fitting.search.judging import restart_errors, sizes, through_errors
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network, carry_states
-from tinysid.scoring.stability import faults, tightened
+from tinysid.scoring.stability import FRAGILE, faults, tightened
 from tinysid.training.least_squares import least_squares
 from tinysid.training.linear_start import pole_start, started
 from tinysid.training.objective import Objective
@@ -19,7 +19,8 @@ from tinysid.training.state_space import Hidden, StateSpace
 
 SIZE_COST = 0.025  # twice the links must lower the error by 1.7%
 FAULT_COST, BENT_INPUT_COST = 0.25, 2.0
-DECAY_WORTH, DISAGREEMENT_COST = 0.02, 0.3
+DECAY_WORTH = 0.02
+GRAVITY = {FRAGILE: 12}  # in ordinary faults
 NEGLIGIBLE = 1e-9
 
 
@@ -125,11 +126,9 @@ def run_heat(arena: Arena, heat: Heat) -> Entrant:
         if not arena.horizon:
             tight = tightened(fit, objective)
             restarted += restart_errors(tight, objective)
-            flawed += 0 if recipe.linear else len(faults(tight, objective))
+            flawed += 0 if recipe.linear else sum(GRAVITY.get(fault, 1) for fault in faults(tight, objective))
     found = [size for runs in (through, restarted) if (size := sizes(runs, arena.span)) is not None]
     score, steady = map(float, np.mean(found, axis=0) if found else [fits[0].error] * 2)
-    if arena.repeats and not arena.horizon:  # its held-back rows are copies of trained ones, and show no overfitting
-        steady = float(np.hypot(steady, DISAGREEMENT_COST * disagreement(fits, objective)))
     # Holding rows back is hard on a net whose bend shows only in them, so the training error has a small say.
     trained = max(float(np.mean([fit.error for fit in fits])), steady / 6)
     merit = (steady**0.85 * trained**0.15 + NEGLIGIBLE) * recipe.handicap

@@ -4,8 +4,6 @@ import numpy as np
 
 from tinysid.arrays import Floats
 from tinysid.fitting.filter_tuning import tuned_filter
-from tinysid.network.running import free_run
-from tinysid.scoring.stability import LONGEST_TRIAL
 from tinysid.training.objective import Objective
 from tinysid.training.result import Trained
 
@@ -36,19 +34,6 @@ def restart_errors(trained: Trained, objective: Objective) -> list[Floats]:
                 errors = tuned.restart(trained.network, objective, segment, at, warmup, stop - at)
                 runs.append(np.where(held[at:stop], errors, np.nan))
     return runs
-
-
-def disagreement(fits: list[Trained], objective: Objective) -> float:
-    """How far one recipe's folds part on inputs a little off the log's: with others added to them, and reversed."""
-    first, stop = objective.segments[0]
-    u = objective.samples.u[first : min(stop, first + LONGEST_TRIAL)]
-    pieces = np.array_split(u - u.mean(axis=0), 30)
-    other = np.vstack([pieces[7 * place % 30] for place in range(30)])
-    outputs = [
-        [free_run(fit.network, varied, objective.states(fit.network, fit.starts)[0]) for fit in fits]
-        for varied in (u + 0.3 * other, u[::-1].copy())
-    ]
-    return float(np.nan_to_num(np.abs(outputs - np.median(outputs, axis=1, keepdims=True)).mean(), nan=np.inf))
 
 
 def sizes(runs: list[Floats], span: int) -> Floats | None:

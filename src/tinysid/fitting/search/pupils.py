@@ -14,7 +14,7 @@ from tinysid.fitting.thinning import thin
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
 from tinysid.parallel import spread
-from tinysid.scoring.stability import RUNS_AWAY, faults, tightened
+from tinysid.scoring.stability import FRAGILE, RUNS_AWAY, faults, tightened
 from tinysid.training.least_squares import least_squares
 from tinysid.training.linear_start import started
 from tinysid.training.objective import Objective
@@ -84,7 +84,7 @@ def _mark(arena: Arena, lesson: Lesson, network: Network) -> float:
     """A net's error in the exam, in runs begun as a user would begin them, with its faults counted."""
     trained, objective = _on_the_log(arena, network)
     trained, rows = tightened(trained, objective), len(lesson.exam.rows)
-    if not np.isfinite(trained.error) or RUNS_AWAY in (found := faults(trained, objective)):
+    if not np.isfinite(trained.error) or {RUNS_AWAY, FRAGILE} & set(found := faults(trained, objective)):
         return np.inf
     start, places = tuned_filter(trained, objective, quick=True), range(0, rows - 4 * WARMUP, rows // 16)
     runs = [start.restart(trained.network, lesson.exam, 0, at, WARMUP, rows // 6) for at in places]
