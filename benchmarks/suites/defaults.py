@@ -29,12 +29,12 @@ BEST_PEER = [0.141, 0.728, 0.234, 0.422, 0.131, 0.0103, 1.2, 0.494, 0.553, 0.295
 def run(bench: Bench) -> str:
     named, wide = [], []
     for name, tests in NAMED.items():
-        models, size = _fits(bench, name)
+        models, size = fits(bench, name, bench.seeds)
         for test, (label, factor, target, peer) in tests.items():
             errors = [factor * bench.error(model, name, test) for model in models]
             named.append([f"{name}, {label}", np.median(errors), max(errors), target, peer, *size])
     for name, peer in zip(WIDE_SUITE, BEST_PEER, strict=True):
-        models, size = _fits(bench, name)
+        models, size = fits(bench, name, bench.seeds)
         errors, covered = [bench.error(model, name) for model in models], [_covered(bench, m, name) for m in models]
         wide.append([name, np.median(errors), max(errors), peer, np.median(errors) / peer, *size, np.median(covered)])
     ratios, coverage = np.array([row[4] for row in wide]), np.median([row[-1] for row in wide])
@@ -51,9 +51,9 @@ def run(bench: Bench) -> str:
     )
 
 
-def _fits(bench: Bench, name: str) -> tuple[list, list]:
+def fits(bench: Bench, name: str, seeds: int, **options: str) -> tuple[list, list]:
     """A model for each seed, and their median links and seconds."""
-    models, seconds = zip(*(bench.fit(name, seed=seed) for seed in range(bench.seeds)), strict=True)
+    models, seconds = zip(*(bench.fit(name, seed=seed, **options) for seed in range(seeds)), strict=True)
     return list(models), [int(np.median([model.links for model in models])), np.median(seconds)]
 
 

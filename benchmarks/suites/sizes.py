@@ -134,6 +134,7 @@ def run(bench: Bench) -> str:
             name: {function: 1000 * _seconds(call) for function, call in case.functions().items()}
             for name, case in cases.items()
         }
+        cases["200 rows"].long_jobs()["fit"]()
         jobs = {"200 rows": {job: _seconds(call) for job, call in cases["200 rows"].long_jobs().items()}}
     links = ", ".join(f"{tinysid.load(case.model).links} ({name.lower()})" for name, case in cases.items())
     return "\n\n".join(
@@ -141,7 +142,7 @@ def run(bench: Bench) -> str:
             f"The models' links: {links}. With a cold cache each command compiles what those above it have not.",
             _crossed("Command: seconds (peak MB)", commands, lambda cell: f"{cell[0]:.2f} ({cell[1]:,.0f})"),
             _crossed("Function: milliseconds", functions),
-            _crossed("Long job at quick effort, first call: seconds", jobs),
+            _crossed("Long job at quick effort: seconds", jobs),
         ]
     )
 

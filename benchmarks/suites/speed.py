@@ -68,7 +68,9 @@ def _commands(bench: Bench) -> str:
         "`simulate`, 1,000 rows": (["simulate", model, log, "--warmup", 50, "-o", bench.scratch / "out.csv"], 1.5),
     }
     rows = [[name, min(bench.command(*words) for _ in range(3)), target] for name, (words, target) in commands.items()]
-    return table(["Command", "Seconds", "Target"], [*rows, ["Compiling, on the first fit", cold - rows[1][1], 20]])
+    rows.append(["Compiling, on the first fit", cold - rows[1][1], 20])
+    inside = fastest(lambda: tinysid.fit(record, effort="quick"), 3)
+    return table(["Command", "Seconds", "Target"], [*rows, ["The quick fit, called from Python", inside, 2]])
 
 
 def _long_logs(bench: Bench) -> str:

@@ -101,7 +101,9 @@ def faults(trained: Trained, objective: Objective) -> list[str]:
     u = np.resize(u, (max(len(u), 1000), u.shape[1]))
     start = objective.states(network, trained.starts)[segment]
     middle, integrates = u.mean(axis=0), network.kinds[network.outputs] == Kind.INTEGRATOR
-    centre, reach, pace = np.nanmean(objective.samples.y, axis=0), np.ptp(objective.y[objective.trained_cells]) + 1, 1.0
+    cells = objective.trained_cells
+    centre = objective.y.sum(axis=0, where=cells) / np.maximum(cells.sum(axis=0), 1)
+    reach, pace = np.ptp(objective.y[cells]) + 1, 1.0
 
     def run(inputs: Floats, state: Floats = start) -> Floats:
         """An integrator is judged by its speed, against its usual one."""

@@ -53,7 +53,7 @@ def _refuse_unstable(result: Result, samples: Samples, options: Options) -> None
 def budget(samples: Samples, options: Options) -> float:
     """Work for the race. It grows more slowly than the log, and is less when there is less to choose."""
     rows = np.clip(np.count_nonzero(~np.isnan(samples.y).all(axis=1)), 800, 100_000)
-    work = 5 * (rows / 1000) ** 0.6 * min(len(samples.outputs) ** 0.3, 1.4) * options.work
+    work = 5 * (rows / 1000) ** 0.56 * min(len(samples.outputs) ** 0.3, 1.4) * options.work
     return float(work * (0.12 if options.hidden is not None and options.states is not None else 1))
 
 
