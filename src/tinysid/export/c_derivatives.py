@@ -7,7 +7,7 @@ import numpy as np
 from tinysid.export.c_layout import Layout
 from tinysid.export.c_step import median_terms
 from tinysid.export.walk import Link, Unit
-from tinysid.network.graph import spread
+from tinysid.network.graph import reached
 
 
 class Derivatives:
@@ -21,7 +21,7 @@ class Derivatives:
         self.c, count = c, len(network.kinds)
         slots = list(range(count, count + plan.dynamic))
         seeds = np.array([*slots, *sources, *network.outputs, *plan.slots[: plan.dynamic, 0]], dtype=np.int64)
-        varies = spread(seeds, plan.link_rows, network.target, count + plan.dynamic)
+        varies = reached(seeds, plan.link_rows, network.target, count + plan.dynamic)
         self.units = [unit for unit in c.units if varies[unit.index]]
         self.place = {row: place for place, row in enumerate(slots + [unit.index for unit in self.units])}
 

@@ -17,7 +17,7 @@ from tinysid.export.c_source import Source
 from tinysid.export.rendering import render
 from tinysid.model.model import Model
 from tinysid.model.parts import Signal
-from tinysid.network.graph import spread
+from tinysid.network.graph import reached
 
 # The folder in the FMU, the library's ending, and how to get a compiler.
 HOSTS = {
@@ -50,7 +50,7 @@ def timing(model: Model) -> str:
     if model.static:
         return "static"
     network, now = model.network, model.network.delay == 0
-    read = spread(network.outputs, network.target[now], network.source[now], len(network.kinds))
+    read = reached(network.outputs, network.target[now], network.source[now], len(network.kinds))
     return "late" if read[: network.input_count].any() else "exact"
 
 

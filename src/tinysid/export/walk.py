@@ -10,7 +10,7 @@ import numpy as np
 
 from tinysid.export.spellings import SPELLINGS, Spelling
 from tinysid.model.parts import Signal
-from tinysid.network.graph import spread
+from tinysid.network.graph import reached
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
 
@@ -33,7 +33,7 @@ def computed_units(network: Network) -> list[Unit]:
     """In order, every unit after the constant that reaches an output or the state."""
     count = len(network.kinds)
     seeds = np.union1d(network.outputs, np.flatnonzero(network.plan.depth))
-    needed = spread(seeds, network.target, network.source, count) & (network.kinds > Kind.CONSTANT)
+    needed = reached(seeds, network.target, network.source, count) & (network.kinds > Kind.CONSTANT)
     columns = network.source.tolist(), network.delay.tolist(), network.weight.tolist()
     links = [Link(number, *link) for number, link in enumerate(zip(*columns, strict=True))]
     edges = np.searchsorted(network.target, np.arange(count + 1))

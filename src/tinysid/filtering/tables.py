@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tinysid.arrays import Floats, Ints
-from tinysid.network.graph import spread
+from tinysid.network.graph import reached
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
 from tinysid.network.plan import BLOCK, Plan, Table
@@ -108,7 +108,7 @@ def _frozen_but(plan: Plan, links: tuple[int, ...]) -> Network:
 
 def is_readout(network: Network, links: Ints) -> bool:
     """Whether the network is static, and its outputs are linear in these weights."""
-    after = spread(network.target[links], network.source, network.target, len(network.kinds))
+    after = reached(network.target[links], network.source, network.target, len(network.kinds))
     plain = (network.kinds == Kind.LINEAR) & np.isinf(network.low) & np.isinf(network.high)
     return not network.delay.any() and bool(plain[after].all() and not after[network.source[links]].any())
 

@@ -10,7 +10,7 @@ from tinysid.fitting.candidate import Candidate
 from tinysid.fitting.descriptions import redescribed
 from tinysid.fitting.options import Options
 from tinysid.fitting.terms import forced_links, made_of_terms, named_term
-from tinysid.network.graph import spread
+from tinysid.network.graph import reached
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
 from tinysid.pruning.names import named_links
@@ -48,7 +48,7 @@ def without_forbidden(candidate: Candidate, options: Options) -> Candidate:
     # A product cannot lose one factor, so it goes whole.
     factors = network.kinds[network.target] == Kind.PRODUCT
     lost = network.target[forbidden & factors]
-    forbidden |= spread(lost, network.source[factors], network.target[factors], len(network.kinds))[network.source]
+    forbidden |= reached(lost, network.source[factors], network.target[factors], len(network.kinds))[network.source]
     problem = Problem(candidate.trained, candidate.objective, protected_links(network, options))
     if not problem.allows(network.live_links(~forbidden)):
         raise OptionError("--forbid leaves an output with no link, or cuts off a protected link; forbid fewer")

@@ -13,7 +13,7 @@ from tinysid.errors import OptionError
 from tinysid.filtering.tables import SIGNAL, Filter, Learning, build_filter, only_training
 from tinysid.model.adaptation import MOST_MOVING, Adaptation
 from tinysid.model.signals import UNLIMITED
-from tinysid.network.graph import spread
+from tinysid.network.graph import reached
 from tinysid.network.kinds import SQUASHING, Kind
 from tinysid.network.network import Network
 from tinysid.network.running import Sensitivities, free_run
@@ -35,7 +35,7 @@ def readout(network: Network) -> Ints:
     """The trainable links into the outputs; for a committee, those into its members' outputs."""
     units = len(network.kinds)
     passes = ~np.isin(network.target, network.target[network.trainable]) & (network.delay == 0)
-    ends = spread(network.outputs, network.target[passes], network.source[passes], units)
+    ends = reached(network.outputs, network.target[passes], network.source[passes], units)
     return np.flatnonzero(ends[network.target] & ~network.frozen)
 
 
@@ -46,7 +46,7 @@ def _in_unbounded_loop(network: Network) -> Bools:
     free = ~bounded[network.target] & ~bounded[network.source]
     source, target = network.source[free], network.target[free]
     back = source >= target
-    looped = spread(target[back], source, target, units) & spread(source[back], target, source, units)
+    looped = reached(target[back], source, target, units) & reached(source[back], target, source, units)
     return looped[network.source] & looped[network.target]
 
 

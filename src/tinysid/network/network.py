@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from tinysid.arrays import Bools, Floats, Ints
-from tinysid.network.graph import spread
+from tinysid.network.graph import reached
 from tinysid.network.kinds import Kind
 from tinysid.network.plan import Plan
 
@@ -122,7 +122,7 @@ class Network:
             zero[self.target[keep & zero[self.source] & (into == Kind.PRODUCT) & can_be_zero[self.target]]] = True
             dead = keep & ((zero[self.source] & (into < Kind.PRODUCT)) | zero[self.target])
             if not dead.any():
-                return keep & spread(self.outputs, self.target[keep], self.source[keep], units)[self.target]
+                return keep & reached(self.outputs, self.target[keep], self.source[keep], units)[self.target]
             keep &= ~dead
 
     def keeping(self, keep: Bools) -> "Network":

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tinysid.arrays import Bools, Floats, Ints
-from tinysid.network.graph import spread
+from tinysid.network.graph import reached
 from tinysid.network.kinds import Kind
 from tinysid.network.packs import STRIP, WIDTH, aligned, whole
 
@@ -80,8 +80,8 @@ class Plan:
         self.output_at = self.at[network.outputs].astype(np.uint64)
 
         back = source >= target
-        downstream = spread(target[back], source, target, count)
-        upstream = spread(source[back], target, source, count)
+        downstream = reached(target[back], source, target, count)
+        upstream = reached(source[back], target, source, count)
         phase = downstream * (LATE - upstream)
         edges = target.searchsorted(np.arange(count + 1))
         first, stop = edges[:-1], edges[1:]
@@ -198,10 +198,10 @@ class DerivativePlan:
         carried[network.outputs] = True
         targets, column_unit = carried.nonzero()[0], network.target[network.trainable]
         seeds = np.concatenate([targets, column_unit, np.arange(count, rows)])
-        varies = spread(seeds, plan.link_rows, network.target, rows)
+        varies = reached(seeds, plan.link_rows, network.target, rows)
         starts = np.arange(len(targets))[:, None] * rows  # one search serves all: each target has a copy of the graph
         tails, heads = (starts + network.target).ravel(), (starts + plan.link_rows).ravel()
-        self.reach = spread(starts[:, 0] + targets, tails, heads, len(targets) * rows).reshape(-1, rows) & varies
+        self.reach = reached(starts[:, 0] + targets, tails, heads, len(targets) * rows).reshape(-1, rows) & varies
         self.targets = targets.astype(np.uint64)
         self.output_targets = targets.searchsorted(network.outputs).astype(np.uint64)
 

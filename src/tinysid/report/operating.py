@@ -11,7 +11,7 @@ from tinysid.errors import DivergenceError
 from tinysid.export.linear import AT_REST, MOST_SLOTS, Jacobians, jacobians
 from tinysid.model.model import Model
 from tinysid.model.parts import Signal
-from tinysid.network.graph import spread
+from tinysid.network.graph import reached
 from tinysid.report.comparison import quietly
 
 STEP_SIZE = 0.1  # of an input's training range
@@ -144,5 +144,5 @@ def _levels(model: Model, u: Floats) -> dict[str, Floats]:
 def _poles(near: Jacobians, size: int) -> Complexes:
     """Of the states that reach an output here: a committee's median listens to one member at a time."""
     reader, read = np.nonzero(near.A[:size, :size])
-    heard = spread(np.flatnonzero(near.C[:, :size].any(axis=0)), reader, read, size)
+    heard = reached(np.flatnonzero(near.C[:, :size].any(axis=0)), reader, read, size)
     return np.linalg.eigvals(near.A[:size, :size][np.ix_(heard, heard)]).astype(np.complex128)
