@@ -1,4 +1,4 @@
-"""Cores, fleets and clusters.
+"""Cores, fleets and clusters
 
 Simulated logs of a mass on a stiffening spring. Fleets are timed as whole commands, start-up included; memory is the
 peak over the command and its workers. The cluster is a scheduler and two workers on this computer.
