@@ -18,7 +18,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 POLL_SECONDS = 0.1
-MOST_ASSISTANTS = 7  # each takes some 150 MB, and a race has tasks for few more
+MOST_ASSISTANTS = 7  # each loads the whole library, and a race has tasks for few more
 
 
 class _Remote(Protocol):

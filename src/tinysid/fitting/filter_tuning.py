@@ -1,7 +1,6 @@
 """Choosing, from the training run, the start and the noise levels that a model stores."""
 
 from dataclasses import dataclass, replace
-from itertools import product
 
 import numpy as np
 
@@ -87,9 +86,9 @@ def tuned_filter(trained: Trained, objective: Objective, *, quick: bool = False)
 def _with_safest_start(tuned: Filter, network: Network, objective: Objective) -> Filter:
     """Less settling or a narrower prior, where either clearly helps: a bold warm-up can land in the wrong basin."""
     integrating = network.kinds[network.plan.slots[: network.plan.dynamic, 0]] == Kind.INTEGRATOR
-    narrow = np.outer(*[np.where(integrating, 1.0, 0.25)] * 2)
+    narrowed = tuned.prior * np.outer(*[np.where(integrating, 1.0, 0.25)] * 2)
     best, least = tuned, 0.9 * _restart_error(tuned, network, objective, 3)
-    for steps, prior in product((tuned.steps, tuned.steps // 8), (tuned.prior, tuned.prior * narrow)):
+    for steps, prior in (tuned.steps, narrowed), (tuned.steps // 8, tuned.prior), (tuned.steps // 8, narrowed):
         tried = replace(tuned, steps=steps, prior=prior)
         if (error := _restart_error(tried, network, objective, 3)) < least:
             best, least = tried, error

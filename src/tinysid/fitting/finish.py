@@ -101,7 +101,7 @@ def held_residuals(candidate: Candidate) -> Floats:
 
 def baseline_error(objective: Objective) -> float:
     """The error of always answering with the training mean."""
-    mean = (objective.y * objective.trained_cells).sum(axis=0) / np.maximum(objective.trained_cells.sum(axis=0), 1)
+    mean = objective.trained_mean()
     guess = np.log(mean + 1e-9) if objective.samples.labels else mean
     cells = objective.held_cells if objective.held_cells.any() else objective.trained_cells
     return objective.error(np.broadcast_to(guess, objective.y.shape), cells)

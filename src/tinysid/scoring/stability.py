@@ -101,9 +101,7 @@ def faults(trained: Trained, objective: Objective) -> list[str]:
     u = np.resize(u, (max(len(u), 1000), u.shape[1]))
     start = objective.states(network, trained.starts)[segment]
     middle, integrates = u.mean(axis=0), network.kinds[network.outputs] == Kind.INTEGRATOR
-    cells = objective.trained_cells
-    centre = objective.y.sum(axis=0, where=cells) / np.maximum(cells.sum(axis=0), 1)
-    reach, pace = np.ptp(objective.y[cells]) + 1, 1.0
+    centre, reach, pace = objective.trained_mean(), np.ptp(objective.y[objective.trained_cells]) + 1, 1.0
 
     def run(inputs: Floats, state: Floats = start) -> Floats:
         """An integrator is judged by its speed, against its usual one."""

@@ -92,6 +92,10 @@ class Objective:
         names = ("samples", "held", "segments", "whitening", "importance", "stable", "floor")
         return Objective(**{name: getattr(self, name) for name in names} | changes)
 
+    def trained_mean(self) -> Floats:
+        """Of each output."""
+        return (self.y * self.trained_cells).sum(axis=0) / np.maximum(self.trained_cells.sum(axis=0), 1)
+
     def states(self, network: Network, starts: Floats) -> Floats:
         return full_states(network, starts, self.samples.u, self.segments[:, 0], self.origins)
 
