@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tinysid.arrays import Floats
 from tinysid.network.kinds import Kind
 
 if TYPE_CHECKING:
@@ -21,12 +20,6 @@ def equations(model: "Model", digits: int) -> list[str]:
     if model.labels:
         lines.append(f"probabilities[k] = softmax({', '.join(writer.value(unit, 0) for unit in network.outputs)})")
     return lines
-
-
-def unit_scaling(model: "Model") -> tuple[Floats, Floats]:
-    """Each unit's offset and scale, as the equations print it."""
-    writer = Writer(model, 0)
-    return writer.offset, writer.scale
 
 
 class Writer:
