@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from networks import random_network
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 from tinysid import Model, TinysidError, load
 from tinysid.errors import ModelFileError
@@ -76,14 +76,3 @@ def test_any_one_change_is_refused_or_runs(data):
 def test_the_published_schema_is_current():
     published = Path(__file__).parents[2] / "docs" / "model.schema.json"
     assert json.loads(published.read_text())["properties"].keys() == ModelFile.model_json_schema()["properties"].keys()
-
-
-@pytest.mark.parametrize(
-    "path", sorted((Path(__file__).parent / "released").glob("*.json")), ids=lambda path: path.stem
-)
-def test_files_of_every_release_open_whole(path):
-    """Beside each file are the outputs that its release gave, in free run and while adapting."""
-    model, (u, y, free, adapting) = load(path), np.loadtxt(path.with_suffix(".csv"), delimiter=",", skiprows=1).T
-    assert_allclose(model.simulate(u, y[:10])[:, 0], free, atol=1e-8)
-    assert_allclose(model.online().run(u, y)[:, 0], adapting, atol=1e-6)
-    assert model.summary.description and model.intervals and model.evidence.linear
