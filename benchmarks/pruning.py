@@ -8,12 +8,12 @@ import numpy as np
 
 import tinysid
 from benchmarks.harness import Bench
-from tinysid.fitting.finish import finish
-from tinysid.fitting.fit import search
+from tinysid.fitting.api import search
+from tinysid.fitting.finalize.assembly import finish
 from tinysid.fitting.options import Options
-from tinysid.fitting.prepare import prepare
-from tinysid.fitting.thinning import thin
-from tinysid.parallel import spread, workers
+from tinysid.fitting.prepare.samples import prepare
+from tinysid.fitting.prune import prune_candidate
+from tinysid.parallel.pool import parallel_map, workers
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Start:
     def pruned(self, method: str, most: int | None = None) -> Run:
         began, options = time.thread_time(), Options.of(self.options | {"prune": method, "max_links": most})
         try:
-            model = finish(self.prepared, thin(self.candidate, options))
+            model = finish(self.prepared, prune_candidate(self.candidate, options))
             seconds = self.seconds + time.thread_time() - began
             return Run(model.links, self.bench.error(model, self.name, self.test), seconds)
         except tinysid.TinysidError:  # refused or diverged: the worst result
@@ -48,7 +48,7 @@ class Start:
 def side_by_side(function, bench: Bench, tasks: list) -> list:
     """Each task on a core of its own."""
     with warnings.catch_warnings(action="ignore", category=tinysid.TinysidWarning), workers():
-        return spread(function, bench, tasks)
+        return parallel_map(function, bench, tasks)
 
 
 def medians(runs: list[Run]) -> Run:

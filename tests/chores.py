@@ -8,8 +8,8 @@ import numpy as np
 from threadpoolctl import threadpool_info
 
 from tinysid.errors import DataError
-from tinysid.parallel import spread, workers
-from tinysid.watch import watch
+from tinysid.parallel.pool import parallel_map, workers
+from tinysid.progress import current_progress
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ def layouts(shared, task):
 
 def nested(shared, task):
     with workers(2, processes=True):
-        pids = spread(pid, None, range(3))
+        pids = parallel_map(pid, None, range(3))
     return set(pids) == {os.getpid()} and {
         pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"
     } == {1}
@@ -66,6 +66,6 @@ def until_stopped(folder, task):
     """Leaves its process id in the folder, and tells whether it was stopped from outside."""
     (folder / f"{task}-{os.getpid()}").touch()
     deadline = time.monotonic() + 60
-    while not watch().stopped() and time.monotonic() < deadline:
+    while not current_progress().stopped() and time.monotonic() < deadline:
         time.sleep(0.01)
-    return watch().stopped()
+    return current_progress().stopped()

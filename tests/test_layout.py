@@ -15,17 +15,18 @@ LAYERS = [
     {"fleet", "study"},
     {"report"},
     {"export"},
+    {"analysis"},
     {"fitting"},
     {"model"},
     {"pruning"},
-    {"scoring"},
+    {"selection"},
     {"training"},
     {"filtering"},
     {"network"},
     {"data"},
+    {"jit"},
     {"parallel"},
-    {"remote"},
-    {"arrays", "compiling", "errors", "files", "linking", "watch"},
+    {"arrays", "errors", "files", "notebook", "progress", "wording"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 # A notebook asks the model itself for its view.

@@ -50,7 +50,7 @@ def fastcan(log, lag, degree, terms):
 
 def tinysid(log, lag, degree, terms):
     from tinysid.network.enhancements import POLYNOMIAL, expand
-    from tinysid.training.selection import Pool, select
+    from tinysid.training.forward_selection import Pool, select
 
     def choose(log):
         table, target = lagged(log / log.std(axis=0), lag)

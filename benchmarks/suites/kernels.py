@@ -15,10 +15,10 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import Bench, fastest, table
 from benchmarks.suites.speed import dense_net
-from tinysid.compiling import njit
+from tinysid.jit.compiling import njit
+from tinysid.jit.packs import STRIP, load_strip, store
 from tinysid.network import kernels, lanes
 from tinysid.network.kinds import Kind
-from tinysid.network.packs import STRIP, load_strip, store
 from tinysid.network.running import Sensitivities, free_run
 
 ROWS, SETS, TANH_OPERATIONS, TURNS = 20_000, 16, 26, 2_000_000

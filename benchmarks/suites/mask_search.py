@@ -15,7 +15,7 @@ from tinysid.network.builder import Builder
 from tinysid.network.kinds import Kind
 from tinysid.network.lanes import run_lanes
 from tinysid.network.running import full_states
-from tinysid.parallel import spread, workers
+from tinysid.parallel.pool import parallel_map, workers
 from tinysid.pruning.genetic_classic import next_generation
 
 UNITS, TAPS = 10, 9
@@ -40,13 +40,13 @@ class Search:
                 for link in network.trainable
             ]
         )
-        self.u, self.y, self.watch = u[:, None].copy(), y[SETTINGS["warmup"] :], np.array([*states, builder.one])
+        self.u, self.y, self.probes = u[:, None].copy(), y[SETTINGS["warmup"] :], np.array([*states, builder.one])
         self.start = full_states(network, np.zeros((1, UNITS)), self.u, np.array([0]), np.array([0]))
 
     def errors(self, masks):
         weights = np.tile(self.network.weight, (len(masks), 1))
         weights[:, self.network.trainable] *= masks[:, self.bits]
-        runs = run_lanes(self.network, weights, self.u, np.array([[0, len(self.u)]]), self.start, self.watch)
+        runs = run_lanes(self.network, weights, self.u, np.array([[0, len(self.u)]]), self.start, self.probes)
         runs = runs[:, SETTINGS["warmup"] :]
         gram, pull = runs.mT @ runs, self.y @ runs
         readout = np.linalg.solve(gram + SETTINGS["ridge"] * np.eye(UNITS + 1), pull[..., None])[..., 0]
@@ -57,7 +57,7 @@ class Search:
         rng = np.random.default_rng(0)
         genes = rng.random((SETTINGS["population"], len(self.bits))) < 0.5
         for _ in range(SETTINGS["generations"]):
-            errors = np.concatenate(spread(Search.errors, self, np.array_split(genes, jobs)))
+            errors = np.concatenate(parallel_map(Search.errors, self, np.array_split(genes, jobs)))
             genes = next_generation(genes, 1 / (1 + errors + SETTINGS["price"] * genes.sum(axis=1)), rng)
 
 

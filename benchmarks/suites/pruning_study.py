@@ -11,16 +11,16 @@ import numpy as np
 from benchmarks.harness import WARMUPS, Bench, table
 from benchmarks.pruning import side_by_side
 from tinysid.fitting.candidate import Candidate
-from tinysid.fitting.finish import finish
+from tinysid.fitting.finalize.assembly import finish
 from tinysid.fitting.options import Options
-from tinysid.fitting.prepare import prepare
-from tinysid.parallel import workers
+from tinysid.fitting.prepare.samples import prepare
+from tinysid.parallel.pool import workers
 from tinysid.pruning.classic import backpropagated
 from tinysid.pruning.methods import METHODS
 from tinysid.pruning.problem import Problem
 from tinysid.pruning.settings import Settings
 from tinysid.report.page import percent
-from tinysid.scoring.splits import held_back
+from tinysid.selection.folds import validation_rows
 from tinysid.study.comparison import compare, study_of
 from tinysid.study.examples import cubic_plant, matrix_net
 from tinysid.study.page import robustness_table, summary_table
@@ -44,7 +44,7 @@ MEASURED = {"daisy_dryer": {"states": 3, "hidden": 4}, "cascaded_tanks": {"state
 
 def _untrained(seed: int, *, holding: bool):
     prepared = prepare(cubic_plant(ROWS), Options())
-    objective = Objective(prepared.samples, held_back(prepared.samples) if holding else None)
+    objective = Objective(prepared.samples, validation_rows(prepared.samples) if holding else None)
     return prepared, objective, Trained.of(matrix_net(["u"], ["y"], 5, np.random.default_rng(seed), taps=2), objective)
 
 

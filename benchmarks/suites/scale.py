@@ -22,11 +22,11 @@ import psutil
 import tinysid
 from benchmarks.harness import Bench, fastest, table
 from tests.loopback import Loopback
-from tinysid import parallel
 from tinysid.data.plants import stiffening_spring
 from tinysid.data.writing import write_csv
 from tinysid.fleet.fitting import fit_fleet
-from tinysid.watch import TaskWatch
+from tinysid.parallel import pool as parallel
+from tinysid.progress import TaskProgress
 
 MANY, FEW, ROWS = 200, 30, 1000
 SINGLE_ROWS = (1000, 20_000)
@@ -102,7 +102,7 @@ def _task_seconds(record: tinysid.Record) -> tuple[float, list[list[float]]]:
 
     def timed(batch: parallel._Batch, task: object) -> object:
         start, result = time.thread_time(), real(batch, task)
-        if not isinstance(batch.watch, TaskWatch):
+        if not isinstance(batch.progress, TaskProgress):
             batches[batch].append(time.thread_time() - start)
         return result
 
@@ -139,7 +139,7 @@ def _cluster(bench: Bench, logs: list[Path]) -> str:
         fleet(logs, folder=bench.scratch / "trivial", family="fln", degree=1, lags=1, prune="none")
         caller, scheduling = (clocks() - before) / len(logs)
         with parallel.workers(cluster=cluster.address):
-            round_trip = fastest(partial(parallel.spread, max, 0, [1]), 20)
+            round_trip = fastest(partial(parallel.parallel_map, max, 0, [1]), 20)
     task = 2 * seconds / FEW
     size = len(pickle.dumps(tinysid.read(logs[0], ["u"], ["y"])))
     return table(

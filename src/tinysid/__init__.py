@@ -4,15 +4,15 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tinysid.analysis.linear import jacobians as jacobians
+    from tinysid.analysis.linear import linearize as linearize
     from tinysid.data.reading import read as read
     from tinysid.data.record import Record as Record
     from tinysid.errors import TinysidError as TinysidError
     from tinysid.errors import TinysidWarning as TinysidWarning
-    from tinysid.export.linear import jacobians as jacobians
-    from tinysid.export.linear import linearize as linearize
     from tinysid.export.symbolic import to_casadi as to_casadi
     from tinysid.export.writing import export_model as export_model
-    from tinysid.fitting.fit import fit as fit
+    from tinysid.fitting.api import fit as fit
     from tinysid.fitting.model_path import fit_path as fit_path
     from tinysid.fitting.refit import refit as refit
     from tinysid.fleet.fitting import fit_fleet as fit_fleet
@@ -28,13 +28,13 @@ _HOMES = {
     "Record": "data.record",
     "TinysidError": "errors",
     "TinysidWarning": "errors",
-    "fit": "fitting.fit",
+    "fit": "fitting.api",
     "Model": "model.model",
     "Live": "model.live",
     "load": "model.model",
     "export_model": "export.writing",
-    "linearize": "export.linear",
-    "jacobians": "export.linear",
+    "linearize": "analysis.linear",
+    "jacobians": "analysis.linear",
     "to_casadi": "export.symbolic",
     "validate": "report.report",
     "fit_fleet": "fleet.fitting",

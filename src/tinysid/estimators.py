@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from tinysid.arrays import Floats
 from tinysid.data.record import Record, as_columns, column_names
 from tinysid.errors import DataError, OptionError
-from tinysid.fitting.fit import fit
+from tinysid.fitting.api import fit
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

@@ -14,7 +14,7 @@ from tinysid.errors import DataError, ModelFileError, OptionError
 from tinysid.model.model import Model
 from tinysid.network.builder import Builder
 from tinysid.network.kinds import Kind
-from tinysid.scoring.stability import is_bounded
+from tinysid.selection.stability import is_bounded
 
 SPRING = stiffening_spring(3000, seed=7)
 

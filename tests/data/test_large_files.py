@@ -8,10 +8,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from tinysid.data import formats, text
 from tinysid.data.options import ReadOptions
-from tinysid.data.stamps import to_seconds
+from tinysid.data.readers import formats, text
 from tinysid.data.summary import summarize
+from tinysid.data.timebase.stamps import to_seconds
 from tinysid.errors import TinysidError
 
 START = datetime(2024, 1, 31, 23, 57)

@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from tinysid.data import formats
+from tinysid.data.readers import formats
 from tinysid.data.writing import format_rows, write_csv
 from tinysid.errors import TinysidError
 

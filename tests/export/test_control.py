@@ -9,8 +9,8 @@ import pytest
 from exportable import MODELS, assert_close, integrator, log_for, one_output, random_model, signal
 from networks import finite_differences
 
+from tinysid.analysis.linear import jacobians, linearize
 from tinysid.errors import DataError, OptionError, TinysidWarning
-from tinysid.export.linear import jacobians, linearize
 from tinysid.export.symbolic import to_casadi
 from tinysid.network.kinds import Kind
 

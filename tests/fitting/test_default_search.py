@@ -9,10 +9,10 @@ from tinysid import Record, TinysidWarning
 from tinysid.data.plants import random_steps, stiffening_spring
 from tinysid.errors import DataError, DivergenceError
 from tinysid.fitting.options import Options
-from tinysid.fitting.prepare import prepare
+from tinysid.fitting.prepare.samples import prepare
 from tinysid.network.builder import Builder
 from tinysid.network.kinds import Kind
-from tinysid.scoring.stability import FRAGILE, faults, is_bounded
+from tinysid.selection.stability import FRAGILE, faults, is_bounded
 from tinysid.training.objective import Objective
 from tinysid.training.result import Trained
 

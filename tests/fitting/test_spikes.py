@@ -5,7 +5,7 @@ from scipy.signal import lfilter
 import tinysid
 from tinysid import Record, TinysidWarning
 from tinysid.data.plants import random_steps, stiffening_spring
-from tinysid.fitting.spikes import spikes
+from tinysid.fitting.prepare.spikes import spikes
 
 ONE_RUN = np.zeros(1, dtype=np.int64)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import tinysid
-from tinysid.scoring.stability import is_bounded
+from tinysid.selection.stability import is_bounded
 
 
 @pytest.mark.filterwarnings("ignore:The model is no better")

@@ -11,9 +11,9 @@ from distributed import Client
 from loopback import HOST, until
 
 import tinysid
-from tinysid.parallel import spread, workers
-from tinysid.remote import ClusterError
-from tinysid.remote import cluster as remote
+from tinysid.parallel import cluster as remote
+from tinysid.parallel.environment import ClusterError
+from tinysid.parallel.pool import parallel_map, workers
 
 SMALL = {"family": "werbos", "hidden": 2, "epochs": 8, "prune": "none", "effort": "quick"}
 
@@ -58,11 +58,11 @@ def test_data_goes_to_each_worker_once_and_is_taken_back(cluster, monkeypatch):
     values, before, pids = np.arange(200_000.0), received(), set()
     with workers(cluster=cluster.address):
         for _ in range(3):
-            results = spread(chores.slow_sum, chores.Box(values.copy()), range(16))
+            results = parallel_map(chores.slow_sum, chores.Box(values.copy()), range(16))
             assert [total for _, total in results] == [values.sum() + task for task in range(16)]
             pids |= {pid for pid, _ in results}
             cluster.client.amm.run_once()  # the scheduler's sweep for spare copies
-        assert spread(chores.total, None, [values.copy()] * 4) == [values.sum()] * 4  # known data, inside tasks
+        assert parallel_map(chores.total, None, [values.copy()] * 4) == [values.sum()] * 4  # known data, inside tasks
         assert len(pids) == 2 and sum(sent) == pytest.approx(values.nbytes, rel=0.1)
         assert received() - before == pytest.approx(values.nbytes, rel=0.01)  # one had it from the scheduler
     assert until(lambda: stored() == 0)
@@ -87,7 +87,7 @@ def test_a_worker_with_other_code_is_refused(cluster):
         import hashlib
         from unittest import mock
 
-        from tinysid.remote import code_digest
+        from tinysid.parallel.environment import code_digest
 
         code_digest.cache_clear()
         if digest:
@@ -107,8 +107,8 @@ def test_tasks_outlive_the_only_worker_that_holds_their_data(cluster):
     box = chores.Box(np.ones(5000))
     try:
         with workers(cluster=cluster.address):
-            [(holder, _)] = spread(chores.slow_sum, box, [0])
+            [(holder, _)] = parallel_map(chores.slow_sum, box, [0])
             cluster.kill_worker(holder)
-            assert [total for _, total in spread(chores.slow_sum, box, range(4))] == [5000, 5001, 5002, 5003]
+            assert [total for _, total in parallel_map(chores.slow_sum, box, range(4))] == [5000, 5001, 5002, 5003]
     finally:
         cluster.add_workers(2 - len(cluster.client.nthreads()))

@@ -15,7 +15,7 @@ from tinysid.errors import OptionError
 from tinysid.fleet import fitting
 from tinysid.fleet.fitting import fit_fleet
 from tinysid.fleet.summary import Entry, ranked
-from tinysid.watch import Watch, watching
+from tinysid.progress import Progress, reporting_to
 
 SMALL = {"family": "fln", "degree": 1, "lags": 2, "prune": "none", "effort": "quick"}
 FLAGS = ["-u", "u", "-y", "y", *(word for name, value in SMALL.items() for word in (f"--{name}", str(value)))]
@@ -105,12 +105,12 @@ def test_no_file_of_the_users_is_lost(write_log):
 
 
 def test_a_fit_cut_short_by_an_interrupt_is_not_kept(write_log, fits):
-    class Impatient(Watch):
+    class Impatient(Progress):
         def stopped(self):
             return len(fits) >= 2
 
     logs = [write_log(name, seed) for seed, name in enumerate("abc")]
-    with watching(Impatient()):
+    with reporting_to(Impatient()):
         assert [entry.status for entry in run(logs)] == ["ok", "pending", "pending"]
     assert run(logs) == run(logs, "whole") and files("out") == files("whole")
 
@@ -132,7 +132,7 @@ def test_a_killed_fleet_leaves_whole_files_and_resumes(write_log, fits):
 
 
 def test_a_cluster_gives_the_same_files_though_a_worker_is_killed(cluster, write_log):
-    class Killer(Watch):
+    class Killer(Progress):
         done = 0
 
         def advance(self):
@@ -145,7 +145,7 @@ def test_a_cluster_gives_the_same_files_though_a_worker_is_killed(cluster, write
 
     logs = [write_log(f"m{seed}", seed) for seed in range(16)]
     try:
-        with watching(Killer()) as killer:
+        with reporting_to(Killer()) as killer:
             away = run(logs, "away", cluster=cluster.address, degree=2)
     finally:
         cluster.add_workers(2 - len(cluster.client.nthreads()))

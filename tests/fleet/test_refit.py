@@ -6,7 +6,7 @@ import tinysid
 from tinysid import Record
 from tinysid.errors import DataError
 from tinysid.fitting.refit import refit
-from tinysid.scoring.stability import is_bounded
+from tinysid.selection.stability import is_bounded
 
 
 def machine(seed, gain, pole, rows=400, noise=0.0, step=1.0):

@@ -10,10 +10,10 @@ from tinysid.network import enhancements
 from tinysid.network.enhancements import POLYNOMIAL, Features, count_terms, expand, narrow_terms
 from tinysid.training.delta import DeltaRule
 from tinysid.training.descent import Schedule, descend
+from tinysid.training.forward_selection import GramPool, Pool, select
 from tinysid.training.objective import softmax
 from tinysid.training.readout import logistic, ridge
 from tinysid.training.result import Stop
-from tinysid.training.selection import GramPool, Pool, select
 
 VALUES, RANGES = [(0, 0), (1, 0), (2, 0)], np.array([[-1.0, 3.0]] * 3)
 TABLE = np.random.default_rng(0).uniform(-1, 3, (80, 3))

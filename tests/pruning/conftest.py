@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from tinysid.data.plants import stiffening_spring
+from tinysid.fitting.families.classic.werbos import fit_werbos
 from tinysid.fitting.options import Options
-from tinysid.fitting.prepare import prepare
-from tinysid.fitting.werbos import fit_werbos
+from tinysid.fitting.prepare.samples import prepare
 from tinysid.pruning.problem import Problem
 
 

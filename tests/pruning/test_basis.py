@@ -7,14 +7,14 @@ from scipy.linalg import block_diag
 import tinysid
 from tinysid.fitting.candidate import Candidate
 from tinysid.fitting.options import Options
-from tinysid.fitting.prepare import prepare
-from tinysid.fitting.thinning import thin
+from tinysid.fitting.prepare.samples import prepare
+from tinysid.fitting.prune import prune_candidate
 from tinysid.network.kinds import Kind
 from tinysid.network.running import free_run
 from tinysid.pruning.basis import free_states, rebased
 from tinysid.pruning.names import named_links
 from tinysid.pruning.problem import Problem
-from tinysid.scoring.splits import held_back
+from tinysid.selection.folds import validation_rows
 from tinysid.training.objective import Objective
 from tinysid.training.result import Trained
 from tinysid.training.state_space import Hidden, StateSpace
@@ -32,7 +32,7 @@ def scrambled(rng, kinds=()):
     network = network.with_weights(np.where(network.kinds[network.source] > Kind.LINEAR, 0.01, network.weight))
     starts = rng.normal(size=(1, 5))
     samples.y[:] = free_run(network, samples.u, starts[0].copy()) + 1e-4 * rng.normal(size=(800, 1))
-    objective = Objective(samples, held_back(samples))
+    objective = Objective(samples, validation_rows(samples))
     return Trained.of(network, objective, starts), objective
 
 
@@ -47,9 +47,9 @@ def test_the_outputs_do_not_change(rng):
 
 def test_pruning_finds_a_form_as_small_as_the_modal_one(rng):
     trained, objective = scrambled(rng)
-    pruned = thin(Candidate(trained, objective, "linear model with 9 states"), Options())
+    pruned = prune_candidate(Candidate(trained, objective, "linear model with 9 states"), Options())
     assert pruned.trained.network.link_count <= 16
-    assert pruned.trained.held_error == pytest.approx(1e-4, rel=0.2)
+    assert pruned.trained.validation_error == pytest.approx(1e-4, rel=0.2)
     assert pruned.description.startswith("linear model with 5 states")
 
 

@@ -11,18 +11,18 @@ from tinysid.errors import OptionError
 from tinysid.fitting.candidate import Candidate
 from tinysid.fitting.model_path import fit_path
 from tinysid.fitting.options import Options
-from tinysid.fitting.prepare import prepare
-from tinysid.fitting.thinning import thin
+from tinysid.fitting.prepare.samples import prepare
+from tinysid.fitting.prune import prune_candidate
 from tinysid.network.builder import Builder
 from tinysid.network.families import committee
+from tinysid.progress import time_limit
 from tinysid.pruning.problem import Problem
 from tinysid.pruning.windows import narrowed
-from tinysid.scoring.splits import held_back
+from tinysid.selection.folds import validation_rows
 from tinysid.study.examples import decoyed_plant
 from tinysid.training.least_squares import least_squares
 from tinysid.training.objective import Objective
 from tinysid.training.result import Trained
-from tinysid.watch import time_limit
 
 WERBOS = {"family": "werbos", "hidden": 3, "effort": "quick", "jobs": 1}
 SPRING = stiffening_spring(400)
@@ -30,9 +30,9 @@ SPRING = stiffening_spring(400)
 
 @pytest.mark.parametrize("method", ["auto", "born", "ga", "obs", "born-classic", "ga-classic"])
 def test_the_limit_is_hard(method, trained_spring):
-    pruned = thin(trained_spring, Options(prune=method, max_links=12, effort="quick"))
+    pruned = prune_candidate(trained_spring, Options(prune=method, max_links=12, effort="quick"))
     assert pruned.trained.network.link_count <= 12
-    assert pruned.trained.held_error < 0.6
+    assert pruned.trained.validation_error < 0.6
     assert {point.links for point in pruned.path} >= {pruned.trained.network.link_count, 34}
 
 
@@ -44,7 +44,7 @@ def test_auto_costs_no_accuracy():
 
 
 def test_the_description_counts_what_is_left(trained_spring):
-    pruned = thin(trained_spring, Options(prune="obs", max_links=9, effort="quick"))
+    pruned = prune_candidate(trained_spring, Options(prune="obs", max_links=9, effort="quick"))
     units = len(pruned.trained.network.kinds) - 3
     assert units < 3 and pruned.description.startswith(f"Werbos net with {units or 'linear'} ")
 
@@ -64,11 +64,11 @@ def test_an_arx_plant_keeps_just_its_own_links(rows, noise, rng):
     builder = Builder(["u"])
     output = builder.unit("y")
     builder.connect([*((0, lag) for lag in range(8)), (1, 0), (output, 1)], output, np.zeros(10))
-    objective = Objective(samples, held_back(samples), skip=8)
+    objective = Objective(samples, validation_rows(samples), skip=8)
     trained = least_squares(Trained.of(builder.build([output]), objective), objective, 50)
-    pruned = thin(Candidate(trained, objective, "ARX"), Options()).trained
+    pruned = prune_candidate(Candidate(trained, objective, "ARX"), Options()).trained
     assert pruned.network.link_names() == ["u[k-2] -> y", "y[k-1] -> y"]
-    assert pruned.held_error < noise + 1e-8
+    assert pruned.validation_error < noise + 1e-8
     assert (len(narrowed(Problem(trained, objective)).objective.rows) < rows / 2) == (rows > 10_000)
 
 
@@ -84,9 +84,9 @@ def test_a_net_pruned_by_nine_tenths_is_smaller_in_every_way(tmp_path):
 
 def test_a_limit_that_is_too_small_names_one_that_works(trained_spring):
     with pytest.raises(OptionError, match="too small") as refusal:
-        thin(trained_spring, Options(max_links=2, protect=("drive[k] -> h*",), effort="quick"))
+        prune_candidate(trained_spring, Options(max_links=2, protect=("drive[k] -> h*",), effort="quick"))
     smallest = int(re.search(r"works is (\d+)", str(refusal.value))[1])
-    pruned = thin(trained_spring, Options(max_links=smallest, protect=("drive[k] -> h*",), effort="quick"))
+    pruned = prune_candidate(trained_spring, Options(max_links=smallest, protect=("drive[k] -> h*",), effort="quick"))
     assert 6 <= pruned.trained.network.link_count <= smallest
 
 
@@ -110,7 +110,7 @@ def test_links_are_forbidden_even_without_pruning():
 )
 def test_bad_options_are_refused(options, message, trained_spring):
     with pytest.raises(OptionError, match=message):
-        thin(trained_spring, Options(**options))
+        prune_candidate(trained_spring, Options(**options))
 
 
 @pytest.mark.parametrize("median", [True, False])
@@ -118,9 +118,11 @@ def test_a_committee_loses_whole_members(median, trained_spring):
     objective = trained_spring.objective
     network = committee([trained_spring.trained.network] * 5, ["position"], median=median)
     trained = Trained.of(network, objective, np.tile(trained_spring.trained.starts, 5))
-    pruned = thin(Candidate(trained, objective, "committee", final=True), Options(max_links=20, effort="quick")).trained
+    pruned = prune_candidate(
+        Candidate(trained, objective, "committee", final=True), Options(max_links=20, effort="quick")
+    ).trained
     assert pruned.network.link_count <= 20
-    assert pruned.held_error < 0.3
+    assert pruned.validation_error < 0.3
 
 
 @pytest.mark.parametrize("classify", [False, True])
@@ -162,6 +164,6 @@ def test_the_path_command_saves_the_sizes_asked_for(cli, spring_log, tmp_path):
 
 def test_the_limit_holds_when_time_is_up(trained_spring):
     with time_limit(0):
-        pruned = thin(trained_spring, Options(max_links=12)).trained
+        pruned = prune_candidate(trained_spring, Options(max_links=12)).trained
     assert pruned.network.link_count <= 12
-    assert pruned.held_error < 0.6
+    assert pruned.validation_error < 0.6

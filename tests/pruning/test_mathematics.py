@@ -8,7 +8,7 @@ from networks import finite_differences, plain_run, random_network
 
 from tinysid.data.record import Record
 from tinysid.fitting.options import Options
-from tinysid.fitting.prepare import prepare
+from tinysid.fitting.prepare.samples import prepare
 from tinysid.network.builder import Builder
 from tinysid.network.lanes import run_lanes
 from tinysid.pruning.curvature import Curvature

@@ -9,9 +9,9 @@ from networks import random_network
 from tinysid.data.record import Record
 from tinysid.errors import OptionError
 from tinysid.fitting.options import Options
-from tinysid.fitting.prepare import prepare
+from tinysid.fitting.prepare.samples import prepare
 from tinysid.network.running import free_run
-from tinysid.parallel import workers
+from tinysid.parallel.pool import workers
 from tinysid.pruning import genetic, genetic_classic
 from tinysid.pruning.methods import METHODS
 from tinysid.pruning.names import named_links
@@ -27,7 +27,7 @@ GENETIC = {"ga": (genetic, "breed"), "ga-classic": (genetic_classic, "_evaluate"
 
 
 def content(path):
-    return [(subnet.kept.tolist(), subnet.network.weight.tolist(), subnet.merit) for subnet in path]
+    return [(subnet.kept.tolist(), subnet.network.weight.tolist(), subnet.score) for subnet in path]
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -42,7 +42,10 @@ def test_a_path_holds_real_subnets_that_keep_the_protected_links(method, problem
         assert "drive[k-1] -> h2" in network.link_names()
         assert network.live_links(np.ones(subnet.links, bool)).all()
         assert network.link_names() == np.array(problem.network.link_names())[subnet.kept].tolist()
-        assert Trained.of(network, problem.objective, subnet.trained.starts).score == subnet.trained.score
+        assert (
+            Trained.of(network, problem.objective, subnet.trained.starts).estimated_error
+            == subnet.trained.estimated_error
+        )
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -67,10 +70,10 @@ def test_the_result_is_the_best_ever_seen(method, problem, monkeypatch):
     original, seen = getattr(module, name), []
     monkeypatch.setattr(module, name, lambda *arguments: seen.append(original(*arguments)) or seen[-1])
     path = METHODS[method](problem, SHORT)
-    best, children = {subnet.links: subnet.merit for subnet in path}, [child for child, _ in seen]
+    best, children = {subnet.links: subnet.score for subnet in path}, [child for child, _ in seen]
     assert len(children) == 24
-    children = [child for child in children if problem.allows(child.kept) and child.merit < np.inf]
-    assert all(best[child.links] <= child.merit for child in children if not problem.new_flaws(child))
+    children = [child for child in children if problem.allows(child.kept) and child.score < np.inf]
+    assert all(best[child.links] <= child.score for child in children if not problem.new_flaws(child))
     if method == "ga-classic":
         assert path.verdict.trained.error == min(child.trained.error for child in children)
 
@@ -116,4 +119,4 @@ def test_diverging_individuals_only_lose(method, problem):
     wild = replace(SHORT, schedule=Schedule(step_size=1e6, epochs=5))
     path = METHODS[method](problem, wild)
     assert all(np.isfinite(subnet.trained.error) for subnet in path)
-    assert path.choose().merit <= 1.01 * problem.whole.merit
+    assert path.choose().score <= 1.01 * problem.whole.score

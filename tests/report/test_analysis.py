@@ -8,12 +8,12 @@ from networks import random_network
 from scipy.signal import freqz, lfilter
 
 import tinysid
+from tinysid.analysis.operating import operating_points
 from tinysid.model.model import Model
 from tinysid.network.builder import Builder
 from tinysid.network.families import committee
 from tinysid.network.kinds import Kind
 from tinysid.report.drawing import thinned
-from tinysid.report.operating import operating_points
 from tinysid.report.report import validate
 from tinysid.report.wiring import MOST_IN_COLUMN, wiring
 
@@ -75,7 +75,7 @@ def test_a_long_log_s_correlations_come_from_stretches_of_it(monkeypatch):
     u = rng.uniform(-1, 1, 40_000)
     y = lfilter([0, 1, 0, 0.6], [1], u) + 0.8 * rng.uniform(-1, 1, len(u))
     y[:25_000] = np.nan
-    monkeypatch.setattr("tinysid.report.residuals.CORRELATED_ROWS", 8000)
+    monkeypatch.setattr("tinysid.analysis.residuals.CORRELATED_ROWS", 8000)
     found = validate(model, tinysid.Record(u, y)).correlations
     np.testing.assert_allclose(found.cross[:, 0, 0], 0.6 * (found.lags == 3), atol=0.05)
 

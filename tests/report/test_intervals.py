@@ -12,7 +12,7 @@ from scipy.stats import norm
 import tinysid
 from tinysid.data.writing import write_csv
 from tinysid.errors import ModelFileError, OptionError
-from tinysid.fitting.intervals import calibrate
+from tinysid.fitting.finalize.intervals import calibrate
 from tinysid.model.intervals import half_widths
 
 

@@ -7,10 +7,10 @@ import pytest
 
 import tinysid
 from tinysid.errors import DataError, OptionError
-from tinysid.fitting.finish import finish
-from tinysid.fitting.fit import search
+from tinysid.fitting.api import search
+from tinysid.fitting.finalize.assembly import finish
 from tinysid.fitting.options import Options
-from tinysid.fitting.prepare import prepare
+from tinysid.fitting.prepare.samples import prepare
 from tinysid.network.builder import Builder
 from tinysid.report.report import validate
 

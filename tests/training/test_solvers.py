@@ -7,14 +7,14 @@ from numpy.testing import assert_allclose
 
 from tinysid import Record
 from tinysid.fitting.options import Options
-from tinysid.fitting.prepare import prepare
+from tinysid.fitting.prepare.samples import prepare
+from tinysid.progress import Progress, reporting_to
 from tinysid.training.backprop import Backpropagation
 from tinysid.training.decay import Decay
 from tinysid.training.least_squares import least_squares
 from tinysid.training.linear_start import started, subspace_start
 from tinysid.training.objective import Objective
 from tinysid.training.result import Stop, Trained
-from tinysid.watch import Watch, watching
 
 
 def samples_of(*records, **options):
@@ -94,6 +94,6 @@ def test_a_result_says_why_it_stopped(second_order):
     assert least_squares(start, objective, 1).stop == Stop.STEP_LIMIT
     exploding = Trained.of(start.network.with_weights(start.network.weight * 50), objective)
     assert least_squares(exploding, objective, 5).stop == Stop.DIVERGED
-    with watching(Watch()) as watch:
-        watch.interrupted = True
+    with reporting_to(Progress()) as shown:
+        shown.interrupted = True
         assert least_squares(start, objective, 5).stop == Stop.INTERRUPTED

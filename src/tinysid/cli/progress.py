@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from tinysid.watch import Watch, watching, winding_down_on_interrupt
+from tinysid.progress import Progress, reporting_to, winding_down_on_interrupt
 
 
 @contextmanager
@@ -28,19 +28,20 @@ def compile_notice() -> Iterator[None]:
         yield
 
 
-class _Lines(Watch):
+class _Lines(Progress):
     def stage(self, name: str, total: int) -> None:
         print(name, file=sys.stderr)
 
 
-class _Bar(Watch):
+class _Bar(Progress):
     def __init__(self) -> None:
+        import rich.progress
         from rich.console import Console
-        from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+        from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
         super().__init__()
         columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
-        self.bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+        self.bar = rich.progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
         self.task = self.bar.add_task("Starting", total=None)
 
     def stage(self, name: str, total: int) -> None:
@@ -51,9 +52,9 @@ class _Bar(Watch):
 
 
 @contextmanager
-def progress() -> Iterator[Watch]:
+def progress() -> Iterator[Progress]:
     """Progress bars (or a line a stage, off a terminal), with Ctrl-C winding the work down."""
     shown = _Bar() if sys.stderr.isatty() else _Lines()
     bar = shown.bar if isinstance(shown, _Bar) else nullcontext()
-    with watching(shown), winding_down_on_interrupt(shown), bar, compile_notice():
+    with reporting_to(shown), winding_down_on_interrupt(shown), bar, compile_notice():
         yield shown

@@ -8,17 +8,18 @@ from typing import Any
 import numpy as np
 
 from tinysid.arrays import Floats, Ints
-from tinysid.data.cells import Kind
-from tinysid.data.clock import Clock, find_clock, stated_sample_time
-from tinysid.data.formats import open_table
 from tinysid.data.names import match_column
 from tinysid.data.options import ReadOptions
+from tinysid.data.readers.cells import Kind
+from tinysid.data.readers.formats import open_table
+from tinysid.data.readers.table import Column, Table
 from tinysid.data.record import Record
-from tinysid.data.resampling import onto_grid
-from tinysid.data.table import Column, Table, counted
-from tinysid.data.timing import Timing, find_timing
+from tinysid.data.timebase.clock import Clock, find_clock, stated_sample_time
+from tinysid.data.timebase.resampling import onto_grid
+from tinysid.data.timebase.timing import Timing, find_timing
 from tinysid.errors import DataError, OptionError, warn
 from tinysid.files import PathLike
+from tinysid.wording import counted
 
 SAME_STEP = 0.02  # sample times this close are one: a logger's clock differs so much from run to run
 MAX_SAMPLES = 50_000_000  # after resampling

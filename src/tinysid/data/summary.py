@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from tinysid.arrays import Floats
-from tinysid.data.cells import Kind, as_text
-from tinysid.data.formats import open_table
 from tinysid.data.options import ReadOptions
+from tinysid.data.readers.cells import Kind, as_text
+from tinysid.data.readers.formats import open_table
+from tinysid.data.readers.table import Column, Table
 from tinysid.data.reading import read_time
-from tinysid.data.table import Column, Table
-from tinysid.data.timing import Timing
+from tinysid.data.timebase.timing import Timing
 from tinysid.errors import DataError
 from tinysid.files import PathLike
 

@@ -13,10 +13,10 @@ import math
 import numpy as np
 
 from tinysid.arrays import Floats
-from tinysid.compiling import inline, reducing_kernel, uint64
+from tinysid.jit.compiling import inline, reducing_kernel, uint64
+from tinysid.jit.spans import span
 from tinysid.network.kernels import FOUR, ONE, THREE, TWO, ZERO
 from tinysid.network.plan import Table
-from tinysid.network.spans import span
 
 
 @reducing_kernel

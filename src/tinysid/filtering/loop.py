@@ -34,15 +34,15 @@ import numba
 import numpy as np
 
 from tinysid.arrays import Floats
-from tinysid.compiling import folded, inline, kernel, uint64
-from tinysid.filtering.handle import Handle, HandleType
 from tinysid.filtering.kalman import dot, fill_jacobian, measure, polish, propagate
 from tinysid.filtering.tables import DISTURBANCE_DECAY, Filter
-from tinysid.linking import address, call
+from tinysid.jit.compiling import folded, inline, kernel, uint64
+from tinysid.jit.handle import Handle, HandleType
+from tinysid.jit.linking import address, call
+from tinysid.jit.spans import span
 from tinysid.network.functions import clip
 from tinysid.network.kernels import ONE, ZERO, advance, linearize
 from tinysid.network.plan import BLOCK
-from tinysid.network.spans import span
 
 GATE = 25.0  # an error whose square is this many times the recent level is an outlier
 RECENT, USUAL, DRIFT = 1 / 16, 1 / 1024, 1 / 64  # the weights of a new value in three running means

@@ -13,8 +13,8 @@ class Candidate:
     """A trained network, with the objective that it was trained on and the story of its choice.
 
     While `objective` holds rows back, pruning can be judged on them; `fit` then refits on all rows, unless `final`.
-    `held_error` is the estimate to report, if not `trained.held_error`. `held_residuals` are errors on rows that were
-    not trained on (scaled, one row for each sample, NaN elsewhere), if not those of `trained` on its held-back rows.
+    `validation_error` is the estimate to report, if not that of `trained`. `validation_residuals` are errors on rows
+    that were not trained on (scaled, one row for each sample, NaN elsewhere), if not those of `trained`.
     """
 
     trained: Trained
@@ -23,8 +23,8 @@ class Candidate:
     reasons: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     final: bool = False
-    held_error: float | None = None
-    held_residuals: Floats | None = None
+    validation_error: float | None = None
+    validation_residuals: Floats | None = None
     linear_error: float | None = None
     linear: "Candidate | None" = None  # the best linear rival, which the model keeps for its report
     path: tuple[PathPoint, ...] = ()

@@ -4,9 +4,9 @@ from collections import Counter
 
 import numpy as np
 
-from tinysid.data.table import counted
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
+from tinysid.wording import counted
 
 
 def described(network: Network, family: str = "recurrent net") -> str:

@@ -8,8 +8,8 @@ from tinysid.arrays import Bools
 from tinysid.errors import OptionError
 from tinysid.fitting.candidate import Candidate
 from tinysid.fitting.descriptions import redescribed
+from tinysid.fitting.families.terms import forced_links, made_of_terms, named_term
 from tinysid.fitting.options import Options
-from tinysid.fitting.terms import forced_links, made_of_terms, named_term
 from tinysid.network.graph import reached
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
@@ -56,7 +56,7 @@ def without_forbidden(candidate: Candidate, options: Options) -> Candidate:
     trained = problem.refit(min(starts, key=lambda subnet: subnet.trained.cost), REFIT_STEPS).trained
     trained = replace(trained, stop=candidate.trained.stop, history=candidate.trained.history)
     cut = replace(candidate, trained=trained, description=redescribed(candidate.description, trained.network))
-    return replace(cut, warnings=tuple(warnings), held_error=None, held_residuals=None)
+    return replace(cut, warnings=tuple(warnings), validation_error=None, validation_residuals=None)
 
 
 def _examples(network: Network) -> str:

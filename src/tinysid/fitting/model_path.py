@@ -5,15 +5,15 @@ from typing import Any
 
 from tinysid.data.record import Record
 from tinysid.errors import OptionError, warn
-from tinysid.fitting.finish import finish
-from tinysid.fitting.fit import search
+from tinysid.fitting.api import search
+from tinysid.fitting.finalize.assembly import finish
 from tinysid.fitting.link_rules import without_forbidden
 from tinysid.fitting.options import Options
-from tinysid.fitting.prepare import Prepared, prepare
-from tinysid.fitting.thinning import Pruning, check_pruning
+from tinysid.fitting.prepare.samples import Prepared, prepare
+from tinysid.fitting.prune import Pruning, check_pruning
 from tinysid.model.model import Model
-from tinysid.parallel import workers
-from tinysid.watch import time_limit
+from tinysid.parallel.pool import workers
+from tinysid.progress import time_limit
 
 
 class ModelPath:
@@ -23,7 +23,7 @@ class ModelPath:
         self._prepared, self._pruning = prepared, pruning
         front = pruning.path.front()
         self._subnets = {subnet.links: subnet for subnet in front if pruning.works(subnet)}
-        self.errors = {links: subnet.trained.score for links, subnet in self._subnets.items()}
+        self.errors = {links: subnet.trained.estimated_error for links, subnet in self._subnets.items()}
 
     def model(self, max_links: int) -> Model:
         """The largest model on the path with at most this many links, refitted on all the rows."""

@@ -9,28 +9,28 @@ import numpy as np
 from tinysid.data.record import Record
 from tinysid.errors import DataError, DivergenceError, OptionError, warn
 from tinysid.fitting.candidate import Candidate
-from tinysid.fitting.finish import finish, held_residuals
+from tinysid.fitting.families.state_space.arena import Arena, View
+from tinysid.fitting.families.state_space.cores import INCREMENTS
+from tinysid.fitting.families.state_space.dynamic import SERIES_HORIZON
+from tinysid.fitting.finalize.assembly import finish, validation_residuals
 from tinysid.fitting.options import Options, flag
-from tinysid.fitting.prepare import Prepared, prepare
-from tinysid.fitting.search.arena import Arena, View
-from tinysid.fitting.search.cores import INCREMENTS
-from tinysid.fitting.search.dynamic import SERIES_HORIZON
-from tinysid.fitting.search.limits import with_limits
+from tinysid.fitting.prepare.limits import with_limits
+from tinysid.fitting.prepare.samples import Prepared, prepare
 from tinysid.model.model import Model
 from tinysid.model.score import check_sample_time
 from tinysid.model.signals import matched_record
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
-from tinysid.parallel import workers
-from tinysid.scoring.splits import held_back
-from tinysid.scoring.stability import flaws
+from tinysid.parallel.pool import workers
+from tinysid.progress import time_limit
+from tinysid.selection.folds import validation_rows
+from tinysid.selection.stability import flaws
 from tinysid.training.decay import Decay
 from tinysid.training.least_squares import minimise
 from tinysid.training.linear_start import started
 from tinysid.training.objective import Objective
 from tinysid.training.result import Trained
 from tinysid.training.samples import Samples, Scaling
-from tinysid.watch import time_limit
 
 PULLS = (1e4, 1e2, 1.0, 1e-2)  # towards the given weights, from a model that barely moves to one that is free
 STEPS = 30
@@ -76,22 +76,22 @@ def _retrained(model: Model, objective: Objective, options: Options) -> Candidat
     best, best_pull, stage = given, PULLS[0], given
     for pull in PULLS:
         stage = train(stage, objective, pull)
-        if stage.score < best.score and flaws(stage, objective) <= known:
+        if stage.estimated_error < best.estimated_error and flaws(stage, objective) <= known:
             best, best_pull = stage, pull
-    whole = objective.changed(held=None)
+    whole = objective.changed(validation=None)
     final = train(best, whole, best_pull)
     if not flaws(final, whole) <= known:
         final = replace(Trained.of(best.network, whole, best.starts), stop=best.stop, history=best.history)
-    reason = f"Retrained from a given model, whose error on the same rows was {given.score:.3g}."
-    residuals = held_residuals(Candidate(best, objective, ""))
+    reason = f"Retrained from a given model, whose error on the same rows was {given.estimated_error:.3g}."
+    residuals = validation_residuals(Candidate(best, objective, ""))
     return Candidate(
         final,
         objective,
         model.summary.description,
         (reason,),
         final=True,
-        held_error=best.score,
-        held_residuals=residuals,
+        validation_error=best.estimated_error,
+        validation_residuals=residuals,
     )
 
 
@@ -109,7 +109,7 @@ def _with_room(network: Network, samples: Samples) -> Network:
 
 def _objective(network: Network, samples: Samples, options: Options) -> Objective:
     if samples.static:
-        held = held_back(samples)
+        held = validation_rows(samples)
         return Objective(samples, held if held.any() else None)
     # Rows whose past inputs are not in the log are passed over, unless that would waste much of it.
     reach = int(network.plan.depth[: network.input_count].max(initial=0))

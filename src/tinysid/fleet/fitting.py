@@ -16,16 +16,16 @@ from tinysid.data.reading import read_all
 from tinysid.data.record import Record
 from tinysid.errors import DataError, OptionError, TinysidError, TinysidWarning, explain
 from tinysid.files import PathLike
-from tinysid.fitting.fit import fit
+from tinysid.fitting.api import fit
 from tinysid.fitting.options import Options
+from tinysid.fitting.prune import check_pruning
 from tinysid.fitting.refit import refit, refit_options
-from tinysid.fitting.thinning import check_pruning
 from tinysid.fleet.folder import Folder, file_digest
 from tinysid.fleet.summary import Entry, entry_of, ranked
 from tinysid.model.model import Model, load
-from tinysid.parallel import stream, workers
-from tinysid.remote import ClusterError, code_digest
-from tinysid.watch import watch
+from tinysid.parallel.environment import ClusterError, code_digest
+from tinysid.parallel.pool import parallel_stream, workers
+from tinysid.progress import current_progress
 
 
 def fit_fleet(
@@ -105,7 +105,7 @@ class Fleet:
         with workers(self.where.jobs, self.where.cluster, processes=len(self.logs) > 1), warnings.catch_warnings():
             warnings.simplefilter("ignore", TinysidWarning)  # they go into each log's row
             self.folder.open()
-            watch().stage(f"Fitting {len(self.logs)} logs", len(self.logs))
+            current_progress().stage(f"Fitting {len(self.logs)} logs", len(self.logs))
             self._fit_all()
         entries = ranked(list(self.entries.values()))
         self.folder.summarise(entries)
@@ -113,9 +113,9 @@ class Fleet:
 
     def _fit_all(self) -> None:
         handed_out: list[tuple[str, str]] = []
-        with closing(stream(_fit_one, (self.start, self.options), self._jobs(handed_out))) as finished:
+        with closing(parallel_stream(_fit_one, (self.start, self.options), self._jobs(handed_out))) as finished:
             for place, future in finished:
-                if watch().stopped():  # this fit may have been cut short, and must not pass for done
+                if current_progress().stopped():  # this fit may have been cut short, and must not pass for done
                     return
                 name, recipe = handed_out[place]
                 if isinstance(error := future.exception(), ClusterError):
@@ -130,7 +130,7 @@ class Fleet:
     def _jobs(self, handed_out: list[tuple[str, str]]) -> Iterator[_Job]:
         """The logs that need a fit, each read when its turn comes."""
         for name, path in self.logs.items():
-            if watch().stopped():
+            if current_progress().stopped():
                 return
             try:
                 if path.exists() and not path.is_file():
@@ -169,11 +169,11 @@ class Fleet:
 
     def _note(self, entry: Entry) -> None:
         self.entries[entry.name] = entry
-        watch().advance()
+        current_progress().advance()
 
 
 def _fit_one(settings: tuple[Model | None, dict[str, Any]], job: _Job) -> tuple[Entry, dict[str, Any]]:
-    if watch().stopped():
+    if current_progress().stopped():
         raise CancelledError
     start, options = settings
     model = refit(start, job.records, **options) if start else fit(job.records, **options)

@@ -93,7 +93,7 @@ def leverage(network: Network, links: Ints, u: Floats, state: Floats, whitening:
         shares = np.ones(len(network.kinds))  # of a committee's members in its mean
         passing = np.isin(network.source, network.target[links]) & network.frozen
         shares[network.source[passing]] = network.weight[passing]
-        features = free_run(network, u, watch=network.source[links])
+        features = free_run(network, u, probes=network.source[links])
         squares = np.square(features * shares[network.target[links]]).sum(axis=0)
     else:
         gain = np.ones((len(u), len(network.outputs)))

@@ -162,7 +162,7 @@ class Features:
         self.network = builder.build([builder.unit("unused")])
 
     def __call__(self, table: Floats) -> Floats:
-        return free_run(self.network, np.ascontiguousarray(table), watch=self.units)
+        return free_run(self.network, np.ascontiguousarray(table), probes=self.units)
 
 
 def functional_link(

@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from tinysid.arrays import Floats
-from tinysid.compiling import inline
+from tinysid.jit.compiling import inline
+from tinysid.jit.packs import Pack, fill, if_less, load
+from tinysid.jit.spans import span
 from tinysid.network.kinds import Kind
-from tinysid.network.packs import Pack, fill, if_less, load
 from tinysid.network.plan import Table
-from tinysid.network.spans import span
 
 TANH, LOGISTIC, SINE, ABS, PRODUCT = (np.uint64(kind) for kind in Kind if Kind.TANH <= kind <= Kind.PRODUCT)
 

@@ -7,12 +7,12 @@ an unsigned integer into a float. A block is worked in whole packs, so the lanes
 import numpy as np
 
 from tinysid.arrays import Floats
-from tinysid.compiling import folded, kernel, uint64
-from tinysid.network import packs
+from tinysid.jit import packs
+from tinysid.jit.compiling import folded, kernel, uint64
+from tinysid.jit.packs import fill, first_lane, gather, if_less, load, load_strip, scatter, store
+from tinysid.jit.spans import span
 from tinysid.network.functions import ABS, PRODUCT, SINE, activate, clip, median, partial, slope
-from tinysid.network.packs import fill, first_lane, gather, if_less, load, load_strip, scatter, store
 from tinysid.network.plan import BLOCK, LOOP, Table
-from tinysid.network.spans import span
 
 ZERO, ONE, TWO, THREE, FOUR = np.arange(5, dtype=np.uint64)
 WIDTH, STRIP = np.uint64(packs.WIDTH), np.uint64(packs.STRIP)
@@ -127,7 +127,7 @@ def run_segments(
     states: Floats,
     u: Floats,
     segments: Table,
-    watch_at: Table,
+    probes_at: Table,
     out: Floats,
 ) -> None:
     """Run rows (first, stop) of `u` from each state in turn, and write the watched values to `out`, end to end."""
@@ -136,9 +136,9 @@ def run_segments(
         for row in range(segments[segment, 0], segments[segment, 1], BLOCK):
             count = uint64(min(BLOCK, segments[segment, 1] - row))
             advance(units, links, slot_at, weights, buffer, groups, terms, states[segment], u, uint64(row), count)
-            for k in span(len(watch_at)):
+            for k in span(len(probes_at)):
                 for t in span(count):
-                    out[written + t, k] = buffer[watch_at[k] + t]
+                    out[written + t, k] = buffer[probes_at[k] + t]
             written += count
 
 

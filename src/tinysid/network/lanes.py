@@ -3,30 +3,30 @@
 import numpy as np
 
 from tinysid.arrays import Floats, Ints
-from tinysid.compiling import kernel, uint64
+from tinysid.jit.compiling import kernel, uint64
+from tinysid.jit.packs import aligned, loader, store
+from tinysid.jit.spans import span
 from tinysid.network.functions import PRODUCT, activate, clip
 from tinysid.network.kernels import ONE
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
-from tinysid.network.packs import aligned, loader, store
 from tinysid.network.plan import Table
 from tinysid.network.running import run_segments
-from tinysid.network.spans import span
 
 LANES = np.uint64(8)  # run together: few enough that their weights stay in the first-level cache
 _load = loader(int(LANES))
 
 
 def run_lanes(
-    network: Network, weights: Floats, u: Floats, segments: Ints, states: Floats, watch: Ints | None = None
+    network: Network, weights: Floats, u: Floats, segments: Ints, states: Floats, probes: Ints | None = None
 ) -> Floats:
     """`run_segments` for each row of `weights`, all from `states`, which are left as they are.
 
     Returns an array of (lanes, rows, watched units).
     """
-    watch = network.outputs if watch is None else watch
+    probes = network.outputs if probes is None else probes
     if Kind.MEDIAN in network.kinds:  # rare enough to go one by one
-        runs = [run_segments(network.with_weights(row.copy()), u, segments, states.copy(), watch) for row in weights]
+        runs = [run_segments(network.with_weights(row.copy()), u, segments, states.copy(), probes) for row in weights]
         return np.array(runs)
     plan = network.plan
     # The ring has a pack for each of the last few values of each unit; `rows` says where, at each time.
@@ -41,14 +41,14 @@ def run_lanes(
     ring, by_link, slots = aligned(kept.sum(), lanes), aligned(network.link_count, lanes), rows(*plan.slots.T)[0]
     ends = np.diff(segments).cumsum()
     out = np.empty(
-        (len(weights), (ends[-1] | 15) + 9, len(watch))
+        (len(weights), (ends[-1] | 15) + 9, len(probes))
     )  # the odd length keeps lanes from sharing cache sets
     for lane in range(0, len(weights), lanes):
         own = slice(lane, lane + lanes)
         by_link[:, : len(weights[own])] = weights[own].T
         for (first, stop), end, state in zip(segments, ends, states, strict=True):
             ring[slots] = state[:, None]
-            run_together(units, reads, writes, by_link, ring, u[first:stop], watch, out[own], end - stop + first)
+            run_together(units, reads, writes, by_link, ring, u[first:stop], probes, out[own], end - stop + first)
     return out[:, : ends[-1]]
 
 
@@ -60,7 +60,7 @@ def run_together(
     weights: Floats,
     ring: Floats,
     u: Floats,
-    watch: Ints,
+    probes: Ints,
     out: Floats,
     written: int,
 ) -> None:
@@ -86,7 +86,7 @@ def run_together(
                     net += _load(weights, last * LANES) * _load(ring, read[last])
                 net += rest
             store(ring, write[i], activate(unit["kind"], net, unit["low"], unit["high"]))
-        for k in span(len(watch)):
-            at = write[uint64(watch[k])]
+        for k in span(len(probes)):
+            at = write[uint64(probes[k])]
             for lane in span(len(out)):
                 out[lane, uint64(written) + t, k] = ring.flat[at + lane]

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tinysid.arrays import Bools, Floats, Ints
+from tinysid.jit.packs import STRIP, WIDTH, aligned, whole
 from tinysid.network.graph import reached
 from tinysid.network.kinds import Kind
-from tinysid.network.packs import STRIP, WIDTH, aligned, whole
 
 if TYPE_CHECKING:
     from tinysid.network.network import Network

@@ -5,31 +5,31 @@ from collections.abc import Iterator
 import numpy as np
 
 from tinysid.arrays import Floats, Ints
+from tinysid.jit.packs import aligned, whole
 from tinysid.network import kernels
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
-from tinysid.network.packs import aligned, whole
 from tinysid.network.plan import Plan
 
 JACOBIAN_CELLS = 200_000  # a chunk of the Jacobian: large enough for BLAS, small enough for the processor's cache
 
 
-def run_segments(network: Network, u: Floats, segments: Ints, states: Floats, watch: Ints | None = None) -> Floats:
+def run_segments(network: Network, u: Floats, segments: Ints, states: Floats, probes: Ints | None = None) -> Floats:
     """Run rows (first, stop) of `u`, each from its row of `states`, which is updated in place.
 
-    Returns the outputs, or the values of the units in `watch`, end to end.
+    Returns the outputs, or the values of the units in `probes`, end to end.
     """
     plan = network.plan
-    watch_at = plan.output_at if watch is None else plan.at[watch].astype(np.uint64)
-    out = np.empty((sum(stop - first for first, stop in segments.tolist()), len(watch_at)))
-    kernels.run_segments(*plan.arguments(network.weight), states, u, segments, watch_at, out)
+    probes_at = plan.output_at if probes is None else plan.at[probes].astype(np.uint64)
+    out = np.empty((sum(stop - first for first, stop in segments.tolist()), len(probes_at)))
+    kernels.run_segments(*plan.arguments(network.weight), states, u, segments, probes_at, out)
     return out
 
 
-def free_run(network: Network, u: Floats, state: Floats | None = None, watch: Ints | None = None) -> Floats:
+def free_run(network: Network, u: Floats, state: Floats | None = None, probes: Ints | None = None) -> Floats:
     """`run_segments` for one run. `state` is updated in place, and is zero if not given."""
     state = np.zeros(len(network.plan.slots)) if state is None else state
-    return run_segments(network, u, np.array([[0, len(u)]]), state[None], watch)
+    return run_segments(network, u, np.array([[0, len(u)]]), state[None], probes)
 
 
 def full_states(network: Network, dynamic: Floats, u: Floats, rows: Ints, origins: Ints) -> Floats:

@@ -35,7 +35,7 @@ def settled(path: Path, problem: Problem, most: int | None) -> Subnet | None:
         if chosen.links == whole.links:
             break
         wide.offer(subnet := widened(chosen, problem))
-        if is_close(subnet.merit, whole.merit, 1.5 * TOLERANCE) and not problem.new_flaws(subnet):
+        if is_close(subnet.score, whole.score, 1.5 * TOLERANCE) and not problem.new_flaws(subnet):
             return subnet
         limit = min(most or whole.links, whole.links)
         larger = [one for one in path if chosen.links < one.links <= limit]
@@ -43,9 +43,9 @@ def settled(path: Path, problem: Problem, most: int | None) -> Subnet | None:
             break
         chosen = larger[(len(larger) - 1) // parts]
     # A net may fail on rows that no window held. Under a limit, a smaller one is then the way out.
-    scale = (whole.merit + ROUNDING) / (path.problem.whole.merit + ROUNDING)
+    scale = (whole.score + ROUNDING) / (path.problem.whole.score + ROUNDING)
     for smaller in [one for one in reversed(path.front()) if one.links <= (most or 0)][:SMALLER]:
-        if (best := wide.choose(most)) and is_close(best.merit, scale * smaller.merit, 0.1):
+        if (best := wide.choose(most)) and is_close(best.score, scale * smaller.score, 0.1):
             break
         wide.offer(widened(smaller, problem))
     return wide.choose(most)

@@ -97,7 +97,7 @@ def rebased(problem: Problem, subnet: Subnet, seed: int = 0) -> Subnet:
     starts, slots = dense.trained.starts.copy(), _slots(dense.network, places)
     starts[:, slots] = starts[:, slots] @ best.change[:-1, :-1].T + best.change[:-1, -1]
     result = problem.cut(dense, dense.kept, weight, starts)
-    return result if is_close(result.merit, dense.merit) else subnet  # a state may lean on its bounds
+    return result if is_close(result.score, dense.score) else subnet  # a state may lean on its bounds
 
 
 def _sparsest(first: _Basis, rng: np.random.Generator) -> _Basis:

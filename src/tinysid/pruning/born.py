@@ -68,7 +68,7 @@ def born(problem: Problem, settings: Settings) -> Path:
     _sweep(path, _Gated.of(problem, problem.whole), end, None)
     while problem.spent < end and problem.removable.any() and not early_stop():
         front = path.front()
-        knee = next(one.links for one in front if is_close(one.merit, path.least_merit))
+        knee = next(one.links for one in front if is_close(one.score, path.least_score))
         size = min(knee, 2 * (settings.most or knee)) * rng.uniform(0.6, 1.3)
         start = min(front, key=lambda one: abs(one.links - size))
         _sweep(path, _reopened(problem, start, rng), end, settings.most or start.links)
@@ -93,12 +93,12 @@ def _sweep(path: Path, gated: _Gated, end: float, enough: int | None) -> None:
         lost, refitted = best.links - trial.subnet.links, best
         if lost:
             path.offer(refitted := problem.refit(trial.subnet, STEPS))
-        usable = problem.allows(refitted.kept) and refitted.merit < np.inf
-        jump = 0.02 if is_close(best.merit, path.least_merit) else 0.2  # the last good sizes matter most
-        skipped = lost > max(1, 0.15 * best.links) and not is_close(refitted.merit, best.merit, jump)
+        usable = problem.allows(refitted.kept) and refitted.score < np.inf
+        jump = 0.02 if is_close(best.score, path.least_score) else 0.2  # the last good sizes matter most
+        skipped = lost > max(1, 0.15 * best.links) and not is_close(refitted.score, best.score, jump)
         if (skipped or not usable) and growth > 1.2 and problem.spent < end:
             growth **= 0.5  # back off, to find the sizes between
-        elif not usable or (best.links <= (enough or 0) and not is_close(refitted.merit, path.least_merit, 3)):
+        elif not usable or (best.links <= (enough or 0) and not is_close(refitted.score, path.least_score, 3)):
             return
         else:
             gated, best, settled = trial, refitted, price

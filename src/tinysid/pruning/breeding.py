@@ -16,7 +16,7 @@ STEPS, ROUNDS = 3, 12  # a child trains in short rounds, for as long as it looks
 
 @dataclass(frozen=True, eq=False)
 class Mating:
-    """A child of about `links` links is wanted. It is trained in full only if it nears the merit of its `rival`."""
+    """A child of about `links` links is wanted. It is trained in full only if it nears the score of its `rival`."""
 
     parent: Subnet
     mate: Subnet
@@ -34,13 +34,13 @@ def breed(problem: Problem, mating: Mating) -> tuple[Subnet, float]:
     cuts = _screened(curvature, mating, rng)
     cut = _best_simulated(curvature, cuts[:SIMULATED]) if rng.random() < 0.5 else cuts[rng.integers(min(4, len(cuts)))]
     child = curvature.apply(cut)
-    if not child.merit < 20 * mating.parent.merit:
+    if not child.score < 20 * mating.parent.score:
         child = problem.squeeze(grown, cut.kept, STEPS)
     child = problem.refit(child, STEPS, 1e-3)
-    for _ in range(ROUNDS if child.merit < 2 * mating.rival else 0):
-        before, child = child.merit, problem.refit(child, STEPS, 1e-3)
-        gain = before - child.merit
-        if not (gain > 1e-3 * before and child.merit - 4 * gain < mating.rival):
+    for _ in range(ROUNDS if child.score < 2 * mating.rival else 0):
+        before, child = child.score, problem.refit(child, STEPS, 1e-3)
+        gain = before - child.score
+        if not (gain > 1e-3 * before and child.score - 4 * gain < mating.rival):
             break
     return child, problem.spent
 

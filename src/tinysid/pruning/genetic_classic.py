@@ -3,14 +3,14 @@
 import numpy as np
 
 from tinysid.arrays import Bools, Floats, Ints
-from tinysid.parallel import spread
+from tinysid.parallel.pool import parallel_map
+from tinysid.progress import current_progress
 from tinysid.pruning.checkpoint import Checkpoint
 from tinysid.pruning.classic import backpropagated, epochs_within, retrained
 from tinysid.pruning.path import Path
 from tinysid.pruning.problem import Problem, Subnet
 from tinysid.pruning.settings import Settings
 from tinysid.training.result import early_stop
-from tinysid.watch import watch
 
 CROSSOVER, MUTATION, GENERATIONS = 0.8, 0.01, 100
 FEWEST_EPOCHS = 5
@@ -77,9 +77,9 @@ def genetic_classic(problem: Problem, settings: Settings) -> Path:
         error = subnet.trained.error if problem.allows(subnet.kept) else np.inf
         return 1 / (1 + problem.objective.count * error * (1 if problem.objective.samples.labels else error / 2))
 
-    watch().stage("Evolving", last := settings.generations or GENERATIONS)
+    current_progress().stage("Evolving", last := settings.generations or GENERATIONS)
     while generation < last and (settings.generations or problem.spent < end) and not early_stop():
-        results = spread(_evaluate, (problem, settings, epochs), [chromosome.decode(bits) for bits in genes])
+        results = parallel_map(_evaluate, (problem, settings, epochs), [chromosome.decode(bits) for bits in genes])
         for subnet, spent in results:
             problem.spent += spent
             path.offer(subnet)
@@ -89,7 +89,7 @@ def genetic_classic(problem: Problem, settings: Settings) -> Path:
         genes = next_generation(genes, np.array([fitness(subnet) for subnet in subnets]), rng)
         if not early_stop():
             checkpoint.save(generation, [*fittest, *path], genes)
-        watch().advance()
+        current_progress().advance()
     path.verdict = fittest[0] if fittest else None
     for subnet in list(path) if settings.polish else []:
         path.offer(retrained(problem, subnet, settings, epochs))

@@ -26,5 +26,5 @@ def fewer_members(problem: Problem, most: int) -> Problem:
         subnet = problem.cut(problem.whole, keep, weight)
         return Problem(subnet.trained, problem.objective, problem.protected[subnet.kept])
 
-    ranked = np.argsort([only(np.array([member])).whole.merit for member in range(count)])
+    ranked = np.argsort([only(np.array([member])).whole.score for member in range(count)])
     return only(ranked[:wanted])

@@ -29,13 +29,13 @@ class Path:
 
     def offer(self, subnet: Subnet) -> None:
         def rank(one: Subnet) -> tuple[bool, float]:
-            return bool(self.problem.new_flaws(one)), one.merit
+            return bool(self.problem.new_flaws(one)), one.score
 
-        if not subnet.merit < float("inf") or not self.problem.allows(subnet.kept):
+        if not subnet.score < float("inf") or not self.problem.allows(subnet.kept):
             return
         niche = self.niches.get(subnet.links, [])
         rivals = [one for one in niche if (one.kept == subnet.kept).all()] or niche[self.depth - 1 :]
-        if all((False, subnet.merit) < rank(rival) and rank(subnet) < rank(rival) for rival in rivals):
+        if all((False, subnet.score) < rank(rival) and rank(subnet) < rank(rival) for rival in rivals):
             self.niches[subnet.links] = sorted([*(one for one in niche if one not in rivals), subnet], key=rank)
 
     def __iter__(self) -> Iterator[Subnet]:
@@ -43,14 +43,14 @@ class Path:
         return (self.niches[links][0] for links in sorted(self.niches))
 
     @property
-    def least_merit(self) -> float:
-        return self.front()[-1].merit
+    def least_score(self) -> float:
+        return self.front()[-1].score
 
     def front(self) -> list[Subnet]:
         """From the smallest up, each sound subnet that is better than all smaller ones."""
         front: list[Subnet] = []
         for subnet in self:
-            if not self.problem.new_flaws(subnet) and (not front or subnet.merit < front[-1].merit):
+            if not self.problem.new_flaws(subnet) and (not front or subnet.score < front[-1].score):
                 front.append(subnet)
         return front or [self.problem.whole]
 
@@ -61,11 +61,11 @@ class Path:
             one for one in (*self, whole) if one.links <= (most or one.links) and not self.problem.new_flaws(one)
         ]
         fitting = [one for one in fitting if self._holds_up(one)] or fitting
-        least = min((one.merit for one in fitting), default=0)
-        return next((one for one in fitting if is_close(one.merit, least)), None)
+        least = min((one.score for one in fitting), default=0)
+        return next((one for one in fitting if is_close(one.score, least)), None)
 
     def _holds_up(self, subnet: Subnet) -> bool:
         """A gain on the training rows does not make up for a loss on the held-back ones, nor the other way round."""
         own, whole, expected = subnet.trained, self.problem.whole.trained, self.problem.expected_error
-        held = math.isnan(own.held_error) or is_close(own.held_error, whole.held_error, 2 * TOLERANCE)
+        held = math.isnan(own.validation_error) or is_close(own.validation_error, whole.validation_error, 2 * TOLERANCE)
         return held and is_close(expected(own), expected(whole), 3 * TOLERANCE)

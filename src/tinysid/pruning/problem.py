@@ -7,7 +7,7 @@ import numpy as np
 from tinysid.arrays import Bools, Floats, Ints
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network, carry_states
-from tinysid.scoring.stability import drifts_from, flaws
+from tinysid.selection.stability import drifts_from, flaws
 from tinysid.training.decay import Decay
 from tinysid.training.least_squares import minimise
 from tinysid.training.objective import Objective
@@ -20,13 +20,13 @@ from tinysid.training.work import run_work, step_work
 class Subnet:
     """Some of the whole network's links, marked in `kept`, as a trained network of their own.
 
-    Pruners minimise `merit`: the mean of the held-back error and of the error that the training rows lead one to
+    Pruners minimise `score`: the mean of the held-back error and of the error that the training rows lead one to
     expect. Either alone is a poor guide on a short log.
     """
 
     kept: Bools
     trained: Trained
-    merit: float
+    score: float
     flaws: set[str] | None = None  # filled in when first asked for, by `Problem.new_flaws`
 
     @property
@@ -72,8 +72,8 @@ class Problem:
 
     def subnet(self, kept: Bools, trained: Trained) -> Subnet:
         expected = self.expected_error(trained)
-        merit = expected if np.isnan(trained.held_error) else (expected + trained.held_error) / 2
-        return Subnet(kept, trained, merit if np.isfinite(merit) else np.inf)
+        score = expected if np.isnan(trained.validation_error) else (expected + trained.validation_error) / 2
+        return Subnet(kept, trained, score if np.isfinite(score) else np.inf)
 
     def expected_error(self, trained: Trained) -> float:
         """The training error, raised by what the weights can be expected to have overfitted (Akaike's FPE)."""

@@ -38,12 +38,12 @@ def _descend(path: Path, current: Subnet, budget: float, most: int | None, worst
     while True:
         over = most is not None and current.links > most
         left = 0.0 if early_stop() else end - problem.spent
-        enough = worst is not None and (left <= 0 or not is_close(current.merit, path.least_merit, worst))
+        enough = worst is not None and (left <= 0 or not is_close(current.score, path.least_score, worst))
         if not over and (early_stop() or enough):
             return
         # The work of a round falls with the links, so that the rounds to come cost about half of this one.
         rounds = left / (0.5 * (STEPS + 2) * problem.step_work(current.network) + 0.005)
-        wanted = complete or over or is_close(current.merit, path.least_merit, 0.1)
+        wanted = complete or over or is_close(current.score, path.least_score, 0.1)
         fewest = math.ceil(current.links * min(1 / max(rounds, 1) if wanted else 0.15, LARGEST_GROUP))
         curvature = Curvature(problem, current, DAMPING)
         if not (cuts := _group(curvature, fewest, most if over else None)):

@@ -57,12 +57,12 @@ def _places(problem: Problem, count: int, length: int) -> Ints:
 
 def with_trained_starts(objective: Objective) -> Objective:
     """The objective with no rows held back at the head of a segment, since those rows tell its starting state."""
-    if objective.held is None or objective.samples.static:
+    if objective.validation is None or objective.samples.static:
         return objective
-    held = objective.held.copy()
+    held = objective.validation.copy()
     for first, stop in objective.segments:
         held[first : first + min((stop - first) // 8, 200)] = False
-    return objective.changed(held=held)
+    return objective.changed(validation=held)
 
 
 def widened(subnet: Subnet, problem: Problem) -> Subnet:

@@ -133,7 +133,7 @@ class Comparison:
             return None
 
     def _fit_linear(self) -> Model:
-        from tinysid.fitting.fit import fit
+        from tinysid.fitting.api import fit
 
         model, pieces, rows = self.model, [], max(LINEAR_VALUES // len(self.model.outputs), 500)
         for run in sorted(self.judged, key=lambda run: -len(run.u)):

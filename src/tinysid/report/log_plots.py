@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from tinysid.analysis.residuals import CONFIDENCE, Correlations, Horizons
 from tinysid.arrays import Floats, Ints
 from tinysid.model.intervals import deviations
 from tinysid.report.comparison import LEVEL, Comparison
@@ -26,8 +27,7 @@ from tinysid.report.drawing import (
     thinned,
 )
 from tinysid.report.labels import MOST_OUTPUTS, columns_for, time_unit, titled
-from tinysid.report.residuals import CONFIDENCE, Correlations, Horizons
-from tinysid.scoring.correlation import autocorrelation
+from tinysid.selection.correlation import autocorrelation
 
 CLOSE_UP = 150  # rows
 MOST_INPUTS = 4

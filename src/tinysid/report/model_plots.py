@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tinysid.analysis.operating import OperatingPoint, step_rows, step_size
 from tinysid.arrays import Floats, Ints
 from tinysid.model.model import Model
 from tinysid.report.drawing import (
@@ -22,7 +23,6 @@ from tinysid.report.drawing import (
     thinned,
 )
 from tinysid.report.labels import time_unit, titled
-from tinysid.report.operating import OperatingPoint, step_rows, step_size
 
 MOST_INPUTS = 3
 FREQUENCIES = 160

@@ -6,6 +6,8 @@ from functools import cached_property, partial
 
 from threadpoolctl import threadpool_limits
 
+from tinysid.analysis.operating import operating_points
+from tinysid.analysis.residuals import correlations, horizons
 from tinysid.data.record import Record
 from tinysid.errors import DataError, OptionError, warn
 from tinysid.files import PathLike, write_text
@@ -14,8 +16,6 @@ from tinysid.report import log_plots, model_plots, table_plots
 from tinysid.report.comparison import Comparison
 from tinysid.report.drawing import Plot
 from tinysid.report.labels import MOST_OUTPUTS
-from tinysid.report.operating import operating_points
-from tinysid.report.residuals import correlations, horizons
 from tinysid.report.verdict import judge
 from tinysid.report.wiring import wiring
 from tinysid.report.writing import report_page

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tinysid.analysis.operating import OperatingPoint
 from tinysid.export.c_source import cost
 from tinysid.model.describe import facts
 from tinysid.model.equations import Writer
 from tinysid.model.model import Model
 from tinysid.report.comparison import LEVEL, Comparison, average, rms
 from tinysid.report.labels import MOST_OUTPUTS, titled
-from tinysid.report.operating import OperatingPoint
 from tinysid.report.page import number, percent, render
 from tinysid.report.table_plots import confusion
 from tinysid.report.wiring import wiring

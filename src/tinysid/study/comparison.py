@@ -9,16 +9,16 @@ import numpy as np
 
 from tinysid.data.record import Record
 from tinysid.errors import DivergenceError, OptionError, warn
+from tinysid.fitting.api import search
 from tinysid.fitting.candidate import Candidate
-from tinysid.fitting.finish import finish
-from tinysid.fitting.fit import search
+from tinysid.fitting.finalize.assembly import finish
 from tinysid.fitting.link_rules import without_forbidden
 from tinysid.fitting.options import Options
-from tinysid.fitting.prepare import Prepared, prepare
-from tinysid.fitting.thinning import problem_of, settings_of
+from tinysid.fitting.prepare.samples import Prepared, prepare
+from tinysid.fitting.prune import problem_of, settings_of
 from tinysid.model.signals import fingerprint, matched_record
 from tinysid.network.lanes import run_lanes
-from tinysid.parallel import spread, workers
+from tinysid.parallel.pool import parallel_map, workers
 from tinysid.pruning.methods import METHODS, budget_for
 from tinysid.pruning.problem import Problem
 from tinysid.pruning.windows import narrowed
@@ -84,10 +84,10 @@ def study_of(
     settings = replace(settings_of(options, SHARE * budget_for(problem, options.work)), polish=False)
     draws = [(options.seed + index, False) for index in range(seeds)]
     draws += [(seed, True) for seed, _ in draws[: math.ceil(seeds / 3)]]
-    starts = spread(starting_problem, problem, draws, "Training each seed's start")
+    starts = parallel_map(starting_problem, problem, draws, "Training each seed's start")
     _compile(problem)
     tasks = [(start, name, *draw) for start, draw in zip(starts, draws, strict=True) for name in (UNPRUNED, *methods)]
-    trials = spread(run_trial, Arena(model, settings, tests, conditions, warmup), tasks, "Comparing")
+    trials = parallel_map(run_trial, Arena(model, settings, tests, conditions, warmup), tasks, "Comparing")
     return Study(replace(model, network=problem.whole.network), settings, trials)
 
 

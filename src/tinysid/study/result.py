@@ -24,7 +24,7 @@ NOISY_TRAINING = "noisy training"
 class Figures:
     """One method's medians over the seeds. A run that diverged counts as the worst; None is a median of such runs.
 
-    `spread` is the interquartile range of the test error over its median. A run is a failure if it has no model,
+    `parallel_map` is the interquartile range of the test error over its median. A run is a failure if it has no model,
     diverges, or has over twice the best method's median error. `agreement` is the mean overlap of two seeds' links.
     """
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from tinysid.data.record import Record
 from tinysid.errors import DivergenceError
-from tinysid.fitting.filter_tuning import start_and_noise
+from tinysid.fitting.finalize.observer import start_and_noise
 from tinysid.model.evidence import Evidence
 from tinysid.model.model import Model
 from tinysid.model.signals import matched_record
@@ -62,13 +62,13 @@ def starting_problem(problem: Problem, task: tuple[int, bool]) -> Problem:
     If `noisy`, noise is added to the measured outputs, or to a classifier's inputs.
     """
     (seed, noisy), objective, trained = task, problem.objective, problem.whole.trained
-    rng, samples, held = np.random.default_rng(seed), objective.samples, objective.held
+    rng, samples, held = np.random.default_rng(seed), objective.samples, objective.validation
     held = None if held is None else np.roll(held, rng.integers(len(held)))
     if noisy and samples.labels:
         samples = replace(samples, u=samples.u + rng.normal(0, NOISE, samples.u.shape))
     elif noisy:
         samples = replace(samples, y=samples.y + rng.normal(0, NOISE, samples.y.shape))
-    objective = with_trained_starts(objective.changed(samples=samples, held=held))
+    objective = with_trained_starts(objective.changed(samples=samples, validation=held))
     start = Problem(Trained.of(trained.network, objective, trained.starts, trained.decay), objective)
     return Problem(start.refit(start.whole, START_STEPS).trained, objective, problem.protected[start.whole.kept])
 
@@ -79,7 +79,7 @@ def run_trial(arena: Arena, task: tuple[Problem, str, int, bool]) -> Trial:
     path = Path(problem) if method == UNPRUNED else METHODS[method](problem, replace(arena.settings, seed=seed))
     chosen = path.verdict if path.verdict and most is None else path.choose(most)
     seconds, whole = time.thread_time() - began, model_of(arena.model, problem.whole, problem)
-    model = model_of(arena.model, chosen, problem) if chosen and chosen.merit < np.inf else None
+    model = model_of(arena.model, chosen, problem) if chosen and chosen.score < np.inf else None
     rng = np.random.default_rng(seed)
     shaken = [record.with_values(_noisy(record.u, rng), record.y) for record in arena.tests]
     conditions = {"noisy inputs": shaken} | arena.conditions if whole.inputs else arena.conditions
@@ -89,7 +89,7 @@ def run_trial(arena: Arena, task: tuple[Problem, str, int, bool]) -> Trial:
         noisy,
         seconds,
         problem.spent,
-        [(subnet.links, subnet.trained.score) for subnet in path.front()],
+        [(subnet.links, subnet.trained.estimated_error) for subnet in path.front()],
         chosen.links if chosen else None,
         np.flatnonzero(chosen.kept).tolist() if chosen else [],
         error_on(model, arena.tests, arena.warmup),

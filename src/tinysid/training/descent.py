@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tinysid.arrays import Floats
+from tinysid.progress import current_progress
 from tinysid.training.result import Stop, early_stop
-from tinysid.watch import watch
 
 ErrorAndGradient = Callable[[Floats], tuple[float, Floats]]
 GROWTH, SHRINKAGE = 1.1, 0.5  # of the bold driver's step
@@ -76,14 +76,14 @@ def descend(function: ErrorAndGradient, parameters: Floats, schedule: Schedule) 
     """parameters −= step · gradient, once an epoch. Under a variable step the error never rises."""
     best = point = Point(parameters, *function(parameters))
     history, step, reversals = [float(point.error)], schedule.step_size, 0
-    watch().stage("Training", schedule.epochs)
+    current_progress().stage("Training", schedule.epochs)
     while not (stop := _reason_to_stop(history, reversals, schedule) or early_stop()):
         before = point
         point, step = RULES[schedule.step_rule](function, point, step)
         history.append(float(point.error))
         reversals = reversals + 1 if np.vdot(point.gradient, before.gradient) < 0 else 0
         best = point if point.error < best.error else best
-        watch().advance()
+        current_progress().advance()
     return Descent(best.parameters, tuple(history), stop)
 
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from tinysid.arrays import Floats
-from tinysid.linking import address
+from tinysid.jit.linking import address
 from tinysid.network.kernels import run_segments
 from tinysid.network.network import Network
 from tinysid.training.decay import Decay
-from tinysid.training.equations import Normal, normal_equations
+from tinysid.training.normal_equations import Normal, normal_equations
 from tinysid.training.objective import EXACT, Objective
 from tinysid.training.penalty import Penalty
 from tinysid.training.result import FIRST_DAMPING, Stop, Trained, early_stop
@@ -53,15 +53,15 @@ def minimise(
     while True:
         now, variance = float(points.cost[here]), float(points.variance[here])
         history.append(now / objective.count if objective.samples.labels else variance**0.5)
-        held_error = objective.error(points.outputs[here], objective.held_cells) if patience else np.nan
+        validation_error = objective.error(points.outputs[here], objective.validation_cells) if patience else np.nan
         worse_steps += 1
-        if not held_error >= best_error:
+        if not validation_error >= best_error:
             place, outputs, cost = points.place[here].copy(), points.outputs[here].copy(), now
-            best_error, worse_steps = held_error, 0
+            best_error, worse_steps = validation_error, 0
         reasons = (
             (not now < np.inf, Stop.DIVERGED),
             (slow_steps >= 3 or variance < 2 * EXACT or not len(place), Stop.CONVERGED),
-            (worse_steps == patience, Stop.HELD_BACK),
+            (worse_steps == patience, Stop.VALIDATION),
             (len(history) > steps, Stop.STEP_LIMIT),
         )
         if stop := next((reason for holds, reason in reasons if holds), None) or early_stop():
@@ -74,7 +74,7 @@ def minimise(
         slow_steps = slow_steps + 1 if now - points.cost[here] < tolerance * objective.count else 0
 
     parameters, starts = place[: len(parameters)], place[len(parameters) :].reshape(start.starts.shape)
-    errors = [objective.error(outputs, cells) for cells in (objective.trained_cells, objective.held_cells)]
+    errors = [objective.error(outputs, cells) for cells in (objective.trained_cells, objective.validation_cells)]
     whole = (*start.history, *history[bool(start.history) :])
     network = network.with_trainable(penalty.weights(parameters))
     return Trained(network, starts, errors[0], errors[1], cost, stop, whole, start.decay, damping), parameters

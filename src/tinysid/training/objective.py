@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from tinysid.arrays import Bools, Floats, Ints
-from tinysid.linking import address
+from tinysid.jit.linking import address
 from tinysid.network.kernels import sensitivities
 from tinysid.network.network import Network
 from tinysid.network.running import Sensitivities, full_states, run_segments
-from tinysid.training.equations import Derivatives, Normal, Wanted, normal_equations, residuals
+from tinysid.training.normal_equations import Derivatives, Normal, Targets, normal_equations, residuals
 from tinysid.training.samples import Samples
 
 EXACT = 1e-22  # a mean squared error that is only rounding
@@ -38,7 +38,7 @@ class Evaluation:
 class Objective:
     """A free run over `segments` (first, stop) of the samples, each from a starting state that is trained too.
 
-    Rows marked in `held` are simulated but not trained on, so one run gives both errors.
+    Rows marked in `validation` are simulated but not trained on, so one run gives both errors.
     `skip` starts each record that many rows late, where past inputs are known.
     `whitening` a trains on e(t) − a e(t − 1), which suits a drifting disturbance or an integrator.
     `importance` weighs each output's error. Unless `stable`, a linear core may train to be unstable.
@@ -48,7 +48,7 @@ class Objective:
     def __init__(
         self,
         samples: Samples,
-        held: Bools | None = None,
+        validation: Bools | None = None,
         segments: Ints | None = None,
         *,
         skip: int = 0,
@@ -57,7 +57,7 @@ class Objective:
         stable: bool = True,
         floor: float = EXACT,
     ) -> None:
-        self.samples, self.held, self.whitening, self.importance = samples, held, whitening, importance
+        self.samples, self.validation, self.whitening, self.importance = samples, validation, whitening, importance
         first, stop = (samples.records if segments is None else segments).T
         first = np.maximum(first, samples.origins(first) + skip)
         self.segments = np.column_stack([first, stop])[first < stop]
@@ -73,8 +73,8 @@ class Objective:
 
         y = samples.y[self.rows]
         self.y, measured = np.nan_to_num(y), ~np.isnan(y)
-        self.held_cells = measured & (False if held is None else held[self.rows, None])
-        self.trained_cells = measured & ~self.held_cells
+        self.validation_cells = measured & (False if validation is None else validation[self.rows, None])
+        self.trained_cells = measured & ~self.validation_cells
         self.count = max(int(self.trained_cells.sum()), 1)
 
         follows = np.roll(self.trained_cells, 1, axis=0)
@@ -82,14 +82,14 @@ class Objective:
         self.gain = self.trained_cells * np.where(follows, 1.0, np.sqrt(1 - np.square(whitening))) * importance
         self.carry = (self.trained_cells & follows) * np.multiply(whitening, importance)
         cell_edges = np.append(0, np.cumsum(self.trained_cells.sum(axis=1)))[self.edges]
-        self.wanted = Wanted(
+        self.wanted = Targets(
             *(samples.u, self.segments, self.edges, cell_edges, self.y, self.gain, self.carry),
             *(self.count, float(floor), bool(samples.labels)),
         )
 
     def changed(self, **changes: Any) -> "Objective":
-        """The same objective but for the given arguments, as in `changed(held=None)` to train on every row."""
-        names = ("samples", "held", "segments", "whitening", "importance", "stable", "floor")
+        """The same objective but for the given arguments, as in `changed(validation=None)` to train on every row."""
+        names = ("samples", "validation", "segments", "whitening", "importance", "stable", "floor")
         return Objective(**{name: getattr(self, name) for name in names} | changes)
 
     def trained_mean(self) -> Floats:
@@ -99,9 +99,9 @@ class Objective:
     def states(self, network: Network, starts: Floats) -> Floats:
         return full_states(network, starts, self.samples.u, self.segments[:, 0], self.origins)
 
-    def run(self, network: Network, starts: Floats, watch: Ints | None = None) -> Floats:
-        """The outputs, or the units in `watch`, at `rows`."""
-        return run_segments(network, self.samples.u, self.segments, self.states(network, starts), watch)
+    def run(self, network: Network, starts: Floats, probes: Ints | None = None) -> Floats:
+        """The outputs, or the units in `probes`, at `rows`."""
+        return run_segments(network, self.samples.u, self.segments, self.states(network, starts), probes)
 
     def evaluate(self, network: Network, starts: Floats) -> Evaluation:
         outputs, residual = self.run(network, starts), np.empty(self.wanted.cell_edges[-1])

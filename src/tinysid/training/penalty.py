@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tinysid.arrays import Floats, Ints
-from tinysid.compiling import kernel
-from tinysid.training.equations import Normal
-from tinysid.training.lapack import N, T, dgemm
+from tinysid.jit.compiling import kernel
+from tinysid.jit.lapack import N, T, dgemm
+from tinysid.training.normal_equations import Normal
 
 ALPHA = 10.0  # the steepness of a gate
 
@@ -31,7 +31,7 @@ class Terms(NamedTuple):
     gate_precision: Floats
 
 
-class Pulls(NamedTuple):
+class PenaltyDerivatives(NamedTuple):
     """What `price` finds at a point. The first three are by weight, and the next three by parameter."""
 
     weights: Floats
@@ -49,7 +49,7 @@ class Penalty:
         self.terms, weights, parameters = terms, len(terms.precision), len(terms.owners)
         states = int(terms.cells.max(initial=-1)) + 1
         sizes = [weights] * 3 + [parameters] * 3
-        self.pulls = Pulls._make([*map(np.zeros, sizes), np.ones(weights), np.empty((5, states, states))])
+        self.pulls = PenaltyDerivatives._make([*map(np.zeros, sizes), np.ones(weights), np.empty((5, states, states))])
 
     @property
     def precision(self) -> Floats:
@@ -72,7 +72,7 @@ class Penalty:
 
 
 @kernel
-def price(terms: Terms, pulls: Pulls, parameters: Floats) -> float:
+def price(terms: Terms, pulls: PenaltyDerivatives, parameters: Floats) -> float:
     """The cost; infinite if the core is unstable. Each price · g counts as the square of a residual."""
     weights, count, cost = pulls.weights, len(pulls.weights), 0.0
     for p in range(count):
@@ -125,7 +125,7 @@ def price(terms: Terms, pulls: Pulls, parameters: Floats) -> float:
 
 
 @kernel
-def pull_gradient(terms: Terms, pulls: Pulls, plain: Normal, pulled: Normal) -> None:
+def pull_gradient(terms: Terms, pulls: PenaltyDerivatives, plain: Normal, pulled: Normal) -> None:
     """This and `pull_curvature` are `Penalty.pull_back`, at the point last priced."""
     owners, slopes, weights, count = terms.owners, pulls.slopes, len(plain.ww), len(pulled.ww)
     for p in range(count):
@@ -135,7 +135,7 @@ def pull_gradient(terms: Terms, pulls: Pulls, plain: Normal, pulled: Normal) -> 
 
 
 @kernel
-def pull_curvature(terms: Terms, pulls: Pulls, plain: Normal, pulled: Normal) -> None:
+def pull_curvature(terms: Terms, pulls: PenaltyDerivatives, plain: Normal, pulled: Normal) -> None:
     owners, slopes, barrier, count = terms.owners, pulls.slopes, pulls.barrier, len(pulled.ww)
     for p in range(count):
         for q in range(count):

@@ -7,8 +7,8 @@ import numpy as np
 
 from tinysid.arrays import Floats
 from tinysid.network.network import Network
+from tinysid.progress import current_progress
 from tinysid.training.objective import Objective
-from tinysid.watch import watch
 
 FIRST_DAMPING = 1e-3
 
@@ -19,7 +19,7 @@ class Stop(StrEnum):
     SOLVED = "solved directly"
     TOLERANCE = "reached the tolerance"
     CONVERGED = "converged"
-    HELD_BACK = "the held-back error stopped falling"
+    VALIDATION = "the held-back error stopped falling"
     STEP_LIMIT = "reached the step limit"
     EPOCH_LIMIT = "reached the epoch limit"
     STALLED = "stalled"
@@ -31,9 +31,9 @@ class Stop(StrEnum):
 
 def early_stop() -> Stop | None:
     """The reason, if the user or the clock has asked work to wind down."""
-    if not watch().stopped():
+    if not current_progress().stopped():
         return None
-    return Stop.INTERRUPTED if watch().interrupted else Stop.TIME_LIMIT
+    return Stop.INTERRUPTED if current_progress().interrupted else Stop.TIME_LIMIT
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ class Trained:
     network: Network
     starts: Floats
     error: float = np.inf
-    held_error: float = np.nan
+    validation_error: float = np.nan
     cost: float = np.inf
     stop: Stop = Stop.SOLVED
     history: tuple[float, ...] = ()
@@ -58,10 +58,12 @@ class Trained:
         """Score a network as it is, from these starts or from zero."""
         starts = np.zeros((len(objective.segments), network.plan.dynamic)) if starts is None else starts
         run = objective.evaluate(network, starts)
-        error, held_error = (objective.error(run.outputs, c) for c in (objective.trained_cells, objective.held_cells))
-        return Trained(network, starts, error, held_error, run.cost, decay=decay)
+        error, validation_error = (
+            objective.error(run.outputs, c) for c in (objective.trained_cells, objective.validation_cells)
+        )
+        return Trained(network, starts, error, validation_error, run.cost, decay=decay)
 
     @property
-    def score(self) -> float:
+    def estimated_error(self) -> float:
         """The held-back error, or the training error if no rows are held back."""
-        return self.error if np.isnan(self.held_error) else self.held_error
+        return self.error if np.isnan(self.validation_error) else self.validation_error

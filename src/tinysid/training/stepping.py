@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from tinysid.arrays import Floats, Ints
-from tinysid.compiling import folded, kernel
-from tinysid.linking import call
+from tinysid.jit.compiling import folded, kernel
+from tinysid.jit.lapack import N, R, T, U, dgemv, dpotrf, dsyrk, dtrsm, dtrsv
+from tinysid.jit.linking import call
 from tinysid.network.plan import Table
-from tinysid.training.equations import Derivatives, Normal, Wanted, residuals
-from tinysid.training.lapack import N, R, T, U, dgemv, dpotrf, dsyrk, dtrsm, dtrsv
-from tinysid.training.penalty import Pulls, Terms, price, pull_curvature, pull_gradient
+from tinysid.training.normal_equations import Derivatives, Normal, Targets, residuals
+from tinysid.training.penalty import PenaltyDerivatives, Terms, price, pull_curvature, pull_gradient
 
 MOST_DAMPING = 1e8
 BENDS = 3
@@ -52,11 +52,11 @@ class System(NamedTuple):
 
 @kernel
 def step(
-    wanted: Wanted,
+    wanted: Targets,
     run: Run,
     derivatives: Derivatives,
     terms: Terms,
-    pulls: Pulls,
+    pulls: PenaltyDerivatives,
     system: System,
     points: Points,
     here: int,
@@ -120,7 +120,7 @@ def step(
 
 
 @folded
-def _stand_at(place: Floats, run: Run, terms: Terms, pulls: Pulls, plain: Normal) -> tuple[float, Floats]:
+def _stand_at(place: Floats, run: Run, terms: Terms, pulls: PenaltyDerivatives, plain: Normal) -> tuple[float, Floats]:
     """Set the weights and the first states. Returns the penalty, and the starts."""
     penalty, starts, dynamic = price(terms, pulls, place), place[len(terms.owners) :], plain.xx.shape[1]
     for p in range(len(run.trainable)):
@@ -133,7 +133,7 @@ def _stand_at(place: Floats, run: Run, terms: Terms, pulls: Pulls, plain: Normal
 
 @folded
 def _aim(
-    wanted: Wanted, jacobian: Floats, residual: Floats, variance: float, starts: Floats, spare: Floats, plain: Normal
+    wanted: Targets, jacobian: Floats, residual: Floats, variance: float, starts: Floats, spare: Floats, plain: Normal
 ) -> None:
     """The gradient for another residual, through the same Jacobian."""
     weights, dynamic, width = len(plain.ww), plain.xx.shape[1], jacobian.shape[1]

@@ -14,8 +14,8 @@ from tinysid.data.options import ReadOptions
 from tinysid.errors import OptionError
 
 if TYPE_CHECKING:
+    from tinysid.model.comparison import Trial
     from tinysid.model.model import Model
-    from tinysid.model.trial import Trial
 
 PIPE = Path("-")
 
@@ -46,8 +46,8 @@ def adapt(
     reading: ReadOptions,
 ) -> None:
     """Predict each row of a log or a stream, and then learn from its measurement."""
+    from tinysid.model.comparison import Trial
     from tinysid.model.model import load
-    from tinysid.model.trial import Trial
 
     if out != PIPE:
         check_destination(out, model_path, log_path)
@@ -94,7 +94,7 @@ def _stream(trial: "Trial", _: Path, out: Path, reading: ReadOptions, signals: b
     """Returns the number of malformed rows. Being stopped is one way for a stream to end, and loses no learning."""
     import numpy as np
 
-    from tinysid.data.stream import Stream
+    from tinysid.data.readers.stream import Stream
     from tinysid.data.writing import format_header, format_rows
 
     model, pipe = trial.model, sys.stdin.buffer

@@ -45,9 +45,9 @@ def compare(
         check_destination(file, *logs, *test, *condition or [])
     records, tests = (read_to_fit(paths, inputs, outputs, reading, options) for paths in (logs, test))
     conditions = {str(log): read_to_fit([log], inputs, outputs, reading, options) for log in condition or []}
-    with progress() as watch:
+    with progress() as shown:
         study = compare_records(records, tests, method or None, seeds, conditions, warmup, **options)
-        if watch.interrupted:
+        if shown.interrupted:
             raise OptionError("Interrupted: an unfinished study is not fair to every method, so none was written")
         study.save(out)
     print(study)

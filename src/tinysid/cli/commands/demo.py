@@ -36,7 +36,7 @@ def _make(folder: Path) -> str:
 
     from tinysid.data.plants import stiffening_spring
     from tinysid.data.writing import write_csv
-    from tinysid.fitting.fit import fit
+    from tinysid.fitting.api import fit
     from tinysid.model.describe import describe
 
     train, test = stiffening_spring(1500, seed=0), stiffening_spring(600, seed=1)

@@ -25,15 +25,15 @@ def fit(
     reading: ReadOptions,
 ) -> None:
     """Fit a model to logs. Ctrl-C saves the best model so far."""
-    from tinysid.fitting.fit import fit as fit_records
+    from tinysid.fitting.api import fit as fit_records
     from tinysid.model.describe import describe
 
     check_destination(out, *logs)
     records = read_to_fit(logs, inputs, outputs, reading, options)
-    with progress() as watch:
+    with progress() as shown:
         model = fit_records(records, **options)
         model.save(out)
-    if watch.interrupted:
+    if shown.interrupted:
         print(f"Interrupted: saved the best model so far to {out}", file=sys.stderr)
     print(describe(model))
     print(f"Saved {out}")

@@ -30,13 +30,13 @@ def path(
 
     check_destination(out / "model-1.json", *logs)
     records = read_to_fit(logs, inputs, outputs, reading, options)
-    with progress() as watch:
+    with progress() as shown:
         found = fit_path(records, **options)
         print(found)
         # From the largest down, so that a size that is too small loses none of the others.
-        watch.stage("Saving", len(sizes := sorted(set(links or found.errors), reverse=True)))
+        shown.stage("Saving", len(sizes := sorted(set(links or found.errors), reverse=True)))
         for size in sizes:
             model = found.model(size)
             model.save(file := out / f"model-{model.links}.json")
             print(f"Saved {file}")
-            watch.advance()
+            shown.advance()

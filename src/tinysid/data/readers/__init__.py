@@ -1,0 +1,1 @@
+"""From a file or a stream of any format to a table of columns."""

@@ -1,0 +1,198 @@
+"""A file's block of data: its columns, and an account of everything else in the file."""
+
+import re
+import warnings
+from bisect import bisect
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from tinysid.arrays import Floats, Ints
+from tinysid.data.names import find_column, match_column
+from tinysid.data.options import ReadOptions
+from tinysid.data.readers.cells import Kind, Numbers, as_text, kind_of, to_number, to_numbers, vote_decimal
+from tinysid.data.units import split_unit
+from tinysid.data.writing import unguard
+from tinysid.errors import DataError, TinysidError
+from tinysid.wording import counted
+
+MAX_COLUMNS = 10_000
+_SENTINELS = (-999.0, -999.25, -999.9, -999.99, -9999.0, -99999.0, -7999.0, 9999.0, 99999.0, -32768.0, 9.9e37, 9.91e37)
+
+
+def sampled(items: Any, count: int) -> Any:
+    """About `count` items, from all over the sequence."""
+    return items[:: max(1, len(items) // count) | 1]  # an odd stride sees both of two alternating kinds of row
+
+
+def check_width(source: str, count: int) -> None:
+    if count > MAX_COLUMNS:
+        raise DataError(
+            f"{source} has {count:,} columns, and the limit is {MAX_COLUMNS:,}. Time must run down the rows"
+        )
+
+
+@contextmanager
+def opening(source: str, kind: str) -> Iterator[None]:
+    """Each library has its own errors for a damaged file, and they are many."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except TinysidError:
+        raise
+    except Exception as error:
+        reason = " ".join(str(error).split())[:100]
+        raise DataError(f"{source} cannot be read as {kind} ({reason}). It may be truncated; save it again") from error
+
+
+@dataclass(eq=False)
+class Column:
+    number: int  # its place in the file, from 1
+    heading: str  # as written; empty if the file gives none
+    cells: Any  # an array of numbers, or a sequence of cells
+    unit: str | None = None
+    name: str = ""
+    strays: dict[int, str] = field(default_factory=dict)  # the text that an array of numbers could not hold
+    kind: Kind | None = None
+    parsed: Numbers | None = None
+
+    @property
+    def title(self) -> str:
+        return self.heading or str(self.number)
+
+    @property
+    def is_array(self) -> bool:
+        return isinstance(self.cells, np.ndarray) and self.cells.dtype == np.float64
+
+
+@dataclass
+class Table:
+    source: str
+    options: ReadOptions
+    columns: list[Column]
+    lines: Sequence[int] | Ints  # each row's line in the file
+    detected: dict[str, Any]  # format, separator and so on, for `inspect`
+    settings: dict[str, str] = field(default_factory=dict)  # from above or beside the data
+    skipped: dict[str, list[int]] = field(default_factory=dict)  # the lines that are not data, by reason
+    bare_rows: list[int] = field(default_factory=list)  # rows of nothing but separators
+    warnings: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if not len(self.lines) or not self.columns:
+            raise DataError(f"{self.source} has no rows of data")
+        check_width(self.source, len(self.columns))
+        parts = [split_unit(column.title) for column in self.columns]
+        uses = Counter(name for name, _ in parts)
+        for column, (name, unit) in zip(self.columns, parts, strict=True):
+            column.name, column.unit = name if uses[name] == 1 else column.title, column.unit or unit
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @property
+    def restarts(self) -> list[int]:
+        """The rows that follow a repeated header."""
+        return [bisect(self.lines, line) for line in self.skipped.get("repeated header", ())]
+
+    def find(self, wanted: str, optional: bool = False) -> Column | None:
+        """A column by its name or, unless the file names its channels with numbers, by its number."""
+        titles = [column.title for column in self.columns]
+        if wanted.isdecimal() and not any(column.heading.isdecimal() for column in self.columns):
+            for column in self.columns:
+                if column.number == int(wanted):
+                    return column
+        place = (find_column if optional else match_column)(wanted, titles, self.source)
+        return None if place is None else self.columns[place]
+
+    def kind(self, column: Column) -> Kind:
+        """What most of the column's cells hold."""
+        column.kind = column.kind or self._find_kind(column)
+        return column.kind
+
+    def _find_kind(self, column: Column) -> Kind:
+        if column.is_array:
+            return Kind.NUMBER
+        for cells in (sampled(column.cells, 50), column.cells):
+            kinds = Counter(kind_of(cell, self.options.markers) for cell in cells if cell != "")
+            del kinds[Kind.EMPTY], kinds[Kind.MISSING]
+            if kinds:
+                return kinds.most_common(1)[0][0]
+        return Kind.EMPTY
+
+    def parse(self, column: Column) -> Numbers:
+        if column.parsed is None:
+            if column.is_array:
+                parsed = Numbers(column.cells, column.strays)
+            else:
+                decimal = (
+                    self.options.decimal or vote_decimal(sampled(column.cells, 20)) or self.detected.get("decimal")
+                )
+                parsed = to_numbers(column.cells, decimal or ".", self.options.markers)
+            absent = np.isinf(parsed.values)
+            for marker in self.options.markers:
+                if (number := to_number(marker, vote_decimal([marker]) or ".")) is not None:
+                    absent |= np.isclose(parsed.values, number, rtol=1e-7, atol=0)  # a single's rounding
+            column.parsed = parsed._replace(values=np.where(absent, np.nan, parsed.values)) if absent.any() else parsed
+            column.unit = column.unit or parsed.unit
+        return column.parsed
+
+    def numbers(self, column: Column) -> Floats:
+        """The column as a signal. A little stray text is counted as missing; more is an error."""
+        values, strays, _, switch = self.parse(column)
+        if switch:
+            self.warnings.append(f"{column.name!r} holds words for on and off, which were read as 1 and 0")
+        if strays:
+            # Text with digits in it may be values in a notation that is not known, so less of it is let through.
+            garbled = [row for row, text in strays.items() if re.search(r"\d", text)]
+            row = min(garbled or strays)
+            example = f"such as {strays[row][:40]!r} on line {self.lines[row]}"
+            if len(strays) > np.count_nonzero(~np.isnan(values)) or len(garbled) > max(2, len(values) // 20):
+                raise DataError(
+                    f"{self.source}: column {column.name!r} holds text, {example}. If that stands for a missing value, "
+                    "name it with --missing; for class labels, add --classify; for another decimal mark, --decimal"
+                )
+            self.warnings.append(
+                f"{column.name!r} has text in {counted(len(strays), 'cell')}, {example}; read as missing"
+            )
+        self._check_sentinels(column, values)
+        return values
+
+    def _check_sentinels(self, column: Column, values: Floats) -> None:
+        for extreme in {np.fmin.reduce(values), np.fmax.reduce(values)}.intersection(_SENTINELS):
+            others = values[np.abs(values - extreme) > 0]
+            if len(others) and np.abs(others - extreme).min() > np.ptp(others):
+                self.warnings.append(
+                    f"{column.name!r} holds {extreme:g}, far from its other values; "
+                    f"if that stands for a missing value, add --missing={extreme:g}"
+                )
+
+    def texts(self, column: Column) -> np.ndarray:
+        if isinstance(column.cells, np.ndarray) and column.cells.dtype.kind == "S":
+            return column.cells
+        return np.array([*map(as_text, column.cells)], dtype=object)
+
+    def labels(self, column: Column) -> list[str | None]:
+        """The column as class labels. `None` and `Bad` are fair labels, so few markers count as missing here."""
+        absent = {"", "nan", "n/a", "#n/a", "?", *self.options.markers}
+
+        @cache
+        def label(cell: Any) -> str | None:
+            return None if (text := as_text(cell)).casefold() in absent else unguard(text)
+
+        return list(map(label, column.cells))
+
+    def drop_bare_rows(self) -> Ints:
+        """Take out the rows of nothing but separators, and return the places of the others."""
+        kept = np.delete(np.arange(len(self)), self.bare_rows)
+        self.skipped.setdefault("blank", []).extend(int(self.lines[row]) for row in self.bare_rows)
+        for column in self.columns:
+            cells = column.cells if isinstance(column.cells, np.ndarray) else np.array(column.cells, dtype=object)
+            column.cells, column.parsed = cells[kept], None
+            column.strays = {row - bisect(self.bare_rows, row): text for row, text in column.strays.items()}
+        self.lines, self.bare_rows = np.asarray(self.lines)[kept], []
+        return kept

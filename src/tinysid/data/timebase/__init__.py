@@ -1,0 +1,1 @@
+"""From stamps to a sample time and unbroken runs."""

@@ -1,0 +1,235 @@
+"""Which column is time, and in what unit."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from itertools import takewhile
+
+import numpy as np
+
+from tinysid.arrays import Floats
+from tinysid.data.names import fold
+from tinysid.data.readers.cells import Kind, as_text, to_number, vote_decimal
+from tinysid.data.readers.table import Column, Table, sampled
+from tinysid.data.timebase.stamps import DAY, stamp_parts, to_seconds
+from tinysid.data.units import SECONDS, split_unit
+from tinysid.errors import DataError, OptionError
+
+_TIME = (
+    r"(?:(?:rel|relative|abs|absolute|elapsed|unix|epoch|utc|local|sim|log|test|system) ?)?"
+    r"(?:time ?(?:stamp)?|date ?(?:time)?|elapsed|epoch|uptime|zeit(?:stempel)?|datum|temps|tiempo|tempo|tijd|tid|czas"
+    r"|время|時間|时间|時刻)(?: (?:utc|local|elapsed))?"
+)
+_SURE_NAME = re.compile(rf"{_TIME}|tout|x value|millis|micros")
+_LIKELY_NAME = re.compile(r"t|ts|secs?|seconds|ms|minutes|hours|.*(?:time|stamp|date|zeit).*")
+_PERIOD = re.compile(
+    r"(?:sampl(?:e|ing)|scan|log(?:ging)?|time) ?(?:interval|period|time|step)|delta ?[xt]|dt|ts|x? ?increment|interval"
+)
+_RATE = re.compile(r"(?:sampl(?:e|ing)|scan|acquisition) ?(?:rate|freq(?:uency)?)|fs")
+_FIELDS = ("year", "month", "day", "hour", "minute", "second")
+_HERTZ = {"": 1, "hz": 1, "khz": 1e3, "mhz": 1e6, "sps": 1, "s/s": 1, "sa/s": 1, "ks/s": 1e3, "ksa/s": 1e3, "ms/s": 1e6}
+
+
+@dataclass
+class Clock:
+    columns: list[Column]  # one, a date and a time of day, or a year, a month and so on
+    cells: np.ndarray  # the stamps as the file has them: numbers, or text
+    seconds: Floats  # from some origin; NaN where a stamp is missing
+    reading: str  # how the stamps were understood
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return " ".join(column.heading for column in self.columns if column.heading) or "time"
+
+
+def find_clock(table: Table, signals: Collection[Column]) -> Clock | None:
+    """The column that the user names, or else the one that best tells the rows apart and is no signal."""
+    wanted = table.options.time
+    if wanted is not None:
+        return None if wanted.lower() == "none" else _named_clock(table, wanted, signals)
+    best, best_share = None, 0.0
+    for columns, sure in _candidates(table, [column for column in table.columns if column not in signals]):
+        if not sure and not _runs_like_time(table, columns[0]):
+            continue
+        clock = _read_clock(table, columns)
+        steps = np.diff(clock.seconds[:5000])
+        forward, backward = np.mean(steps > 0) if len(steps) else 1, np.mean(steps < 0) if len(steps) else 0
+        share = float(max(forward, backward))
+        # A time that goes up and down, as a cycle time does, is a signal, unless it is a shuffled log's only stamp.
+        if min(forward, backward) > 0.2 and table.kind(columns[0]) is Kind.NUMBER and not _is_shuffled(clock.seconds):
+            continue
+        if share > best_share + 0.05 or (
+            best is None and np.fmax.reduce(clock.seconds) > np.fmin.reduce(clock.seconds)
+        ):
+            best, best_share = clock, share
+        if best_share > 0.95:
+            break
+    return best
+
+
+def _is_shuffled(seconds: Floats) -> bool:
+    steps = np.diff(np.sort(seconds))
+    return bool(np.mean(np.abs(steps - np.median(steps)) < 0.25 * np.median(steps)) > 0.8)
+
+
+def _named_clock(table: Table, wanted: str, signals: Collection[Column]) -> Clock:
+    names = [wanted] if table.find(wanted, optional=True) else wanted.split("+")
+    columns = [column for name in names if (column := table.find(name))]
+    if any(column in signals for column in columns):
+        raise OptionError(f"{wanted!r} is named both as time and as an input or output; choose one")
+    clock = _read_clock(table, columns)
+    if np.isnan(clock.seconds).mean() > 0.5:
+        raise DataError(
+            f"{table.source}: cannot read {as_text(columns[0].cells[0])!r} in column {wanted!r} as a time. "
+            "Describe it with --time-format, such as '%d.%m.%Y %H:%M:%S'"
+        )
+    return clock
+
+
+def _candidates(table: Table, free: list[Column]) -> Iterator[tuple[list[Column], bool]]:
+    """Columns that may be time, the likeliest first, and whether their name or content leaves no doubt."""
+    stamped = {column: _parts(column) for column in free if table.kind(column) is Kind.STAMP}
+    named = {fold(column.name).removesuffix("s"): column for column in free}
+    if len(fields := [named[name] for name in takewhile(named.__contains__, _FIELDS)]) >= 3:
+        yield fields, True
+    dates = [column for column, parts in stamped.items() if parts == (True, False)]
+    clocks = [column for column, parts in stamped.items() if parts == (False, True)]
+    if dates and clocks:
+        yield [dates[0], clocks[0]], True
+    for column in sorted(stamped, key=lambda column: not _SURE_NAME.fullmatch(fold(column.name))):
+        if not (dates and clocks and column in (dates[0], clocks[0])):
+            yield [column], True
+    likely = []
+    for column in free:
+        name, unit = _name_and_unit(column)
+        if not _SURE_NAME.fullmatch(name):
+            unnamed_first = not column.heading and column is table.columns[0]
+            if unit or unnamed_first or (_LIKELY_NAME.fullmatch(name) and not column.unit):
+                likely.append(column)
+        elif (kind := table.kind(column)) is Kind.NUMBER or (kind is Kind.TEXT and table.options.time_format):
+            yield [column], True
+        elif kind is Kind.TEXT:
+            table.warnings.append(f"{column.name!r} was not understood as time; --time-format describes it")
+    yield from (([column], False) for column in likely if table.kind(column) is Kind.NUMBER)
+
+
+def _parts(column: Column) -> tuple[bool, bool]:
+    parts = [stamp_parts(as_text(cell)) for cell in sampled(column.cells, 20)]
+    return any(date for date, _ in parts), any(clock for _, clock in parts)
+
+
+def _name_and_unit(column: Column) -> tuple[str, str | None]:
+    """The folded name, and its unit of time: stated, or its last word, as in `time_ms`, `t/s` and `TimeUS`."""
+    name = fold(split_unit(column.title)[0])
+    if column.unit:
+        unit = column.unit.lower() if column.unit != "mS" or _SURE_NAME.fullmatch(name) else ""
+        return name, unit if unit in SECONDS and (column.unit != "S" or _SURE_NAME.fullmatch(name)) else None
+    if name in ("millis", "micros", "ms", "sec", "secs", "seconds", "minutes", "hours"):
+        return name, name
+    if (found := re.fullmatch(rf"({_TIME}|t(?=\W)|.*time.*(?=\W))(?: boot| in)?\W*(\w+)", name)) and found[
+        2
+    ] in SECONDS:
+        return found[1], found[2]
+    return name, None
+
+
+def _runs_like_time(table: Table, column: Column) -> bool:
+    """A doubtful column is time only if it rises, and evenly unless its name or its size speaks for it."""
+    values = table.parse(column).values[:5000]
+    steps = np.diff(values[~np.isnan(values)])
+    if len(steps) < 2 or np.mean(steps > 0) < 0.9:
+        return False
+    step, (name, unit) = np.median(steps), _name_and_unit(column)
+    if not column.heading and not unit and step == 1 and values[0] < 1e8:  # it counts the rows
+        return False
+    first = column is table.columns[0]
+    return bool(
+        (first and (unit or column.name == "t" or values[0] > 1e9))
+        or name == "ts"
+        or np.mean(np.abs(steps - step) < 0.25 * step) > 0.8
+    )
+
+
+def _read_clock(table: Table, columns: list[Column]) -> Clock:
+    options, where = table.options, f"{table.source}, column {columns[0].name!r}"
+    numeric = len(columns) == 1 and table.kind(columns[0]) is Kind.NUMBER
+    cells = table.parse(columns[0]).values if numeric else _stamp_texts(table, columns)
+    texts = cells
+    if numeric and options.time_format:
+        texts = table.texts(columns[0])
+    elif numeric and not options.time_unit and (packed := _packed_dates(cells)):
+        texts = np.array(packed, dtype=object)
+    elif numeric:
+        scale, reading, doubt = _find_unit(cells, options.time_unit or _name_and_unit(columns[0])[1], columns[0])
+        note = f"{columns[0].name!r} states no known unit and was read as {reading}; --time-unit sets it"
+        seconds = cells if scale == 1 else (cells - np.fmin.reduce(cells)) * scale
+        return Clock(columns, cells, seconds, reading, [note] * doubt)
+    notes: list[str] = []
+    return Clock(columns, cells, to_seconds(texts, options, where, notes.append), "date and time", notes)
+
+
+def _stamp_texts(table: Table, columns: list[Column]) -> np.ndarray:
+    texts = [table.texts(column) for column in columns]
+    if len(texts) == 1:
+        return texts[0]
+    if [own.dtype.kind for own in texts] == ["S", "S"]:
+        return np.where((texts[0] == b"") | (texts[1] == b""), b"", texts[0] + b" " + texts[1])
+    spelling = "{} {}" if len(texts) == 2 else "{}-{:0>2}-{:0>2} {:0>2}:{:0>2}:{:0>2}"
+    rows = zip(*(map(as_text, own) for own in texts), strict=True)
+    return np.array([spelling.format(*row, 0, 0, 0) if all(row) else "" for row in rows], dtype=object)
+
+
+def _packed_dates(values: Floats) -> list[str] | None:
+    """Numbers such as 20240131 and 20240131235959, as stamps."""
+    packed = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:([0-2]\d)([0-5]\d)([0-5]\d)?)?")
+    if not all(packed.fullmatch(as_text(value)) for value in sampled(values, 50) if not np.isnan(value)):
+        return None
+    found = [packed.fullmatch(as_text(value)) for value in values]
+    return ["{}-{}-{} {}:{}:{}".format(*match.groups("00")) if match else "" for match in found]
+
+
+def _find_unit(values: Floats, stated: str | None, column: Column) -> tuple[float, str, bool]:
+    """Seconds for each count, that in words, and whether it is a guess that the user should hear of."""
+    if stated:
+        return SECONDS[stated], f"numbers in {stated}", False
+    known = values[:5000][~np.isnan(values[:5000])]
+    steps = np.abs(np.diff(known))
+    if not steps.any():
+        return 1.0, "seconds", False
+    size, step, name = np.median(known), np.median(steps[steps > 0]), fold(column.name)
+    whole = not (known % 1).any()
+    # Whole stamps thousands apart are a flight controller's microseconds, unless they fall on whole minutes.
+    if (
+        whole
+        and "stamp" in name
+        and size < 1e11
+        and step >= 1000
+        and (known % 60).any()
+        and not (1e9 < size < 2.2e9 and np.mean(steps % 60 == 0) > 0.9)
+    ):
+        return 1e-6, "microseconds", True
+    for scale, unit in ((1.0, "seconds"), (1e-3, "milliseconds"), (1e-6, "microseconds"), (1e-9, "nanoseconds")):
+        if 6e8 < size * scale < 4.2e9:  # 1989 to 2100, or LabVIEW's count from 1904
+            return scale, f"epoch {unit}", False
+    # Spreadsheets and MATLAB count days. A step of whole seconds is then no round number.
+    days = 30_000 < known[0] < 55_000 or 7.1e5 < known[0] < 7.5e5
+    on_seconds = step < 1 and abs(step * DAY / max(1, round(step * DAY)) - 1) < 1e-3
+    if days and (re.search("date|datum", name) or (on_seconds and abs(step * 1e4 - round(step * 1e4)) > 1e-3)):
+        return DAY, "serial days", False
+    return 1.0, "seconds", bool(column.unit or (days and step <= 1) or (whole and step >= 10 and "stamp" in name))
+
+
+def stated_sample_time(table: Table) -> tuple[float, str] | None:
+    """A sample time or rate among the file's settings, and the setting's name."""
+    for key, text in table.settings.items():
+        name, unit = split_unit(key.rstrip(":= "))
+        found = re.match(r"([-+.,\deE]*\d)\s*([^\s\d]*)", text)
+        number = to_number(found[1], vote_decimal([found[1]]) or table.detected.get("decimal", ".")) if found else None
+        if found and number and 0 < number < np.inf:
+            unit = (unit or found[2]).lower()
+            if _PERIOD.fullmatch(fold(name)) and (unit or "s") in SECONDS:
+                return number * SECONDS[unit or "s"], key
+            if _RATE.fullmatch(fold(name)) and unit in _HERTZ:
+                return 1 / (number * _HERTZ[unit]), key
+    return None

@@ -1,0 +1,220 @@
+"""What a log's stamps say: its sample time, its order, and its unbroken runs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tinysid.arrays import Floats, Ints
+from tinysid.data.gaps import LONGEST_BRIDGE
+from tinysid.data.readers.table import sampled
+from tinysid.wording import counted
+
+JITTER = 0.25  # of a step: how far a stamp may stray and still count as on time
+MAX_UNEVEN_STEP = 10  # usual steps; a longer one splits an uneven log
+
+
+@dataclass
+class Timing:
+    step: float | None  # the sample time
+    starts: list[int]  # where each run begins, in `order`
+    order: Ints | None = None  # the rows in order of time; None if they already are
+    times: Floats | None = None  # of the ordered rows; None if each is one step after the last
+    even: bool = True  # every time is on its run's grid, though a sample may be absent or come twice
+    gaps: list[tuple[int, float]] = field(default_factory=list)  # the line after each split, and the jump in seconds
+    warnings: list[str] = field(default_factory=list)
+
+
+def find_timing(
+    seconds: Floats, lines: Sequence[int] | Ints, max_gap: float | None, are_repeats: Callable[[Ints], bool]
+) -> Timing:
+    """`are_repeats(rows)` says whether these rows add nothing that conflicts with the row before each."""
+    steps = np.diff(seconds)
+    low, high = (steps.min(), steps.max()) if len(steps) else (0, 0)
+    if low > 0 and high - low < 1e-3 * low and high <= (max_gap or np.inf):  # the usual case, in few passes
+        return Timing(_round_step((seconds[-1] - seconds[0]) / len(steps), 2 * (high - low) / len(steps)), [0])
+    timing = Timing(None, [0])
+    if not np.fmax.reduce(seconds) > np.fmin.reduce(seconds):
+        return timing
+
+    def report(rows: Ints, noun: str, text: str) -> None:
+        if len(rows):
+            timing.warnings.append(f"{counted(len(rows), noun)} {text} (first at line {lines[rows[0]]})")
+
+    report(np.flatnonzero(np.isnan(seconds)), "row", "with no readable stamp took a time between the neighbours'")
+    times = _fill(seconds)
+    order = np.arange(len(times))
+    if np.mean(np.diff(times) < 0) > 4 * np.mean(np.diff(times) > 0):
+        order, times = order[::-1], times[::-1]
+        timing.warnings.append("the newest row comes first, so the rows were reversed")
+    times, wild = _mend_wild_stamps(times)
+    report(order[wild], "stamp", "out of step with both neighbours took the time between them")
+    sorting, restarts = _sort(times)
+    report(
+        order[1:][(np.diff(times) < 0) & ~np.isin(np.arange(1, len(times)), restarts)],
+        "stamp",
+        "went backward, so the rows were sorted",
+    )
+    order, times = order[sorting], times[sorting]
+    same = np.flatnonzero(np.diff(times) == 0) + 1
+    if len(same) > len(times) / 10 and not are_repeats(np.maximum(order[same], order[same - 1])):
+        times = _spread_coarse(times, restarts)
+        timing.warnings.append("the stamps are coarser than the sampling, so rows that share one were spaced evenly")
+    _find_runs(timing, times, restarts, max_gap)
+    timing.order = None if (np.diff(order) == 1).all() else order
+    timing.gaps = [(int(lines[order[start]]), float(times[start] - times[start - 1])) for start in timing.starts[1:]]
+    after = order[timing.starts[1:]]
+    jumps = np.array([jump for _, jump in timing.gaps])
+    report(after[jumps > 0], "gap", f"in time, of up to {jumps.max(initial=0):.6g} s, split the log")
+    report(after[jumps <= 0], "jump", "back in time split the log")
+    if timing.times is not None and timing.step:
+        moves = np.delete(np.diff(timing.times, prepend=-np.inf), timing.starts) / timing.step
+        inner = np.delete(order, timing.starts)
+        report(inner[moves == 0], "repeated stamp", "merged into one sample, with the last values")
+        if timing.even:
+            report(inner[moves > 1.5], "short dropout", "filled: inputs are interpolated and outputs missing")
+    return timing
+
+
+def _usual_step(times: Floats) -> float:
+    steps = np.diff(times)
+    return float(np.median(sampled(steps[steps > 0], 20_000))) if (steps > 0).any() else float(np.abs(steps).max())
+
+
+def _fill(times: Floats) -> Floats:
+    known = np.flatnonzero(~np.isnan(times))
+    if len(known) == len(times):
+        return times
+    rows = np.arange(len(times))
+    step = np.median(np.diff(times[known]) / np.diff(known))
+    return np.interp(rows, known, times[known]) + step * (rows - rows.clip(known[0], known[-1]))
+
+
+def _mend_wild_stamps(times: Floats) -> tuple[Floats, Ints]:
+    """A lone stamp that is not between its neighbours, though they leave just its place free, is a slip."""
+    step = _usual_step(times)
+    before, here, after = times[:-2], times[1:-1], times[2:]
+    wild = (
+        np.flatnonzero((np.abs(after - before - 2 * step) < JITTER * step) & ((here <= before) | (here >= after))) + 1
+    )
+    # Two rows that have changed places look the same, but there the stamp fills a hole elsewhere.
+    if len(wild):
+        ordered = np.sort(times)
+        middle = (times[wild - 1] + times[wild + 1]) / 2
+        taken = np.searchsorted(ordered, middle + step / 2) > np.searchsorted(ordered, middle - step / 2)
+        wild = wild[~taken]
+    if not len(wild) or len(wild) > max(1, len(times) / 20):
+        return times, wild[:0]
+    mended = times.copy()
+    mended[wild] = (times[wild - 1] + times[wild + 1]) / 2
+    return mended, wild
+
+
+def _sort(times: Floats) -> tuple[Ints, Ints]:
+    """The order that undoes backward stamps, and where the clock was set back, so that no order can."""
+    steps, rows = np.diff(times), np.arange(len(times))
+    if not (steps < 0).any():
+        return rows, rows[:0]
+    order, step = np.argsort(times, kind="stable"), _usual_step(times)
+    crowded = np.count_nonzero(np.diff(times[order]) < step / 2) - np.count_nonzero(np.abs(steps) < step / 2)
+    if np.mean(steps < 0) > 0.3 or crowded <= 2 * np.sum(steps < 0):
+        return order, rows[:0]
+    restarts = np.flatnonzero(steps < -2.5 * step) + 1
+    return np.lexsort((times, np.searchsorted(restarts, rows, side="right"))), restarts
+
+
+def _spread_coarse(times: Floats, restarts: Ints) -> Floats:
+    """Space out the rows within each tick of a clock that is slower than the sampling."""
+    tick = _usual_step(times)
+    pieces = np.split(times, np.union1d(restarts, np.flatnonzero(np.diff(times) > 1.5 * tick) + 1))
+    ticks = [np.flatnonzero(np.diff(piece)) + 1 for piece in pieces]
+    # The first and the last tick of a piece are seen only in part, so they do not count toward the rate.
+    whole = [
+        (piece[at[-1]] - piece[at[0]], at[-1] - at[0]) for piece, at in zip(pieces, ticks, strict=True) if len(at) > 1
+    ]
+    step = float(np.divide(*np.sum(whole, axis=0))) if whole else tick * (len(np.unique(times)) / len(times))
+    spaced = []
+    for piece, at in zip(pieces, ticks, strict=True):
+        rows, at = np.arange(len(piece)), at if len(at) else np.zeros(1, dtype=np.int64)
+        bent = np.interp(rows, at, piece[at]) + step * (rows - rows.clip(at[0], at[-1]))
+        straight = bent[at[0]] + step * (rows - at[0])
+        spaced.append(straight if np.abs(bent - straight).max() < max(2 * step, tick / 2) else bent)
+    joined = np.concatenate(spaced)
+    return np.concatenate([np.maximum.accumulate(run) for run in np.split(joined, restarts)])
+
+
+def _find_runs(timing: Timing, times: Floats, restarts: Ints, max_gap: float | None) -> None:
+    """Split at gaps, and settle the sample time and whether the rows lie on its grid."""
+    steps, step = np.diff(times), _usual_step(times)
+
+    def split(longest: float) -> Floats:
+        """Note the runs, and return the steps within them."""
+        breaks = np.union1d(restarts, np.flatnonzero(steps > (max_gap or longest)) + 1)
+        timing.starts = [0, *breaks.tolist()]
+        return np.delete(steps, breaks - 1)
+
+    inner = split((LONGEST_BRIDGE + 1.5) * step)
+    # Where long steps are this common, they are how the log was written: in bursts, or on each change.
+    bursts = max_gap is None and len(timing.starts) - len(restarts) > max(10, len(times) / 20)
+    if not inner.any():
+        timing.step = _round_step(step, 0)
+    elif bursts or not _fit_grid(timing, np.split(times, timing.starts[1:]), inner, step):
+        inner = split(MAX_UNEVEN_STEP * (float(np.quantile(steps, 0.96)) if bursts else step))
+        usual = inner[(inner > 0) & (bursts | (inner < 3 * step))]
+        mean = step if np.mean(np.abs(usual - step) < 0.01 * step) > 0.6 and not bursts else float(usual.mean())
+        timing.step, timing.times, timing.even = _round_step(mean, 0.01 * mean), times, False
+
+
+def _fit_grid(timing: Timing, runs: list[Floats], steps: Floats, usual: float) -> bool:
+    """Settle the sample time if the runs are even but for jitter, dropouts and repeats."""
+    mean, stray, scatter = _fit_line(runs, [np.arange(len(run)) for run in runs])
+    # A clock that ticks little faster than the sampling gives steps of two lengths, such as 1, 2, 1, 1, 2.
+    tick, longer = np.ptp(steps), np.mean(steps > mean)
+    rounded = (
+        0.1 < longer < 0.9
+        and stray < 0.7 * tick
+        and tick < 1.01 * steps.min()
+        and len(np.unique(np.round(steps / tick, 2))) == 2
+    )
+    if (stray > 2 * JITTER * mean or scatter > 0.62 * JITTER * mean) and not rounded:
+        slots = np.rint(steps / usual)
+        on_time = np.abs(steps - slots * usual) <= JITTER * usual
+        if np.mean(on_time) < 0.95 or np.mean(slots[slots > 0] == 1) < 0.8 or not _keeps_pace(steps[slots == 1]):
+            return False
+        counts = [_count_steps(run / usual) for run in runs]
+        mean, stray, _ = _fit_line(runs, counts)
+        timing.times = None if all((np.diff(count) == 1).all() for count in counts) else np.concatenate(counts)
+    timing.step = _round_step(mean, min(2 * stray * len(runs) / len(steps), 0.05 * mean))
+    if timing.times is not None:
+        timing.times *= timing.step
+    return True
+
+
+def _count_steps(times: Floats) -> Floats:
+    """Each row's sample, from times in usual steps. A row off the grid counts from the last one on it, so that the
+    halves of a step add up to one."""
+    steps = np.diff(times, prepend=times[0])
+    on_time = np.abs(steps - np.rint(steps)) <= JITTER
+    since = np.floor(times - times[np.maximum.accumulate(np.arange(len(times)) * on_time)] + 0.501)
+    return np.cumsum(np.where(on_time, np.rint(steps), np.diff(since, prepend=0)))
+
+
+def _fit_line(runs: list[Floats], counts: Sequence[np.ndarray]) -> tuple[float, float, float]:
+    """The step that best takes each run's counts to its times, and the largest and the RMS distance from that line."""
+    times = np.concatenate([run - run.mean() for run in runs])
+    places = np.concatenate([count - count.mean() for count in counts])
+    step = float(times @ places / (places @ places))
+    errors = times - step * places
+    return step, float(np.abs(errors).max()), float(errors.std())
+
+
+def _keeps_pace(steps: Floats) -> bool:
+    """False if the rate changes along the log."""
+    blocks = steps[: len(steps) // 50 * 50].reshape(-1, 50).mean(axis=1)
+    return len(blocks) < 2 or bool(np.ptp(blocks) < 0.1 * blocks.mean())
+
+
+def _round_step(step: float, doubt: float) -> float:
+    """The shortest decimal that the stamps cannot tell from `step`."""
+    doubt = max(doubt, 1e-9 * step)
+    return next(short for digits in range(17) if abs((short := float(f"{step:.{digits}e}")) - step) <= doubt)

@@ -1,0 +1,1 @@
+"""The founding methods in their classic form: the delta rule, and Werbos's net."""

@@ -1,0 +1,1 @@
+"""NARX models: functional-link nets that read past inputs and outputs."""

@@ -1,0 +1,105 @@
+"""Trial NARX models: from the terms that a structure offers to a network that runs free well."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from tinysid.arrays import Floats
+from tinysid.data.gaps import interpolated
+from tinysid.fitting.families.terms import TermConstraints, bounds_of, ranges_of
+from tinysid.network.enhancements import Term, functional_link
+from tinysid.network.network import Network, carry_states
+from tinysid.network.running import free_run
+from tinysid.selection.stability import LONGEST_TRIAL, faults
+from tinysid.training.forward_selection import best_additions
+from tinysid.training.least_squares import least_squares
+from tinysid.training.objective import Objective
+from tinysid.training.result import Trained
+
+SIZE_COST = 0.02  # twice the weights must lower the error by 1.4%
+BEND_COST = 1.08  # a nonlinear model extrapolates worse than its held-back error shows
+FAULT_COST, AMPLIFIED = 1.4, 1.3
+NEGLIGIBLE = 1e-9
+Slot = tuple[int, Term]  # an output, and a term that it reads
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """`slots` says what each trainable link is."""
+
+    slots: list[Slot]
+    trained: Trained
+    objective: Objective
+
+    @staticmethod
+    def of(weights: dict[Slot, float], objective: Objective, ranges: Floats) -> "Trial":
+        samples, slots = objective.samples, list(weights)
+        # Links get sorted, so each is first given its slot's number for a weight.
+        readouts: list[dict[Term, float]] = [{} for _ in samples.outputs]
+        for number, (output, term) in enumerate(slots):
+            readouts[output][term] = number
+        network = functional_link(samples.inputs, samples.outputs, readouts, ranges, bounds_of(ranges, readouts))
+        slots = [slots[int(number)] for number in network.weight[network.trainable]]
+        network = network.with_trainable(np.array([weights[slot] for slot in slots]))
+        return Trial(slots, measured_start(network, objective), objective)
+
+    @property
+    def weights(self) -> dict[Slot, float]:
+        network = self.trained.network
+        return dict(zip(self.slots, network.weight[network.trainable].tolist(), strict=True))
+
+    @property
+    def bent(self) -> bool:
+        return not all(term.is_linear for _, term in self.slots)
+
+    @property
+    def rough_score(self) -> float:
+        """Lower is better. The training error counts a little, since a few held-back blocks can flatter a model."""
+        error = self.trained.estimated_error**0.75 * max(self.trained.error, self.trained.estimated_error / 2) ** 0.25
+        return (error + NEGLIGIBLE) * (len(self.slots) + 1) ** SIZE_COST * (BEND_COST if self.bent else 1)
+
+    @cached_property
+    def score(self) -> float:
+        """Also counts bad behaviour away from the training inputs, which held-back rows do not show."""
+        return self.rough_score * (FAULT_COST if self._hits_bounds() or faults(self.trained, self.objective) else 1)
+
+    def _hits_bounds(self) -> bool:
+        """Whether a somewhat larger input sets off a runaway that only the clipping stops."""
+        network, objective = self.trained.network, self.objective
+        segment = int(np.argmax(np.diff(objective.edges)))
+        u = objective.samples.u[slice(*objective.segments[segment])][:LONGEST_TRIAL]
+        state, middle = objective.states(network, self.trained.starts)[segment], u.mean(axis=0)
+        outputs = free_run(network, np.ascontiguousarray(middle + AMPLIFIED * (u - middle)), state)
+        return not np.all((outputs > network.low[network.outputs]) & (outputs < network.high[network.outputs]))
+
+    def refined(self, steps: int) -> "Trial":
+        return replace(self, trained=least_squares(self.trained, self.objective, steps, tolerance=1e-3))
+
+    def with_slots(self, slots: Sequence[Slot]) -> "Trial":
+        """The same model from the same starts, with more terms at weight zero."""
+        trial = Trial.of(dict.fromkeys(slots, 0.0) | self.weights, self.objective, ranges_of(self.objective.samples))
+        old, new, starts = self.trained.network, trial.trained.network, self.trained.starts
+        starts = np.where(carry_states(old, new, 1 + 0 * starts), carry_states(old, new, starts), trial.trained.starts)
+        return replace(trial, trained=Trained.of(new, self.objective, starts))
+
+    def grown(self, terms: Sequence[Term], constraints: TermConstraints) -> "Trial":
+        """With those of `terms` that promise most in free run.
+
+        One-step selection misses terms whose effect is small in a step but builds up, and noise misleads it.
+        """
+        offered = [(output, t) for output, banned in enumerate(constraints.forbidden) for t in terms if t not in banned]
+        wide, objective, own = self.with_slots(offered), self.objective, set(self.slots)
+        network, starts = wide.trained.network, wide.trained.starts
+        hessian, gradient, _ = objective.normal(network, starts, objective.evaluate(network, starts)).reduced()
+        present = np.array([slot in own for slot in wide.slots])
+        added = best_additions(hessian, gradient, present, max(len(own) // 3, 3), max(0.01 * objective.count, 20))
+        return self.with_slots([wide.slots[index] for index in added]).refined(10) if added else self
+
+
+def measured_start(network: Network, objective: Objective) -> Trained:
+    """The network with each segment started from the outputs measured before it."""
+    unit, lag = network.plan.slots[: network.plan.dynamic].T
+    starts = interpolated(objective.samples.y)[objective.segments[:, :1] - lag, unit - network.outputs[0]]
+    return Trained.of(network, objective, np.ascontiguousarray(starts))

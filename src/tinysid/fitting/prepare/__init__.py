@@ -1,0 +1,1 @@
+"""From records to samples: scaling, sensor faults and limits."""

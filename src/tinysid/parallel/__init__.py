@@ -1,0 +1,1 @@
+"""Running seeded tasks on threads, on processes or on a cluster, with the same results."""
