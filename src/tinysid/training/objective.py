@@ -10,15 +10,11 @@ from tinysid.jit.linking import address
 from tinysid.network.kernels import sensitivities
 from tinysid.network.network import Network
 from tinysid.network.running import Sensitivities, full_states, run_segments
+from tinysid.training.losses import softmax as softmax
 from tinysid.training.normal_equations import Derivatives, Normal, Targets, normal_equations, residuals
 from tinysid.training.samples import Samples
 
 EXACT = 1e-22  # a mean squared error that is only rounding
-
-
-def softmax(logits: Floats) -> Floats:
-    powers = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return powers / powers.sum(axis=-1, keepdims=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,18 +104,8 @@ class Objective:
         roots = np.empty(len(residual) * self.wanted.classes)
         return Evaluation(outputs, residual, roots, *residuals(self.wanted, outputs, starts.ravel(), residual, roots))
 
-    @np.errstate(all="ignore")
     def error(self, outputs: Floats, cells: Bools) -> float:
-        """Each output's RMSE over its training deviation, averaged; or a classifier's log loss. NaN with no cells."""
-        counts = cells.sum(axis=0)
-        if not counts.any():
-            return np.nan
-        if self.samples.labels:
-            error = -np.sum(cells * self.y * np.log(np.maximum(softmax(outputs), 1e-30))) / counts[0]
-        else:
-            squares = np.square(self.y - outputs).sum(axis=0, where=cells)
-            error = np.sqrt(squares[counts > 0] / counts[counts > 0]).mean()
-        return float(error) if np.isfinite(error) else np.inf
+        return self.samples.loss.error(self.y, outputs, cells)
 
     def normal(self, network: Network, starts: Floats, run: Evaluation) -> Normal:
         """The Gauss-Newton equations of `run.cost`, for the trainable weights and the starts."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tinysid.arrays import Floats, Ints
+from tinysid.training.losses import Loss, loss_for
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,10 @@ class Samples:
 
     def __len__(self) -> int:
         return len(self.y)
+
+    @property
+    def loss(self) -> Loss:
+        return loss_for(self.labels)
 
     def origins(self, rows: Ints) -> Ints:
         """The first row of the record that each row is in."""
