@@ -32,3 +32,8 @@ def committee(members: Sequence[Network], outputs: Sequence[str], *, median: boo
         for source, target in zip(member.outputs, units, strict=True):
             builder.link(place[source], target, weight=1.0 if median else 1 / len(members), frozen=True)
     return builder.build(units)
+
+
+def ensemble(members: Sequence[Network], outputs: Sequence[str]) -> Network:
+    """Networks side by side, with the mean of their outputs."""
+    return committee(members, outputs, median=False)

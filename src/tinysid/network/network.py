@@ -7,7 +7,7 @@ import numpy as np
 
 from tinysid.arrays import Bools, Floats, Ints
 from tinysid.network.graph import reached
-from tinysid.network.kinds import Kind
+from tinysid.network.kinds import Kind, has_bounded_range
 from tinysid.network.plan import Plan
 
 SMALL = 1000  # links
@@ -46,6 +46,20 @@ class Network:
     @property
     def link_count(self) -> int:
         return len(self.source)
+
+    @property
+    def clipped(self) -> Bools:
+        """The units that have a lower or an upper bound."""
+        return np.isfinite(self.low) | np.isfinite(self.high)
+
+    @property
+    def bounded(self) -> Bools:
+        """The units whose values stay in a finite range, by their kind or by their bounds."""
+        return has_bounded_range(self.kinds) | (np.isfinite(self.low) & np.isfinite(self.high))
+
+    @property
+    def has_integrator(self) -> bool:
+        return Kind.INTEGRATOR in self.kinds
 
     @cached_property
     def trainable(self) -> Ints:
