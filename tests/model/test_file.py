@@ -39,7 +39,7 @@ def test_a_file_that_an_editor_has_saved_again_opens(encoding, tmp_path):
         (lambda text: text[:300], "cut short"),
         (lambda text: "[" * 100_000, "not JSON"),
         (lambda text: '{"weights": []}', "not a tinysid model"),
-        (lambda text: text.replace('"version": 1', '"version": 99'), "version 99.*Upgrade"),
+        (lambda text: text.replace('"version": 2', '"version": 99'), "version 99.*Upgrade"),
         (lambda text: text.replace('"source": 0', '"source": 999'), "outside 0 to"),
         (lambda text: text.replace('"source": 0', '"source": -1'), "links.*source"),
         (lambda text: text.replace('"delay": 1', '"delay": 1000000000'), "delay"),

@@ -12,11 +12,12 @@ from tinysid.files import PathLike, write_text
 from tinysid.model.adaptation import Adaptation
 from tinysid.model.evidence import Evidence
 from tinysid.model.intervals import Intervals
+from tinysid.model.migration import migrated
 from tinysid.model.parts import Noise, Part, Signal, Start, Summary
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
 
-FORMAT, VERSION = "tinysid-model", 1
+FORMAT, VERSION = "tinysid-model", 2
 MOST_BYTES = 200_000_000
 MOST_UNITS = 100_000
 MOST_DELAY = 100_000
@@ -44,7 +45,7 @@ class ModelFile(Part):
     """A tinysid model."""
 
     format: Literal["tinysid-model"]
-    version: Literal[1]
+    version: Literal[2]
     sample_time: PositiveFloat | None
     inputs: tuple[Signal, ...]
     outputs: Annotated[tuple[Signal, ...], Field(min_length=1)]
@@ -122,7 +123,7 @@ def from_document(document: Any, origin: str) -> tuple[Network, dict[str, Any]]:
             f"{origin} has format version {version}, newer than the {VERSION} that this release reads. Upgrade tinysid."
         )
     try:
-        content = ModelFile.model_validate(document)
+        content = ModelFile.model_validate(migrated(document))
         return content.network(), {name: getattr(content, name) for name in PARTS}
     except ValidationError as error:
         first = error.errors()[0]

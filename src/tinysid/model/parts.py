@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 MOST_START_STEPS = 100_000
 
@@ -52,11 +52,16 @@ class PathPoint(Part):
 class Summary(Part):
     """How the model came about.
 
-    Errors are each output's free-run RMSE over its training deviation, averaged; for a classifier, the log loss.
-    `held_error` is on rows held back from training, as are those of a linear model and of the trivial baseline.
+    `description` is for people. Programs read `family` and `trainer`, which are empty for a hand-built model.
+    Errors are each output's RMSE over its standard deviation in training, averaged; for a classifier, the log loss.
+    They are those of predictions `horizon` rows ahead, or of a free run if that is None. `held_error` is on
+    validation rows, as are the errors of a linear model and of the trivial baseline.
     """
 
     description: str = ""
+    family: str = ""
+    trainer: str = ""
+    horizon: PositiveInt | None = None
     stop: str = ""
     reasons: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
