@@ -13,7 +13,7 @@ from tinysid.filtering.tables import FIRST_ROWS
 from tinysid.model.adaptation import Adaptation
 from tinysid.model.model import Model, State
 from tinysid.network.builder import Builder
-from tinysid.network.families import committee
+from tinysid.network.families import ensemble
 from tinysid.network.kinds import Kind
 from tinysid.network.running import free_run
 
@@ -93,10 +93,10 @@ def test_the_delta_rule_is_normalised_least_mean_squares():
 
 
 @pytest.mark.parametrize("delay", [0, 1, 5, 70])
-@pytest.mark.parametrize("kind", ["readout", "mean", "median", "dynamic"])
+@pytest.mark.parametrize("kind", ["readout", "ensemble", "dynamic"])
 def test_steps_equal_blocks_and_wait_for_late_measurements(kind, delay):
     members, rng = [enhanced(seed)[0] for seed in range(3)], np.random.default_rng(2)
-    network = committee(members, ["y"], median=kind == "median") if kind[0] == "m" else members[0]
+    network = ensemble(members, ["y"]) if kind == "ensemble" else members[0]
     model, u = Model.of(random_network(3) if kind == "dynamic" else network), rng.uniform(-1, 1, (300, 2))
     y = 1.3 * model.simulate(u) + 0.2
     whole, live, pieces = model.online(delay).run(u, y), model.online(delay), model.online(delay)

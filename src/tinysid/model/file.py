@@ -14,7 +14,7 @@ from tinysid.model.evidence import Evidence
 from tinysid.model.intervals import Intervals
 from tinysid.model.migration import migrated
 from tinysid.model.parts import Noise, Part, Signal, Start, Summary
-from tinysid.network.kinds import Kind
+from tinysid.network.kinds import KIND_LABELS, Kind
 from tinysid.network.network import Network
 
 FORMAT, VERSION = "tinysid-model", 2
@@ -28,7 +28,7 @@ Index = Annotated[int, Field(ge=0, lt=MOST_UNITS, strict=True)]
 
 class Unit(Part):
     name: str
-    kind: Literal["input", "constant", "linear", "integrator", "tanh", "logistic", "sine", "abs", "product", "median"]
+    kind: Literal[KIND_LABELS]  # type: ignore[valid-type]
     low: float | None = None
     high: float | None = None
 
@@ -64,7 +64,7 @@ class ModelFile(Part):
         """The network, once every size and index has been checked against it."""
         network = Network(
             tuple(unit.name for unit in self.units),
-            np.array([Kind[unit.kind.upper()] for unit in self.units], dtype=np.int64),
+            np.array([Kind.labelled(unit.kind) for unit in self.units], dtype=np.int64),
             np.array([-np.inf if unit.low is None else unit.low for unit in self.units]),
             np.array([np.inf if unit.high is None else unit.high for unit in self.units]),
             np.array([link.source for link in self.links], dtype=np.int64),
@@ -100,7 +100,7 @@ def to_document(network: Network, parts: dict[str, Any]) -> dict[str, Any]:
     """The file's content, from a network and the other fields of a model."""
     bounds = [[None if np.isinf(bound) else bound for bound in pair] for pair in np.c_[network.low, network.high]]
     units = [
-        Unit(name=name, kind=Kind(kind).name.lower(), low=low, high=high)  # type: ignore[arg-type]
+        Unit(name=name, kind=Kind(kind).label, low=low, high=high)
         for name, kind, (low, high) in zip(network.names, network.kinds, bounds, strict=True)
     ]
     columns = {name: getattr(network, name).tolist() for name in Link.model_fields}

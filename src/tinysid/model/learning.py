@@ -14,7 +14,7 @@ from tinysid.filtering.tables import SIGNAL, Filter, Learning, build_filter, onl
 from tinysid.model.adaptation import MOST_MOVING, Adaptation
 from tinysid.model.signals import UNLIMITED
 from tinysid.network.graph import reached
-from tinysid.network.kinds import SQUASHING, Kind
+from tinysid.network.kinds import is_linear, is_nonlinear
 from tinysid.network.network import Network
 from tinysid.network.running import Sensitivities, free_run
 from tinysid.pruning.names import named_links
@@ -32,7 +32,7 @@ PROBE_ROWS = 1000
 
 
 def readout(network: Network) -> Ints:
-    """The trainable links into the outputs; for a committee, those into its members' outputs."""
+    """The trainable links into the outputs; for an ensemble, those into its members' outputs."""
     units = len(network.kinds)
     passes = ~np.isin(network.target, network.target[network.trainable]) & (network.delay == 0)
     ends = reached(network.outputs, network.target[passes], network.source[passes], units)
@@ -42,8 +42,7 @@ def readout(network: Network) -> Ints:
 def _in_unbounded_loop(network: Network) -> Bools:
     """For each link, whether a change to it could make a value grow without limit."""
     units = len(network.kinds)
-    bounded = np.isin(network.kinds, SQUASHING) | (np.isfinite(network.low) & np.isfinite(network.high))
-    free = ~bounded[network.target] & ~bounded[network.source]
+    free = ~network.bounded[network.target] & ~network.bounded[network.source]
     source, target = network.source[free], network.target[free]
     back = source >= target
     looped = reached(target[back], source, target, units) & reached(source[back], target, source, units)
@@ -58,11 +57,11 @@ def default_links(network: Network, most: int | None = None) -> Ints:
     dynamic = bool(network.delay.any())
     most = most or (MOST_DYNAMIC if dynamic else MOST_STATIC)
     final = np.isin(np.arange(network.link_count), readout(network))
-    linear = ~network.frozen & (network.kinds[network.target] <= Kind.INTEGRATOR) & dynamic
+    linear = ~network.frozen & is_linear(network.kinds[network.target]) & dynamic
     links = np.flatnonzero((final | linear) & ~_in_unbounded_loop(network))
     if len(links) <= most:
         return links
-    plain = links[final[links] & (network.kinds[network.source[links]] <= Kind.INTEGRATOR)]
+    plain = links[final[links] & ~is_nonlinear(network.kinds[network.source[links]])]
     first = plain[np.argsort(network.source[plain] != network.input_count, kind="stable")[: most // 2]]
     rest = np.setdiff1d(links, first)
     return np.union1d(first, rest[np.linspace(0, len(rest) - 1, most - len(first)).astype(np.int64)])
@@ -90,7 +89,7 @@ def leverage(network: Network, links: Ints, u: Floats, state: Floats, whitening:
     if not len(links):
         return np.empty(0)
     if not network.delay.any() and np.isin(links, readout(network)).all():
-        shares = np.ones(len(network.kinds))  # of a committee's members in its mean
+        shares = np.ones(len(network.kinds))  # of an ensemble's members in its mean
         passing = np.isin(network.source, network.target[links]) & network.frozen
         shares[network.source[passing]] = network.weight[passing]
         features = free_run(network, u, probes=network.source[links])
@@ -114,7 +113,7 @@ def adaptation_of(model: "Model", weights: str | Sequence[str] | None = None) ->
     state = model._settled(u[0]).values
     links = default_links(network) if weights is None else chosen_links(network, weights)
     both = np.union1d(links, stored.links if stored else links).astype(np.int64)
-    squares = leverage(network, both, u, state, float(Kind.INTEGRATOR in network.kinds))
+    squares = leverage(network, both, u, state, float(network.has_integrator))
     total = GENTLE / min(max(len(links), 1), 64) * max(float(np.mean(model.noise.measurement)), QUIETEST)
     if stored and stored.links:
         total = float(squares[np.searchsorted(both, stored.links)] @ stored.drift)
@@ -161,7 +160,7 @@ def signal_table(model: "Model") -> np.ndarray:
     rows = []
     for place, signal in enumerate(model.inputs if model.labels else model.inputs + model.outputs):
         low, high = (signal.low - signal.offset) / signal.scale, (signal.high - signal.offset) / signal.scale
-        any_level = place >= len(model.inputs) and Kind.INTEGRATOR in model.network.kinds
+        any_level = place >= len(model.inputs) and model.network.has_integrator
         reach = UNLIMITED if any_level or not model.summary.rows or high <= low else ABSURD * (high - low)
         margin = MARGIN * (high - low)
         rows.append((signal.offset, signal.scale, low - margin, high + margin, low - reach, high + reach))

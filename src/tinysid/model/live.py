@@ -18,7 +18,7 @@ from tinysid.model.adaptation import MOST_DELAY, Adaptation
 from tinysid.model.learning import adaptation_of, adaptive_filter, bounded_for
 from tinysid.model.model import Model, State
 from tinysid.model.signals import matched, measurements
-from tinysid.training.objective import softmax
+from tinysid.training.losses import softmax
 
 DRIFTING = 3.0
 STEP_SIZE = 0.1

@@ -10,7 +10,8 @@ from tinysid.filtering.loop import runner
 from tinysid.model.adaptation import Adaptation
 from tinysid.model.learning import GENTLE, LATE_ROWS, QUIETEST, adaptive_filter, default_links, leverage
 from tinysid.model.model import Model
-from tinysid.training.objective import Objective, softmax
+from tinysid.training.losses import softmax
+from tinysid.training.objective import Objective
 from tinysid.training.result import Trained
 
 REPLAY_WORK = 2e7  # multiply-adds in one replay; for a table, whose drift shows slowly, for each 10,000 of its rows
