@@ -18,6 +18,7 @@ LAYERS = [
     {"analysis"},
     {"fitting"},
     {"model"},
+    {"display"},
     {"pruning"},
     {"selection"},
     {"training"},
@@ -26,11 +27,9 @@ LAYERS = [
     {"data"},
     {"jit"},
     {"parallel"},
-    {"arrays", "errors", "files", "notebook", "progress", "wording"},
+    {"arrays", "errors", "files", "progress", "wording"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
-# A notebook asks the model itself for its view.
-ALLOWED = {("model/model.py", "report")}
 
 
 def imported_layers(path):
@@ -50,7 +49,7 @@ def test_imports_point_down():
         for layer in imported_layers(path)
         if DEPTH[layer] < DEPTH[path.relative_to(SOURCE).parts[0].removesuffix(".py")]
     }
-    assert upward <= ALLOWED
+    assert not upward
 
 
 def test_help_loads_no_heavy_library():

@@ -9,13 +9,13 @@ from scipy.signal import freqz, lfilter
 
 import tinysid
 from tinysid.analysis.operating import operating_points
+from tinysid.display.drawing import thinned
+from tinysid.display.wiring import MOST_IN_COLUMN, wiring
 from tinysid.model.model import Model
 from tinysid.network.builder import Builder
 from tinysid.network.families import committee
 from tinysid.network.kinds import Kind
-from tinysid.report.drawing import thinned
 from tinysid.report.report import validate
-from tinysid.report.wiring import MOST_IN_COLUMN, wiring
 
 INPUTS = np.linspace(-1, 1, 100)[:, None]
 

@@ -13,12 +13,11 @@ import tinysid
 from tinysid.data.writing import write_csv
 from tinysid.errors import ModelFileError, OptionError
 from tinysid.fitting.finalize.intervals import calibrate
-from tinysid.model.intervals import half_widths
 
 
 def band(model, errors, level=0.9):
     intervals = calibrate(model, SimpleNamespace(labels=None, static=False), errors[:, None])
-    return half_widths(replace(model, intervals=intervals), level)[0] / model.outputs[0].scale
+    return replace(model, intervals=intervals).half_widths(level)[0] / model.outputs[0].scale
 
 
 @pytest.mark.parametrize("level", [0.3, 0.5, 0.85, 0.9, 0.99, 0.999])

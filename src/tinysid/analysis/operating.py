@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from tinysid.analysis.comparison import quietly
 from tinysid.analysis.linear import AT_REST, MOST_SLOTS, Jacobians, jacobians
 from tinysid.arrays import Floats
 from tinysid.errors import DivergenceError
 from tinysid.model.model import Model
 from tinysid.model.parts import Signal
 from tinysid.network.graph import reached
-from tinysid.report.comparison import quietly
 
 STEP_SIZE = 0.1  # of an input's training range
 MOST_STATES = 500

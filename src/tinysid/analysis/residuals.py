@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tinysid.analysis.comparison import Comparison, Run, quietly, rms
 from tinysid.arrays import Floats, Ints
 from tinysid.model.intervals import deviations
-from tinysid.report.comparison import Comparison, Run, quietly, rms
 from tinysid.selection.correlation import autocorrelation, spectra
 
 HORIZONS = (1, 2, 5, 10, 20, 50, 100, 200)

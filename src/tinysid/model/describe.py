@@ -3,11 +3,11 @@
 from collections import Counter
 from typing import Any
 
-from tinysid.model.model import Model
+from tinysid.model.simulator import Simulator
 from tinysid.network.kinds import Kind
 
 
-def facts(model: Model) -> dict[str, Any]:
+def facts(model: Simulator) -> dict[str, Any]:
     network = model.network
     kinds = Counter(Kind(kind).name.lower() for kind in network.kinds if kind > Kind.CONSTANT)
     return {
@@ -24,7 +24,7 @@ def facts(model: Model) -> dict[str, Any]:
     }
 
 
-def describe(model: Model) -> str:
+def describe(model: Simulator) -> str:
     known, summary = facts(model), model.summary
     units = ", ".join(f"{count} {kind}" for kind, count in known["units"].items())
     measure = "log loss" if model.labels else "error" if model.static else "free-run error"

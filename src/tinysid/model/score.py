@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,9 +10,7 @@ from tinysid.data.reading import SAME_STEP
 from tinysid.data.record import Record
 from tinysid.errors import DataError, OptionError
 from tinysid.model.signals import matched_record
-
-if TYPE_CHECKING:
-    from tinysid.model.model import Model
+from tinysid.model.simulator import Simulator
 
 WARMUP = 50
 
@@ -45,7 +42,7 @@ class Score:
         return "\n".join(lines)
 
 
-def default_warmup(model: "Model", records: Sequence[Record]) -> int:
+def default_warmup(model: Simulator, records: Sequence[Record]) -> int:
     """WARMUP rows, but no more than a quarter of the longest record; none for a static model."""
     return 0 if model.static else min(WARMUP, max(map(len, records)) // 4)
 
@@ -55,7 +52,7 @@ def check_sample_time(given: float | None, fitted: float | None) -> None:
         raise DataError(f"The log's sample time is {given:g} s and the model's is {fitted:g} s; resample the log")
 
 
-def compared(model: "Model", record: Record, warmup: int, horizon: int | None = None) -> tuple[Floats, Floats]:
+def compared(model: Simulator, record: Record, warmup: int, horizon: int | None = None) -> tuple[Floats, Floats]:
     """A record's measured outputs and the model's, row for row, warm-up included."""
     if not model.static:
         check_sample_time(record.sample_time, model.sample_time)
@@ -67,7 +64,7 @@ def compared(model: "Model", record: Record, warmup: int, horizon: int | None = 
     return y, model.simulate(u, y[:warmup]) if horizon is None else model.predict(u, y, horizon)
 
 
-def score(model: "Model", records: Record | Sequence[Record], warmup: int | None, horizon: int | None) -> Score:
+def score(model: Simulator, records: Record | Sequence[Record], warmup: int | None, horizon: int | None) -> Score:
     records = [records] if isinstance(records, Record) else list(records)
     if not records:
         raise DataError("There are no records to score")

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -12,10 +12,15 @@ from tinysid.errors import DataError
 from tinysid.model.parts import Signal
 from tinysid.training.samples import Scaling
 
-if TYPE_CHECKING:
-    from tinysid.model.model import Model
-
 UNLIMITED = 1e9  # in deviations: beyond belief for any signal
+
+
+class HasOutputs(Protocol):
+    @property
+    def outputs(self) -> tuple[Signal, ...]: ...
+
+    @property
+    def labels(self) -> tuple[str, ...] | None: ...
 
 
 def scaling_of(signals: Sequence[Signal]) -> Scaling:
@@ -54,7 +59,7 @@ def matched_record(record: Record, inputs: Sequence[Signal], outputs: Sequence[S
     return pick(record.u, record.inputs, inputs, "u"), pick(record.y, record.outputs, outputs, "y")
 
 
-def measurements(model: "Model", y: Any) -> Floats:
+def measurements(model: HasOutputs, y: Any) -> Floats:
     """Rows of outputs, or one-hot rows for labels. A label that the model does not know is an outlier."""
     labels = model.labels
     if labels is None:

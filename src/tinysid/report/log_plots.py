@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from tinysid.analysis.comparison import LEVEL, Comparison
 from tinysid.analysis.residuals import CONFIDENCE, Correlations, Horizons
 from tinysid.arrays import Floats, Ints
-from tinysid.model.intervals import deviations
-from tinysid.report.comparison import LEVEL, Comparison
-from tinysid.report.drawing import (
+from tinysid.display.drawing import (
     BLUE,
     COLOURS,
     GREEN,
@@ -26,7 +25,8 @@ from tinysid.report.drawing import (
     styled,
     thinned,
 )
-from tinysid.report.labels import MOST_OUTPUTS, columns_for, time_unit, titled
+from tinysid.display.labels import MOST_OUTPUTS, columns_for, time_unit, titled
+from tinysid.model.intervals import deviations
 from tinysid.selection.correlation import autocorrelation
 
 CLOSE_UP = 150  # rows

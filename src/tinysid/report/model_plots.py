@@ -7,8 +7,7 @@ import numpy as np
 
 from tinysid.analysis.operating import OperatingPoint, step_rows, step_size
 from tinysid.arrays import Floats, Ints
-from tinysid.model.model import Model
-from tinysid.report.drawing import (
+from tinysid.display.drawing import (
     BLUE,
     COLOURS,
     GREEN,
@@ -22,7 +21,8 @@ from tinysid.report.drawing import (
     styled,
     thinned,
 )
-from tinysid.report.labels import time_unit, titled
+from tinysid.display.labels import time_unit, titled
+from tinysid.model.model import Model
 
 MOST_INPUTS = 3
 FREQUENCIES = 160

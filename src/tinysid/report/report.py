@@ -6,18 +6,18 @@ from functools import cached_property, partial
 
 from threadpoolctl import threadpool_limits
 
+from tinysid.analysis.comparison import Comparison
 from tinysid.analysis.operating import operating_points
 from tinysid.analysis.residuals import correlations, horizons
 from tinysid.data.record import Record
+from tinysid.display.drawing import Plot
+from tinysid.display.labels import MOST_OUTPUTS
+from tinysid.display.wiring import wiring
 from tinysid.errors import DataError, OptionError, warn
 from tinysid.files import PathLike, write_text
 from tinysid.model.model import Model
 from tinysid.report import log_plots, model_plots, table_plots
-from tinysid.report.comparison import Comparison
-from tinysid.report.drawing import Plot
-from tinysid.report.labels import MOST_OUTPUTS
 from tinysid.report.verdict import judge
-from tinysid.report.wiring import wiring
 from tinysid.report.writing import report_page
 
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from tinysid.analysis.comparison import LEVEL, Comparison
 from tinysid.arrays import Floats, Ints
-from tinysid.report.comparison import LEVEL, Comparison
-from tinysid.report.drawing import BLUE, GREY, INK, ORANGE, Plot, legend, panels, short, styled
-from tinysid.report.labels import MOST_OUTPUTS, columns_for, titled
+from tinysid.display.drawing import BLUE, GREY, INK, ORANGE, Plot, legend, panels, short, styled
+from tinysid.display.labels import MOST_OUTPUTS, columns_for, titled
 from tinysid.report.log_plots import most_outside, shade_range
 
 MOST_DOTS = 1500

@@ -5,10 +5,10 @@ from typing import Literal
 
 import numpy as np
 
+from tinysid.analysis.comparison import LEVEL, Comparison, average
 from tinysid.analysis.operating import OperatingPoint
 from tinysid.analysis.residuals import Correlations, Horizons
-from tinysid.report.comparison import LEVEL, Comparison, average
-from tinysid.report.page import number, percent
+from tinysid.display.page import number, percent
 
 Tone = Literal["good", "caution", "bad"]
 CLEARLY = 0.9  # an error must be under this share of another to count as lower

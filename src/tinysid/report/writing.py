@@ -7,22 +7,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tinysid.analysis.comparison import LEVEL, Comparison, average, rms
 from tinysid.analysis.operating import OperatingPoint
+from tinysid.display.labels import MOST_OUTPUTS, titled
+from tinysid.display.page import number, percent, render
 from tinysid.export.c_source import cost
-from tinysid.model.describe import facts
 from tinysid.model.equations import Writer
 from tinysid.model.model import Model
-from tinysid.report.comparison import LEVEL, Comparison, average, rms
-from tinysid.report.labels import MOST_OUTPUTS, titled
-from tinysid.report.page import number, percent, render
+from tinysid.model.view import fact_table, first_equations
 from tinysid.report.table_plots import confusion
-from tinysid.report.wiring import wiring
 
 if TYPE_CHECKING:
     from tinysid.report.report import Report
 
 Table = tuple[Sequence[str], Sequence[Sequence[Any]]]  # a header, and rows
-PAGE_EQUATIONS, VIEW_EQUATIONS = 200_000, 20_000  # characters
+PAGE_EQUATIONS = 200_000  # characters
 
 
 def report_page(report: "Report") -> str:
@@ -34,8 +33,8 @@ def report_page(report: "Report") -> str:
         model=model,
         verdict=report.verdict,
         identity=hashlib.sha256(json.dumps(model.document()).encode()).hexdigest()[:12],
-        facts=_facts(model),
-        equations=_equations(model, PAGE_EQUATIONS),
+        facts=fact_table(model),
+        equations=first_equations(model, PAGE_EQUATIONS),
         most_outputs=MOST_OUTPUTS,
         sources=_sources(report),
         outputs=_labels(comparison) if model.labels else _outputs(comparison),
@@ -47,36 +46,6 @@ def report_page(report: "Report") -> str:
         terms=_terms(model),
         cost=cost(model),
     )
-
-
-def model_view(model: Model) -> str:
-    values = {"facts": _facts(model), "equations": _equations(model, VIEW_EQUATIONS), "wiring": wiring(model.network)}
-    return render("model.html", **values)
-
-
-def _facts(model: Model) -> dict[str, Sequence[str]]:
-    known, summary = facts(model), model.summary
-    units = ", ".join(f"{count} {kind}" for kind, count in known["units"].items())
-    held, shown = summary.held_error, number if model.labels else percent
-    lines = {
-        "Model": summary.description,
-        "Inputs": ", ".join(titled(signal, 200) for signal in model.inputs) or "none",
-        "Not used": ", ".join(known["unused_inputs"]),
-        "Outputs": ", ".join(titled(signal, 200) for signal in model.outputs),
-        "Sample time": model.sample_time and f"{model.sample_time:g} s",
-        "Size": f"{model.links:,} links; units: {units}" + f"; {known['states']} delayed values" * (not model.static),
-        "Training": summary.rows and f"{summary.rows:,} rows; {summary.stop}",
-        "Held back": held is not None and f"{'log loss' if model.labels else 'error'} {shown(held)}",
-        "Why": summary.reasons,
-        "Warnings": summary.warnings,
-    }
-    return {name: text if isinstance(text, tuple) else [str(text)] for name, text in lines.items() if text}
-
-
-def _equations(model: Model, most: int) -> list[str]:
-    lines = model.equations()
-    kept = int(np.searchsorted(np.cumsum([len(line) for line in lines]), most))
-    return lines[:kept] + [f"… and {len(lines) - kept:,} more, which `tinysid show` prints"] * (kept < len(lines))
 
 
 def _sources(report: "Report") -> Table:

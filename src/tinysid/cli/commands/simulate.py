@@ -27,12 +27,11 @@ def simulate(
 
     from tinysid.data.writing import write_csv
     from tinysid.errors import warn
-    from tinysid.model.intervals import half_widths
     from tinysid.model.model import load
 
     check_destination(out, model_path, log_path)
     model = load(model_path)
-    widths = None if interval is None else half_widths(model, interval)
+    widths = None if interval is None else model.half_widths(interval)
     log = read_for(model, log_path, reading, outputs_optional=True, output_rows=warmup)
     if warmup and not model.static and all(np.isnan(record.y[:warmup]).all() for record in log.records):
         warn(f"{log_path} has no measured output in its first {warmup} rows, so the warm-up does nothing")

@@ -7,9 +7,9 @@ from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
 from tinysid.arrays import Floats, Ints
+from tinysid.display.drawing import BLUE, GREY, INK, ORANGE, WIDTH, Plot, short, styled
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
-from tinysid.report.drawing import BLUE, GREY, INK, ORANGE, WIDTH, Plot, short, styled
 
 MOST_IN_COLUMN, MOST_COLUMNS, MOST_ARROWS = 14, 9, 160
 MOST_LABELLED = 14  # delayed arrows

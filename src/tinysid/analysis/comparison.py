@@ -12,7 +12,6 @@ from tinysid.arrays import Bools, Floats, Ints
 from tinysid.data.record import Record
 from tinysid.errors import DivergenceError, TinysidError, TinysidWarning
 from tinysid.model.evidence import checksums
-from tinysid.model.intervals import half_widths
 from tinysid.model.model import Model
 from tinysid.model.score import Score, compared, default_warmup
 from tinysid.model.signals import fingerprint, matched_record
@@ -148,7 +147,7 @@ class Comparison:
 
     @cached_property
     def band(self) -> Floats | None:
-        return half_widths(self.model, LEVEL) if self.model.intervals and not self.model.labels else None
+        return self.model.half_widths(LEVEL) if self.model.intervals and not self.model.labels else None
 
     @cached_property
     def coverage(self) -> Floats:

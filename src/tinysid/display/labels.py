@@ -1,13 +1,14 @@
 """Words and units for axes and tables."""
 
-from tinysid.model.parts import Signal
-from tinysid.report.drawing import short
+from typing import Any
+
+from tinysid.display.drawing import short
 
 MOST_OUTPUTS = 8  # with more, plots show those with the largest errors
 TIME_UNITS = {"d": 86400, "h": 3600, "min": 60, "s": 1, "ms": 1e-3}
 
 
-def titled(signal: Signal, most: int = 32) -> str:
+def titled(signal: Any, most: int = 32) -> str:
     name = short(signal.name, most)
     return f"{name} ({short(signal.unit, 12)})" if signal.unit and signal.unit not in name[1:] else name
 

@@ -1,0 +1,1 @@
+"""What every page and plot shares: one style, the HTML templates, and the wiring diagram of a network."""

@@ -1,0 +1,34 @@
+"""The one rule for how many measured rows set a model's state before it runs freely."""
+
+import numpy as np
+
+from tinysid.arrays import Floats
+from tinysid.errors import OptionError
+from tinysid.model.simulator import Simulator
+
+WARMUP = 50  # rows
+WARMUP_SHARE = 4  # a short run gives at most one row in so many to its warm-up
+
+
+def warmup_rows(model: Simulator, y: Floats | None, asked: int | None = None) -> int:
+    """The warm-up of a run whose measured outputs are `y`, or of a stream if that is None.
+
+    Unless one is `asked` for, it is WARMUP rows from the first measurement, or a quarter of a short run. It goes on to
+    the first measurement of a slow output, if that comes within the same quarter.
+    """
+    if asked is not None and (not isinstance(asked, int | np.integer) or asked < 0):
+        raise OptionError(f"The warm-up is a whole number of rows, 0 or more, not {asked!r}")
+    if model.static:
+        return 0
+    if asked is not None:
+        return int(asked)
+    if y is None:
+        return WARMUP
+    known = ~np.isnan(y)
+    if not known.any():
+        return 0
+    first_rows = known.argmax(axis=0)[known.any(axis=0)]
+    first = int(first_rows.min())
+    latest = first + max((len(y) - first) // WARMUP_SHARE, 1)
+    usual = min(first + WARMUP, latest)
+    return max(usual, int(first_rows[first_rows < latest].max()) + 1)
