@@ -34,6 +34,7 @@ class Learner:
     """The estimates are the outputs, the dynamic state, the weights' changes and the outputs' offsets."""
 
     fade_rows, latched, settling = loop.FADE_ROWS, loop.LATCHED, loop.SETTLING
+    counters = ("fresh", "bad_input", "clock", "latched", "shaken")  # the state's integer members
 
     def __init__(self, c: Layout, correction: Filter) -> None:
         model, network, place = c.model, c.network, correction.place
@@ -43,6 +44,7 @@ class Learner:
         self.heads = len(correction.seeds)
         self.size = self.heads + self.moving + self.offsets
         self.rule = {name: c.number(getattr(loop, name)) for name in LEVELS + RATES}
+        self.divergence_limit = self.rule["LOST"]
         self.late, self.most_boost = (c.number(tables.settings[name][0]) for name in ("late", "most_boost"))
         self.drift = c.table(tables.columns["drift"])
         self.prior = c.table(np.diag(tables.prior)[self.heads :])
@@ -58,6 +60,8 @@ class Learner:
         state = [(unit, lag - 1) for unit, lag in network.plan.slots.tolist() if unit > c.one or lag == 1]
         values = [c.value(unit, delay, low=low) for unit, delay in state for low in c.parts(unit)]
         self.save = [f"s->first[{k}] = {value};" for k, value in enumerate(values)]
+        self.start = [*self.save, "s->pace = 1;"]
+        self.start += [f"s->fading[{k}] = 1;" for k in range(self.offsets)]
         self.restore = [f"{value} = s->first[{k}];" for k, value in enumerate(values)] + list(fill_lines(c))
 
     def members(self, outputs: int) -> dict[str, int]:

@@ -19,7 +19,7 @@ EVENTS = {
 }
 
 
-class Trial:
+class Comparison:
     """Both see the same measurements, and both correct their state. Memory does not grow with the rows."""
 
     def __init__(self, model: Model, delay: int, warmup: int, **options: Any) -> None:
@@ -31,8 +31,9 @@ class Trial:
         self.losses, self.scored = np.zeros((2, len(model.outputs))), np.zeros(len(model.outputs))
         self.rows, self.drifting, self.first_drift = 0, 0, 0
 
-    def restart(self) -> None:
-        self.unscored = self.warmup
+    def restart(self, warmup: int | None = None) -> None:
+        """Start another run, with this warm-up or else the last one."""
+        self.warmup = self.unscored = self.warmup if warmup is None else warmup
         for one in (self.live, self.twin):
             one.restart(self.warmup)
 
@@ -72,3 +73,6 @@ class Trial:
                 adapted, frozen = np.sqrt([adapted, frozen]) * signal.scale
                 lines.append(f"{signal.name}: RMSE {adapted:.4g} adapted, {frozen:.4g} frozen")
         return "\n".join(lines)
+
+
+Trial = Comparison

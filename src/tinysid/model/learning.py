@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,14 +12,12 @@ from tinysid.errors import OptionError
 from tinysid.filtering.tables import SIGNAL, Filter, Learning, build_filter, only_training
 from tinysid.model.adaptation import MOST_MOVING, Adaptation
 from tinysid.model.signals import UNLIMITED
+from tinysid.model.simulator import Simulator, settled_state
 from tinysid.network.graph import reached
 from tinysid.network.kinds import is_linear, is_nonlinear
 from tinysid.network.network import Network
 from tinysid.network.running import Sensitivities, free_run
 from tinysid.pruning.names import named_links
-
-if TYPE_CHECKING:
-    from tinysid.model.model import Model
 
 MOST_DYNAMIC, MOST_STATIC = 128, 512  # weights that move by default; a step costs their square
 LATE_ROWS = 16  # the delay at which `Adaptation.late` holds in full
@@ -102,7 +99,7 @@ def leverage(network: Network, links: Ints, u: Floats, state: Floats, whitening:
     return squares + (0.01 * np.median(squares) or 1e-2)  # an idle weight must not run wild
 
 
-def adaptation_of(model: "Model", weights: str | Sequence[str] | None = None) -> Adaptation:
+def adaptation_of(model: Simulator, weights: str | Sequence[str] | None = None) -> Adaptation:
     """The stored adaptation; or one for other weights, or for a model that has none, from a run on made-up inputs."""
     stored, network = model.adaptation, model.network
     if stored and weights is None:
@@ -110,7 +107,7 @@ def adaptation_of(model: "Model", weights: str | Sequence[str] | None = None) ->
     rng = np.random.default_rng(0)
     levels = [random_steps(PROBE_ROWS, rng, 1 if model.static else 20, one.low, one.high) for one in model.inputs]
     u = np.ascontiguousarray(model.input_scaling.apply(np.reshape(levels, (-1, PROBE_ROWS)).T))
-    state = model._settled(u[0]).values
+    state = settled_state(model, u[0]).values
     links = default_links(network) if weights is None else chosen_links(network, weights)
     both = np.union1d(links, stored.links if stored else links).astype(np.int64)
     squares = leverage(network, both, u, state, float(network.has_integrator))
@@ -133,7 +130,7 @@ def bounded_for(network: Network, links: Ints) -> Network:
     return replace(network, low=low, high=high)
 
 
-def adaptive_filter(model: "Model", adaptation: Adaptation, delay: int = 0, step_size: float = 0.0) -> Filter:
+def adaptive_filter(model: Simulator, adaptation: Adaptation, delay: int = 0, step_size: float = 0.0) -> Filter:
     """The filter that `Live` runs and an export copies, before its start. It takes signals in their own units."""
     share = min(np.log1p(delay) / np.log1p(LATE_ROWS), 1.0)
     learning = Learning(
@@ -155,7 +152,7 @@ def adaptive_filter(model: "Model", adaptation: Adaptation, delay: int = 0, step
     return result
 
 
-def signal_table(model: "Model") -> np.ndarray:
+def signal_table(model: Simulator) -> np.ndarray:
     """Each signal's scaling; and, scaled, its training range and the limits of what is believable."""
     rows = []
     for place, signal in enumerate(model.inputs if model.labels else model.inputs + model.outputs):

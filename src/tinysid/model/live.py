@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -16,12 +16,13 @@ from tinysid.filtering.tables import COUNTS
 from tinysid.model import resuming
 from tinysid.model.adaptation import MOST_DELAY, Adaptation
 from tinysid.model.learning import adaptation_of, adaptive_filter, bounded_for
-from tinysid.model.model import Model, State
 from tinysid.model.signals import matched, measurements
+from tinysid.model.simulator import Simulator, State, checked_state
 from tinysid.training.losses import softmax
 
 DRIFTING = 3.0
 STEP_SIZE = 0.1
+M = TypeVar("M", bound=Simulator)
 _SEQUENCES = frozenset([list, tuple])
 
 
@@ -34,7 +35,7 @@ class Snapshot:
     covariance: Floats
 
 
-class Live:
+class Live(Generic[M]):
     """Made by `Model.online`. A model that `save` wrote carries on where it stopped, unless it is given a start.
 
     delay:     each measurement given to `step` is that of this many steps before.
@@ -47,7 +48,7 @@ class Live:
 
     def __init__(
         self,
-        model: Model,
+        model: M,
         delay: int = 0,
         *,
         rule: str | None = None,
@@ -123,7 +124,7 @@ class Live:
 
     def restart(self, warmup: int = 0, y_init: Any = None, state: State | None = None) -> None:
         """Start a new run of the plant, and keep what has been learnt."""
-        self._model._scaled_inputs(np.empty((0, len(self._model.inputs))), state)  # refuses another model's state
+        state = None if state is None else checked_state(self._model, state)
         self._y_init, self._simple = self._y_init[:0] if y_init is None else measurements(self._model, y_init), False
         for own in self._filters:
             resuming.new_run(own, max(warmup, len(self._y_init)), state)
@@ -188,7 +189,7 @@ class Live:
         if not own.settings["readout"][0]:
             own.weights[:] = self._weights()
 
-    def model(self) -> Model:
+    def model(self) -> M:
         """An ordinary model with the present weights."""
         return replace(self._model, network=self._model.network.with_weights(self._weights()))
 

@@ -10,7 +10,7 @@ from tinysid.arrays import Floats
 from tinysid.errors import ModelFileError
 from tinysid.filtering.tables import COUNTS, Filter
 from tinysid.model.adaptation import Checkpoint
-from tinysid.model.model import Model, State
+from tinysid.model.simulator import Simulator, State, settled_state
 
 
 def new_run(own: Filter, warmup: int, state: State | None) -> None:
@@ -24,17 +24,17 @@ def new_run(own: Filter, warmup: int, state: State | None) -> None:
         own.joint[: len(state.covariance), : len(state.covariance)] = state.covariance
 
 
-def settle_at(own: Filter, first_input: Floats, model: Model) -> None:
+def settle_at(own: Filter, first_input: Floats, model: Simulator) -> None:
     """The start rule of `simulate`, unless a state was given."""
     if np.isnan(own.start).any():
         signals = own.signals[: len(first_input)]
         scaled = (first_input - signals["offset"]) / signals["scale"]
         scaled = np.where((signals["least"] <= scaled) & (scaled <= signals["most"]), scaled, own.stand_in)
-        own.start[:] = np.nan_to_num(model._settled(scaled).values)
+        own.start[:] = np.nan_to_num(settled_state(model, scaled).values)
     own.state[:] = own.start
 
 
-def checkpointed(model: Model, filters: Sequence[Filter]) -> Model:
+def checkpointed(model: Simulator, filters: Sequence[Filter]) -> Simulator:
     """The model, with the memory of its filters. The last of them is the one that learns."""
     assert model.adaptation is not None
     settings = filters[-1].settings[0]
