@@ -17,7 +17,7 @@ def trained_spring():
 @pytest.fixture(scope="module", autouse=True)
 def _small_budgets():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("tinysid.pruning.methods.LEAST_BUDGET", 0.0)
+        patch.setattr("tinysid.pruning.settings.LEAST_BUDGET", 0.0)
         yield
 
 

@@ -14,7 +14,7 @@ from tinysid.fitting.options import Options
 from tinysid.fitting.prepare.samples import prepare
 from tinysid.fitting.prune import prune_candidate
 from tinysid.network.builder import Builder
-from tinysid.network.families import committee
+from tinysid.network.families import ensemble
 from tinysid.progress import time_limit
 from tinysid.pruning.problem import Problem
 from tinysid.pruning.windows import narrowed
@@ -105,7 +105,6 @@ def test_links_are_forbidden_even_without_pruning():
         ({"protect": ("1 -> h1",), "forbid": ("1 -> *",)}, "both protected and forbidden"),
         ({"forbid": ("* -> position",)}, "leaves an output with no link"),
         ({"prune": "none", "max_links": 5}, "works is 34"),
-        ({"generations": 5}, "goes with --prune ga"),
     ],
 )
 def test_bad_options_are_refused(options, message, trained_spring):
@@ -113,13 +112,12 @@ def test_bad_options_are_refused(options, message, trained_spring):
         prune_candidate(trained_spring, Options(**options))
 
 
-@pytest.mark.parametrize("median", [True, False])
-def test_a_committee_loses_whole_members(median, trained_spring):
+def test_an_ensemble_loses_whole_members(trained_spring):
     objective = trained_spring.objective
-    network = committee([trained_spring.trained.network] * 5, ["position"], median=median)
+    network = ensemble([trained_spring.trained.network] * 5, ["position"])
     trained = Trained.of(network, objective, np.tile(trained_spring.trained.starts, 5))
     pruned = prune_candidate(
-        Candidate(trained, objective, "committee", final=True), Options(max_links=20, effort="quick")
+        Candidate(trained, objective, "ensemble", final=True), Options(max_links=20, effort="quick")
     ).trained
     assert pruned.network.link_count <= 20
     assert pruned.validation_error < 0.3
@@ -159,7 +157,7 @@ def test_the_path_command_saves_the_sizes_asked_for(cli, spring_log, tmp_path):
     sizes = sorted(tinysid.load(file).links for file in (tmp_path / "out").iterdir())
     assert (result.status, len(sizes)) == (0, 2)
     assert sizes[0] <= 8 < sizes[1]
-    assert "held-back error" in result.out
+    assert "validation error" in result.out
 
 
 def test_the_limit_holds_when_time_is_up(trained_spring):

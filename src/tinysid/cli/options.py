@@ -3,13 +3,12 @@
 import functools
 import inspect
 from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from tinysid.data.options import ReadOptions
-from tinysid.fitting.options import CHOICES, flag
+from tinysid.fitting.options import OPTIONS, flag
 
 Command = Callable[..., None]
 
@@ -20,36 +19,6 @@ def _flag(name: str, kind: Any, metavar: str | None, text: str, spelling: str = 
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
-_FITTING: dict[str, tuple[Any, str]] = {
-    "static": (bool, "The rows are independent cases, not a log in time."),
-    "classify": (bool, "The output is a column of class labels."),
-    "family": (str, "The kind of model. Default: the best of several."),
-    "effort": (str, "How much to search. The result repeats exactly. Default: normal."),
-    "time_limit": (float, "Stop after this many seconds, with the best model so far."),
-    "max_links": (int, "A hard limit on the model's size."),
-    "prune": (str, "How to remove links. Default: auto."),
-    "states": (int, "States of a linear or recurrent model."),
-    "hidden": (int, "Hidden units, or random enhancements."),
-    "horizon": (int, "Fit on runs of this many rows, for a plant that is unstable by itself."),
-    "enhance": (list[str], "A functional-link net's enhancements. Repeatable."),
-    "degree": (int, "The highest degree of the enhancements."),
-    "lags": (list[str], "A NARX model's lags: N for all signals, or NAME=N, or NAME=FIRST..LAST. Repeatable."),
-    "activation": (str, "The output function under the delta rule."),
-    "force": (list[str], "A term that the model must have, such as 'y[k-1]*u[k-1]'. Repeatable."),
-    "forbid": (list[str], "A term or link that the model must not have. Repeatable."),
-    "protect": (list[str], "A link that pruning must keep, such as 'u[k] -> y'. Repeatable."),
-    "trainer": (str, "A classic trainer in place of least squares."),
-    "step_size": (float, "The learning rate of a classic trainer."),
-    "step_rule": (str, "How that rate changes: not at all, by bold driver, or by line search."),
-    "tolerance": (float, "A classic trainer stops at this error."),
-    "epochs": (int, "The most passes over the data."),
-    "population": (int, "Individuals in the genetic search."),
-    "generations": (int, "Generations of the genetic search."),
-    "checkpoint": (Path, "A file from which a killed genetic search resumes."),
-    "seed": (int, "The same seed gives the same model file. Default: 0."),
-    "jobs": (int, "Cores to use. Default: all."),
-    "cluster": (str, "The address of a Dask scheduler to work on."),
-}
 _READING = [
     _flag("time", str, "COLUMN", "The time column; DATE+TIME for two, or 'none'."),
     _flag("time_unit", str, "UNIT", "Unit of a numeric time column: ns, us, ms, s, min, h or d."),
@@ -73,14 +42,12 @@ def with_reading(command: Command) -> Command:
     return _with_group(command, "reading", _READING, ReadOptions)
 
 
-def with_fit_options(*, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
-    """Add the options of `fit` to a command, which gets those given as a dict named `options`."""
-
-    def metavar(name: str, kind: Any) -> str:
-        return "|".join(CHOICES[name]) if name in CHOICES else {int: "N", float: "X", Path: "FILE"}.get(kind, "TEXT")
-
+def with_fit_options(name: str = "fit", *, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+    """Add the fit options that the named command takes. It gets those given as a dict named `options`."""
     group = [
-        _flag(name, kind, metavar(name, kind), text) for name, (kind, text) in _FITTING.items() if name not in without
+        _flag(key, option.values.typed, option.values.metavar, option.help)
+        for key, option in OPTIONS.items()
+        if name not in option.not_for and key not in without
     ]
     return lambda command: _with_group(command, "options", group, dict)
 

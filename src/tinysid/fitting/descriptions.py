@@ -1,28 +1,43 @@
-"""A network's family and size, in words."""
+"""A network's family and size, in words. The words are for people: code reads `Candidate.family` and `.trainer`."""
 
 from collections import Counter
 
 import numpy as np
 
-from tinysid.network.kinds import Kind
+from tinysid.network.kinds import Kind, is_nonlinear
 from tinysid.network.network import Network
 from tinysid.wording import counted
 
+TITLES = {
+    "linear": "linear model",
+    "recurrent": "recurrent net",
+    "werbos": "Werbos net",
+    "narx": "NARX model",
+    "fln": "functional-link net",
+}
+TRAINERS = {"delta": "the delta rule", "backprop": "backpropagation"}
 
-def described(network: Network, family: str = "recurrent net") -> str:
+
+def titled(family: str, contents: str, trainer: str = "auto") -> str:
+    """Such as "NARX model with 12 weights, by the delta rule"."""
+    title = f"{TITLES[family]} with {contents}"
+    return f"{title}, by {TRAINERS[trainer]}" if trainer in TRAINERS else title
+
+
+def family_of(network: Network, family: str = "recurrent") -> str:
+    """The family, but for a recurrent net with no nonlinear unit, which is a linear model."""
+    return "linear" if family == "recurrent" and not is_nonlinear(network.kinds).any() else family
+
+
+def described(network: Network, family: str = "recurrent", trainer: str = "auto") -> str:
     """Counts the terms of a net whose read-out alone is trained, and otherwise its states and nonlinear units."""
-    bends = Counter(Kind(kind).name.lower() for kind in network.kinds if kind > Kind.INTEGRATOR)
-    if family == "recurrent net" and not bends:
-        family = "linear model"
+    family = family_of(network, family)
     if np.isin(network.target[network.trainable], network.outputs).all():
-        return f"{family} with {counted(len(network.trainable), 'term')}"
-    states = int(np.sum(network.kinds[network.plan.slots[: network.plan.dynamic, 0]] == Kind.LINEAR))
-    parts = [counted(states, "state")] if family in ("recurrent net", "linear model") else []
-    parts += [counted(count, f"{kind} unit") for kind, count in bends.items()]
-    return f"{family} with {' and '.join(parts) or 'linear units'}"
-
-
-def redescribed(description: str, network: Network) -> str:
-    """A description's family and trainer, with the size of what pruning has left."""
-    rest, comma, trainer = description.partition(", by ")
-    return described(network, rest.partition(" with ")[0]) + comma + trainer
+        return titled(family, counted(len(network.trainable), "term"), trainer)
+    parts = []
+    if family in ("recurrent", "linear"):
+        remembered = network.plan.slots[: network.plan.dynamic, 0]
+        parts.append(counted(int(np.sum(network.kinds[remembered] == Kind.LINEAR)), "state"))
+    nonlinear = Counter(Kind(kind).label for kind in network.kinds if is_nonlinear(kind))
+    parts += [counted(count, f"{label} unit") for label, count in nonlinear.items()]
+    return titled(family, " and ".join(parts) or "linear units", trainer)

@@ -7,7 +7,6 @@ import numpy as np
 from tinysid.arrays import Bools
 from tinysid.errors import OptionError
 from tinysid.fitting.candidate import Candidate
-from tinysid.fitting.descriptions import redescribed
 from tinysid.fitting.families.terms import forced_links, made_of_terms, named_term
 from tinysid.fitting.options import Options
 from tinysid.network.graph import reached
@@ -54,9 +53,7 @@ def without_forbidden(candidate: Candidate, options: Options) -> Candidate:
         raise OptionError("--forbid leaves an output with no link, or cuts off a protected link; forbid fewer")
     starts = problem.cut(problem.whole, ~forbidden), problem.squeeze(problem.whole, ~forbidden, 10)
     trained = problem.refit(min(starts, key=lambda subnet: subnet.trained.cost), REFIT_STEPS).trained
-    trained = replace(trained, stop=candidate.trained.stop, history=candidate.trained.history)
-    cut = replace(candidate, trained=trained, description=redescribed(candidate.description, trained.network))
-    return replace(cut, warnings=tuple(warnings), validation_error=None, validation_residuals=None)
+    return replace(candidate.reduced_to(trained), warnings=tuple(warnings))
 
 
 def _examples(network: Network) -> str:

@@ -6,18 +6,19 @@ from typing import Any
 from tinysid.data.record import Record
 from tinysid.errors import OptionError, warn
 from tinysid.fitting.api import search
+from tinysid.fitting.compatibility import check_options
 from tinysid.fitting.finalize.assembly import finish
 from tinysid.fitting.link_rules import without_forbidden
 from tinysid.fitting.options import Options
 from tinysid.fitting.prepare.samples import Prepared, prepare
-from tinysid.fitting.prune import Pruning, check_pruning
+from tinysid.fitting.prune import Pruning
 from tinysid.model.model import Model
 from tinysid.parallel.pool import workers
 from tinysid.progress import time_limit
 
 
 class ModelPath:
-    """`errors` gives the held-back error by link count, for each size that is better than all smaller ones."""
+    """`errors` gives the validation error by link count, for each size that is better than all smaller ones."""
 
     def __init__(self, prepared: Prepared, pruning: Pruning) -> None:
         self._prepared, self._pruning = prepared, pruning
@@ -40,7 +41,7 @@ class ModelPath:
 
     def __repr__(self) -> str:
         return "\n".join(
-            ["links  held-back error", *(f"{links:5}  {error:.4g}" for links, error in self.errors.items())]
+            ["links  validation error", *(f"{links:5}  {error:.4g}" for links, error in self.errors.items())]
         )
 
 
@@ -49,7 +50,7 @@ def fit_path(records: Record | Sequence[Record], **options: Any) -> ModelPath:
     if options.get("prune") == "none":
         raise OptionError("With --prune none there is no path; choose a pruner, or leave the option out")
     chosen = Options.of(options | ({"prune": "ga"} if options.get("prune") in (None, "auto") else {}))
-    check_pruning(chosen)
     prepared = prepare(records, chosen)
+    check_options(chosen, prepared.samples.static)
     with workers(chosen.jobs, chosen.cluster), time_limit(chosen.time_limit):
         return ModelPath(prepared, Pruning(without_forbidden(search(prepared.samples, chosen), chosen), chosen))

@@ -6,31 +6,29 @@ import numpy as np
 
 from tinysid.errors import OptionError
 from tinysid.fitting.candidate import Candidate
-from tinysid.fitting.descriptions import redescribed
+from tinysid.fitting.compatibility import check_before_reading
 from tinysid.fitting.families.classic.schedules import schedule_of
-from tinysid.fitting.finalize.assembly import baseline_error
 from tinysid.fitting.link_rules import protected_links, without_forbidden
 from tinysid.fitting.options import Options
 from tinysid.model.parts import PathPoint
 from tinysid.progress import Progress, current_progress, reporting_to
-from tinysid.pruning.automatic import auto_path, settled
+from tinysid.pruning.automatic import settled
 from tinysid.pruning.members import fewer_members
-from tinysid.pruning.methods import METHODS, budget_for
+from tinysid.pruning.methods import MOST_LINKS, MOST_SURGEON_LINKS, PRUNERS
 from tinysid.pruning.path import ROUNDING, Path, is_close
 from tinysid.pruning.problem import Problem, Subnet
-from tinysid.pruning.settings import Settings
+from tinysid.pruning.settings import Settings, budget_for
 from tinysid.pruning.surgeon import surgeon
 from tinysid.pruning.windows import narrowed, widened
 from tinysid.selection.folds import validation_rows
+from tinysid.selection.score import baseline_error
 from tinysid.training.least_squares import least_squares
 from tinysid.training.result import Trained, early_stop
 
 FEWEST_ROWS_TO_HOLD = 40
-MOST_PRUNABLE, MOST_SEARCHABLE = 6000, 1000  # trainable links, for the surgeon and for the other methods
 
 
 def prune_candidate(candidate: Candidate, options: Options) -> Candidate:
-    check_pruning(options)
     candidate = without_forbidden(candidate, options)
     most, links = options.max_links, candidate.trained.network.link_count
     within = most is None or links <= most
@@ -52,8 +50,7 @@ def prune_candidate(candidate: Candidate, options: Options) -> Candidate:
 
 
 def check_pruning(options: Options) -> None:
-    if (genetic := options.given("population", "generations", "checkpoint")) and not options.prune.startswith("ga"):
-        raise OptionError(f"{genetic[0]} goes with --prune ga or ga-classic")
+    check_before_reading(options)
 
 
 def settings_of(options: Options, budget: float) -> Settings:
@@ -66,17 +63,18 @@ def settings_of(options: Options, budget: float) -> Settings:
         options.checkpoint,
         schedule_of(options, Settings.schedule),
         polish=options.trainer == "auto",
+        effort=options.work,
     )
 
 
 def problem_of(candidate: Candidate, options: Options) -> Problem:
     """The candidate, with some rows held back to judge its subnets by."""
     trained, objective = candidate.trained, candidate.objective
-    most = MOST_PRUNABLE if options.prune in ("auto", "obs") else MOST_SEARCHABLE
+    most = PRUNERS[options.prune].most_links
     if (prunable := len(trained.network.trainable)) > most:
         raise OptionError(
-            f"The network has {prunable:,} trainable links. --prune auto and obs take up to {MOST_PRUNABLE:,}, and the "
-            f"other methods {MOST_SEARCHABLE:,}. Ask for a smaller network, or change --prune."
+            f"The network has {prunable:,} trainable links. --prune auto and obs take up to {MOST_SURGEON_LINKS:,}, "
+            f"and the other methods {MOST_LINKS:,}. Ask for a smaller network, or change --prune."
         )
     if objective.validation is None and len(objective.rows) >= FEWEST_ROWS_TO_HOLD:
         objective = objective.changed(validation=validation_rows(objective.samples))
@@ -95,10 +93,7 @@ class Pruning:
             self.problem = fewer_members(self.problem, options.max_links)
         narrow = narrowed(self.problem, options.max_links)
         current_progress().stage("Pruning", 1)
-        if options.prune == "auto":
-            self.path = auto_path(narrow, options.work, options.max_links, options.seed)
-        else:
-            self.path = METHODS[options.prune](narrow, settings_of(options, budget_for(narrow, options.work)))
+        self.path = PRUNERS[options.prune](narrow, settings_of(options, budget_for(narrow, options.work)))
 
     def hurry(self) -> None:
         """Cut down to the limit in a few large steps."""
@@ -146,11 +141,11 @@ class Pruning:
         lost = max((subnet.trained.estimated_error + ROUNDING) / (whole.trained.estimated_error + ROUNDING), 1)
         flaws = sorted(self.problem.new_flaws(subnet))
         advice = [f"With {subnet.links} links the model {flaw}; allow it more" for flaw in flaws]
+        reduced = candidate.reduced_to(subnet.trained)
         return replace(
-            candidate,
-            trained=replace(subnet.trained, stop=candidate.trained.stop, history=candidate.trained.history),
+            reduced,
             objective=objective,
-            description=f"{redescribed(candidate.description, subnet.network)}, after pruning",
+            description=f"{reduced.description}, after pruning",
             reasons=(*candidate.reasons, reason),
             warnings=(*candidate.warnings, *advice),
             final=self.options.trainer != "auto",

@@ -1,7 +1,6 @@
 """The default: the smallest model that is not measurably worse, found cheaply."""
 
 from tinysid.pruning.genetic import genetic
-from tinysid.pruning.methods import budget_for
 from tinysid.pruning.path import ROUNDING, TOLERANCE, Path, is_close
 from tinysid.pruning.problem import Problem, Subnet
 from tinysid.pruning.settings import Settings
@@ -13,15 +12,16 @@ SMALLER = 9  # sizes tried if none of those will do
 LARGE = 250  # trainable links; past this, a short genetic search has no time to do any good
 
 
-def auto_path(problem: Problem, work: float, most: int | None = None, seed: int = 0) -> Path:
+def automatic(problem: Problem, settings: Settings) -> Path:
     """A quick pass of the surgeon; and if that cannot meet the limit for free, a short genetic search."""
+    most, seed = settings.most, settings.seed
     longest = 15 if most else min(1.6 * max(len(problem.objective.samples) / 1000, 1) ** 0.5, 15)
-    budget = work * min(0.8 + 300 * problem.step_work(problem.network), longest)
+    budget = settings.effort * min(0.8 + 300 * problem.step_work(problem.network), longest)
     large = len(problem.whole.columns) > LARGE
     path = surgeon(problem, Settings(budget, most if large else None, seed), complete=False)
     if most is None or large or ((free := path.choose()) and free.links <= most):
         return path
-    searched = genetic(problem, Settings(budget_for(problem, work) / 2, most, seed))
+    searched = genetic(problem, Settings(settings.budget / 2, most, seed))
     return Path(problem, [*path, *searched])
 
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from tinysid.network.kinds import Kind
 from tinysid.pruning.problem import Problem
 
 SPARE = 2.5  # a member can usually spare this many times the links that it ends with
@@ -17,11 +16,10 @@ def fewer_members(problem: Problem, most: int) -> Problem:
     if wanted >= count or any(len(links) != count or not network.frozen[links].all() for links in votes):
         return problem
     by_member = np.array(votes).T
-    averaged = network.kinds[network.target] != Kind.MEDIAN
 
     def only(members: np.ndarray) -> Problem:
         keep, weight, voting = problem.whole.kept.copy(), problem.whole.weight, by_member[members].ravel()
-        keep[by_member], weight[voting] = False, np.where(averaged[voting], 1 / len(members), 1)
+        keep[by_member], weight[voting] = False, 1 / len(members)
         keep[voting] = True
         subnet = problem.cut(problem.whole, keep, weight)
         return Problem(subnet.trained, problem.objective, problem.protected[subnet.kept])

@@ -1,30 +1,48 @@
-"""The pruners by name."""
+"""Every pruner, by name. It loads without NumPy, since the command line's options follow from it."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
-from tinysid.pruning.baselines import magnitude, random_masks
-from tinysid.pruning.born import born, born_classic
-from tinysid.pruning.genetic import genetic
-from tinysid.pruning.genetic_classic import genetic_classic
-from tinysid.pruning.path import Path
-from tinysid.pruning.problem import Problem
-from tinysid.pruning.settings import Settings
-from tinysid.pruning.surgeon import surgeon
+if TYPE_CHECKING:
+    from tinysid.pruning.path import Path
+    from tinysid.pruning.problem import Problem
+    from tinysid.pruning.settings import Settings
 
-LEAST_BUDGET, MOST_BUDGET = 3.0, 35.0
-STEPS = 2200  # of least squares on the whole network, which a budget pays for beyond the least
+MOST_LINKS, MOST_SURGEON_LINKS = 1000, 6000  # trainable ones
 
-METHODS: dict[str, Callable[[Problem, Settings], Path]] = {
-    "born": born,
-    "ga": genetic,
-    "obs": surgeon,
-    "born-classic": born_classic,
-    "ga-classic": genetic_classic,
-    "magnitude": magnitude,
-    "random": random_masks,
+
+@dataclass(frozen=True)
+class Pruner:
+    """`function` names the code, as module:function within this folder."""
+
+    name: str
+    function: str
+    most_links: int = MOST_LINKS
+    genetic: bool = False  # has a population, generations and a checkpoint
+    classic: bool = False  # trains by gradient descent
+    baseline: bool = False  # only for the study to measure the others against
+
+    def __call__(self, problem: "Problem", settings: "Settings") -> "Path":
+        return resolve_name(f"tinysid.pruning.{self.function}")(problem, settings)
+
+    @property
+    def chosen_by(self) -> tuple[str, str]:
+        """The option, and its value, that ask for this pruner."""
+        return "prune", self.name
+
+
+PRUNERS = {
+    pruner.name: pruner
+    for pruner in (
+        Pruner("auto", "automatic:automatic", MOST_SURGEON_LINKS),
+        Pruner("born", "born:born"),
+        Pruner("ga", "genetic:genetic", genetic=True),
+        Pruner("obs", "surgeon:surgeon", MOST_SURGEON_LINKS),
+        Pruner("born-classic", "born:born_classic", classic=True),
+        Pruner("ga-classic", "genetic_classic:genetic_classic", genetic=True, classic=True),
+        Pruner("magnitude", "baselines:magnitude", baseline=True),
+        Pruner("random", "baselines:random_masks", baseline=True),
+    )
 }
-
-
-def budget_for(problem: Problem, work: float) -> float:
-    """What a pruner that is asked for by name may spend: more on a larger problem, up to about a minute."""
-    return work * min(LEAST_BUDGET + STEPS * problem.step_work(problem.network), MOST_BUDGET)
+METHODS = {name: pruner for name, pruner in PRUNERS.items() if name != "auto"}  # those that the study compares

@@ -3,8 +3,11 @@
 from dataclasses import dataclass
 
 from tinysid.files import PathLike
+from tinysid.pruning.problem import Problem
 from tinysid.training.descent import Schedule
 
+LEAST_BUDGET, MOST_BUDGET = 3.0, 35.0
+BUDGET_STEPS = 2200  # of least squares on the whole network, which a budget pays for beyond the least
 CLASSIC_SCHEDULE = Schedule(step_size=0.01, step_rule="bold", tolerance=0.0, epochs=0)  # 0: as the budget allows
 
 
@@ -13,7 +16,7 @@ class Settings:
     """`budget` is in the units of `Problem.spent`, and `most` is the size that matters, if one does.
 
     A genetic search with `generations` runs that many, whatever the budget. The classic pruners train by `schedule`;
-    with `polish` they refit what they find by least squares.
+    with `polish` they refit what they find by least squares. `effort` is the work relative to normal.
     """
 
     budget: float
@@ -24,3 +27,9 @@ class Settings:
     checkpoint: PathLike | None = None
     schedule: Schedule = CLASSIC_SCHEDULE
     polish: bool = False
+    effort: float = 1.0
+
+
+def budget_for(problem: Problem, effort: float) -> float:
+    """What a pruner that is asked for by name may spend: more on a larger problem, up to about a minute."""
+    return effort * min(LEAST_BUDGET + BUDGET_STEPS * problem.step_work(problem.network), MOST_BUDGET)

@@ -11,6 +11,7 @@ from tinysid.data.record import Record
 from tinysid.errors import DivergenceError, OptionError, warn
 from tinysid.fitting.api import search
 from tinysid.fitting.candidate import Candidate
+from tinysid.fitting.compatibility import check_before_reading, check_options
 from tinysid.fitting.finalize.assembly import finish
 from tinysid.fitting.link_rules import without_forbidden
 from tinysid.fitting.options import Options
@@ -19,8 +20,9 @@ from tinysid.fitting.prune import problem_of, settings_of
 from tinysid.model.signals import fingerprint, matched_record
 from tinysid.network.lanes import run_lanes
 from tinysid.parallel.pool import parallel_map, workers
-from tinysid.pruning.methods import METHODS, budget_for
+from tinysid.pruning.methods import METHODS
 from tinysid.pruning.problem import Problem
+from tinysid.pruning.settings import budget_for
 from tinysid.pruning.windows import narrowed
 from tinysid.study.result import Study
 from tinysid.study.trials import UNPRUNED, Arena, run_trial, starting_problem
@@ -45,15 +47,17 @@ def compare(
 
     `conditions` names more test records to score apart, such as a simulated plant's at other frequencies.
     """
-    if refused := [name for name in ("prune", "checkpoint", "generations", "time_limit") if options.get(name)]:
-        raise OptionError(f"compare gives every method the same work, so it does not take {refused[0]}")
+    chosen = Options.of(options)
+    check_before_reading(chosen, "compare")
     methods = list(dict.fromkeys([methods] if isinstance(methods, str) else methods or METHODS))
     if unknown := [method for method in methods if method not in METHODS]:
         raise OptionError(f"--method must be one of {', '.join(METHODS)}, not {unknown[0]!r}")
     if not isinstance(seeds, int | np.integer) or not 1 <= seeds <= MOST_SEEDS:
         raise OptionError(f"--seeds must be a whole number from 1 to {MOST_SEEDS:,}, not {seeds!r}")
-    chosen = Options.of(options | {"prune": "ga-classic"})
     prepared = prepare(records, chosen)
+    check_options(chosen, prepared.samples.static, [METHODS[method] for method in methods])
+    # The net must suit the method that takes the fewest links.
+    chosen = replace(chosen, prune=min(methods, key=lambda method: METHODS[method].most_links))
     tests, others = _listed(test), {name: _listed(own) for name, own in (conditions or {}).items()}
     for record in (*tests, *(record for own in others.values() for record in own)):
         matched_record(record, prepared.inputs, prepared.outputs)

@@ -8,6 +8,7 @@ import numpy as np
 
 from tinysid.arrays import Bools, Floats
 from tinysid.errors import OptionError
+from tinysid.fitting.compatibility import family_for
 from tinysid.fitting.options import Options
 from tinysid.network.enhancements import CONSTANT, Term, Value, count_terms
 from tinysid.network.kinds import Kind
@@ -61,7 +62,7 @@ def check_pool(values: int, enhance: Sequence[str], degree: int, hidden: int, ro
 
 def made_of_terms(samples: Samples, options: Options) -> bool:
     """Whether the model is sure to be a functional-link net."""
-    return samples.static or options.family == "fln" or bool(options.given("enhance", "degree", "lags", "force"))
+    return family_for(options, samples.static).made_of_terms
 
 
 def in_words(enhance: Sequence[str]) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 from tinysid.arrays import Bools, Floats
 from tinysid.errors import DataError, OptionError
 from tinysid.fitting.candidate import Candidate
+from tinysid.fitting.descriptions import titled
 from tinysid.fitting.families.classic.schedules import advice_on, schedule_of
 from tinysid.fitting.families.narx.lags import given_lags, lagged_values, regression
 from tinysid.fitting.families.narx.trials import measured_start
@@ -43,9 +44,12 @@ def fit_delta(samples: Samples, options: Options) -> Candidate:
     if options.activation == "logistic" and not samples.labels:
         samples = _between_0_and_1(samples)
     trained, objective, schedule = _train(samples, None, options, constraints)
-    terms = len(trained.network.trainable)
-    description = f"{'functional-link net' if samples.static else 'NARX model'} with {terms} weights, by the delta rule"
-    candidate = Candidate(trained, objective, description, warnings=advice_on(trained, schedule), final=True)
+    family = "fln" if samples.static else "narx"
+    description = titled(family, f"{len(trained.network.trainable)} weights", "delta")
+    warnings = advice_on(trained, schedule)
+    candidate = Candidate(
+        trained, objective, description, warnings=warnings, final=True, family=family, trainer="delta"
+    )
     if len(objective.rows) < FEWEST_TO_VALIDATE:
         return candidate
     trial, objective, _ = _train(samples, validation_rows(samples), options, constraints)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tinysid.fitting.candidate import Candidate
+from tinysid.fitting.descriptions import titled
 from tinysid.fitting.families.classic.schedules import advice_on, schedule_of
 from tinysid.fitting.families.terms import clip_limits, ranges_of
 from tinysid.fitting.options import Options
@@ -17,23 +18,38 @@ from tinysid.training.least_squares import least_squares
 from tinysid.training.objective import Objective
 from tinysid.training.result import Trained
 from tinysid.training.samples import Samples
+from tinysid.wording import counted
 
 HIDDEN = 5
+STARTS, FEWEST_STARTS = 4, 2  # random ones for least squares; the first figure is at normal effort
+STEPS, PATIENCE = 60, 20
+STEP_SIZE, EPOCHS = 0.05, 2000  # of backpropagation, at normal effort
 
 
 def fit_werbos(samples: Samples, options: Options) -> Candidate:
-    hidden = HIDDEN if options.hidden is None else options.hidden
-    description = f"Werbos net with {hidden} hidden units"
-    if options.trainer == "backprop":
-        objective = Objective(samples, None if options.prune == "none" else validation_rows(samples))
-        schedule = schedule_of(options, Schedule(step_size=0.05, epochs=int(2000 * options.work)))
-        trained = backpropagate(_untrained(objective, hidden, (options.seed, 0)), objective, schedule)
-        description, warnings = f"{description}, by backpropagation", advice_on(trained, schedule)
-        return Candidate(_bounded(trained, objective), objective, description, warnings=warnings, final=True)
+    """By least squares, from several random starts."""
     objective = Objective(samples, validation_rows(samples))
-    tasks = [(hidden, (options.seed, index), options.epochs or 60) for index in range(max(2, int(4 * options.work)))]
-    best = min(parallel_map(_train, objective, tasks, "Training"), key=lambda trained: trained.estimated_error)
-    return Candidate(_bounded(best, objective), objective, description)
+    starts = range(max(FEWEST_STARTS, int(STARTS * options.work)))
+    results = parallel_map(_train, (objective, options), starts, "Training")
+    return _candidate(min(results, key=lambda trained: trained.estimated_error), objective, options)
+
+
+def fit_backprop(samples: Samples, options: Options) -> Candidate:
+    """By backpropagation through time. Rows are kept for validation only if a pruner needs them."""
+    objective = Objective(samples, None if options.prune == "none" else validation_rows(samples))
+    schedule = schedule_of(options, Schedule(STEP_SIZE, epochs=int(EPOCHS * options.work)))
+    trained = backpropagate(_untrained(objective, options, 0), objective, schedule)
+    warnings = advice_on(trained, schedule)
+    return replace(_candidate(trained, objective, options), warnings=warnings, final=True)
+
+
+def _hidden(options: Options) -> int:
+    return HIDDEN if options.hidden is None else options.hidden
+
+
+def _candidate(trained: Trained, objective: Objective, options: Options) -> Candidate:
+    description = titled("werbos", counted(_hidden(options), "hidden unit"), options.trainer)
+    return Candidate(_bounded(trained, objective), objective, description, family="werbos", trainer=options.trainer)
 
 
 def _bounded(trained: Trained, objective: Objective) -> Trained:
@@ -45,14 +61,13 @@ def _bounded(trained: Trained, objective: Objective) -> Trained:
     return replace(clipped, stop=trained.stop, history=trained.history)
 
 
-def _untrained(objective: Objective, hidden: int, seed: tuple[int, int]) -> Trained:
-    samples = objective.samples
-    network = werbos(samples.inputs, samples.outputs, hidden, np.random.default_rng(seed))
-    return Trained.of(
-        network.keeping((network.source >= len(samples.inputs)) | np.isin(network.source, samples.usable)), objective
-    )
+def _untrained(objective: Objective, options: Options, start: int) -> Trained:
+    samples, rng = objective.samples, np.random.default_rng((options.seed, start))
+    network = werbos(samples.inputs, samples.outputs, _hidden(options), rng)
+    usable = (network.source >= len(samples.inputs)) | np.isin(network.source, samples.usable)
+    return Trained.of(network.keeping(usable), objective)
 
 
-def _train(objective: Objective, task: tuple[int, tuple[int, int], int]) -> Trained:
-    hidden, seed, steps = task
-    return least_squares(_untrained(objective, hidden, seed), objective, steps, patience=20)
+def _train(shared: tuple[Objective, Options], start: int) -> Trained:
+    objective, options = shared
+    return least_squares(_untrained(objective, options, start), objective, options.epochs or STEPS, patience=PATIENCE)

@@ -9,6 +9,7 @@ import numpy as np
 from tinysid.arrays import Bools, Floats, Ints
 from tinysid.errors import DataError
 from tinysid.fitting.candidate import Candidate
+from tinysid.fitting.descriptions import TITLES, titled
 from tinysid.fitting.families.narx.lags import find_dead_times, given_lags, lagged_values, regression
 from tinysid.fitting.families.narx.trials import Trial, measured_start
 from tinysid.fitting.families.terms import LINEAR_MARGIN, TermConstraints, check_pool, in_words, offset_of, ranges_of
@@ -16,6 +17,7 @@ from tinysid.fitting.options import Options
 from tinysid.network.enhancements import POLYNOMIAL, Term, Value, count_terms, expand, random_terms
 from tinysid.network.network import Network
 from tinysid.parallel.pool import parallel_map
+from tinysid.selection.folds import validation_rows
 from tinysid.selection.stability import is_bounded
 from tinysid.training.forward_selection import Pool, Selection
 from tinysid.training.least_squares import least_squares
@@ -91,6 +93,10 @@ class Search:
         return Objective(samples, held if held.any() else None, segments, skip=structure.reach)
 
 
+def fit_narx(samples: Samples, options: Options) -> Candidate:
+    return search_narx(samples, validation_rows(samples), options)
+
+
 def search_narx(
     samples: Samples, held: Bools | None, options: Options, dead_times: Sequence[int] | None = None
 ) -> Candidate:
@@ -120,13 +126,15 @@ def search_narx(
         f"lags up to {best.trained.network.delay.max(initial=0)}, degree {degree}."
     )
     candidate = replace(
-        _candidate(search, best, structure, f"NARX model with {len(terms)} {kind} terms"), reasons=(reason,)
+        _candidate(search, best, structure, titled("narx", f"{len(terms)} {kind} terms")), reasons=(reason,)
     )
     rival = next((one for one in choices if one.structure.degree == 1 and search.enhance == POLYNOMIAL), None)
     if not rival or not best.bent:
         return candidate
-    linear = _candidate(search, rival.trial, rival.structure, "linear model")
-    return replace(candidate, linear_error=linear.trained.estimated_error, linear=replace(linear, final=True))
+    linear = _candidate(search, rival.trial, rival.structure, TITLES["linear"])
+    return replace(
+        candidate, linear_error=linear.trained.estimated_error, linear=replace(linear, final=True, family="linear")
+    )
 
 
 def _candidate(search: Search, trial: Trial, structure: Structure, description: str) -> Candidate:
@@ -136,7 +144,7 @@ def _candidate(search: Search, trial: Trial, structure: Structure, description: 
         trained = least_squares(measured_start(trained.network, objective), objective, 10, tolerance=1e-3)
     if not trial.bent:
         trained = replace(trained, network=_widened(trained.network))
-    return Candidate(trained, objective, description)
+    return Candidate(trained, objective, description, family="narx", horizon=search.options.horizon)
 
 
 def _widened(network: Network) -> Network:

@@ -31,7 +31,7 @@ POOL_FACTOR, THRESHOLD = 3, 3.0  # narrow units drawn for each that ridge alone 
 
 def linear(table: Table) -> Fit:
     name = "logistic regression" if table.whole.labels else "linear model"
-    return solve(table, name, table.design(expand(table.values, (), 1)))
+    return replace(solve(table, name, table.design(expand(table.values, (), 1))), family="linear")
 
 
 def dense(table: Table) -> Fit | None:

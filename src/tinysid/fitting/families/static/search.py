@@ -7,6 +7,7 @@ import numpy as np
 
 from tinysid.arrays import Floats, Ints
 from tinysid.fitting.candidate import Candidate
+from tinysid.fitting.descriptions import titled
 from tinysid.fitting.families.static import designs
 from tinysid.fitting.families.static.table import Fit, Table, solve_readouts
 from tinysid.fitting.families.static.trained_units import trained_units
@@ -116,7 +117,7 @@ def _candidate(fit: Fit, order: Ints) -> Candidate:
         trained = replace(trained, decay=fit.penalty / (1 if samples.labels else trained.error**2 + 1e-12))
     residuals: Floats = np.full(samples.y.shape, np.nan)
     residuals[table.rows] = fit.misses
-    description = fit.name if fit.name.startswith(("linear", "logistic")) else f"functional-link net with {fit.name}"
+    description = fit.name if fit.family == "linear" else titled(fit.family, fit.name)
     return Candidate(
         trained,
         objective,
@@ -125,6 +126,7 @@ def _candidate(fit: Fit, order: Ints) -> Candidate:
         final=held is None,
         validation_error=fit.error,
         validation_residuals=residuals,
+        family=fit.family,
     )
 
 
@@ -145,4 +147,4 @@ def _exact(table: Table) -> Candidate:
     network = table.network([{term: weight for term, weight in own.items() if abs(weight) > 1e-9} for own in readouts])
     trained = Trained.of(network, objective)
     reason = "The table lists every case once, so it is fitted as it stands, with no validation."
-    return Candidate(trained, objective, "functional-link net of a truth table", (reason,), final=True)
+    return Candidate(trained, objective, "functional-link net of a truth table", (reason,), final=True, family="fln")

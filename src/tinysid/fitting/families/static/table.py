@@ -94,6 +94,7 @@ class Fit:
     design: Design = ()
     stop: Stop = Stop.SOLVED
     validate: "Callable[[], Fit] | None" = None
+    family: str = "fln"
 
     @property
     def values(self) -> list[Value]:

@@ -8,7 +8,7 @@ import numpy as np
 from tinysid.arrays import Floats
 from tinysid.fitting.families.static.table import Fit, Table, solve_readouts
 from tinysid.network.enhancements import Value, expand, random_terms
-from tinysid.network.families import committee
+from tinysid.network.families import ensemble
 from tinysid.network.network import Network
 from tinysid.network.running import free_run
 from tinysid.parallel.pool import parallel_map
@@ -47,11 +47,11 @@ def trained_units(table: Table, values: Sequence[Value], rival: Fit) -> list[Fit
         return [single]
 
     outputs, names = np.array([free_run(one.network, table.samples.u) for one in members]), table.whole.outputs
-    network, name = committee([one.network for one in members], names, median=False), f"{len(members)} × {best.name}"
+    network, name = ensemble([one.network for one in members], names), f"{len(members)} × {best.name}"
     fits = [single, replace(single, name=name, network=network, error=_mean_error(table, predictions, outputs))]
     if rival.table is table and rival.error < NEAR * single.error and not table.whole.labels:
         # Unlike models err in unlike ways.
-        network, blend = committee([network, rival.network], names, median=False), (predictions + rival.predictions) / 2
+        network, blend = ensemble([network, rival.network], names), (predictions + rival.predictions) / 2
         name, error = f"{name} beside {rival.name}", _mean_error(table, blend, outputs / 2)
         fits.append(replace(single, name=name, network=network, predictions=blend, error=error))
     return fits
