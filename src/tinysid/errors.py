@@ -17,6 +17,10 @@ class OptionError(TinysidError, ValueError):
     """An option has a bad value, or does not go with another."""
 
 
+class DestinationError(OptionError, OSError):
+    """A result cannot be written where it was asked for, or would replace a file that must stay."""
+
+
 class ModelFileError(TinysidError, ValueError):
     """A file is not a model that this release can open."""
 

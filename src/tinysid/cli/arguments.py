@@ -1,12 +1,14 @@
 """Arguments that several commands take."""
 
 import os
+import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TextIO
 
 import typer
 
 from tinysid.errors import OptionError
+from tinysid.files import is_standard_output
 
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file, from `tinysid fit`.")]
 LogPath = Annotated[Path, typer.Argument(metavar="LOG", help="A log: CSV, text, a workbook, MATLAB or Parquet.")]
@@ -15,6 +17,11 @@ Inputs = Annotated[list[str] | None, typer.Option("-u", "--input", metavar="COLU
 Outputs = Annotated[list[str], typer.Option("-y", "--output", metavar="COLUMN", help="An output. Repeatable.")]
 Warmup = Annotated[int | None, typer.Option(min=0, metavar="N", help="Rows whose measured outputs set the state.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def message_stream(out: Path) -> TextIO:
+    """Where a command says what it did: never in among a result on standard output."""
+    return sys.stderr if is_standard_output(out) else sys.stdout
 
 
 def check_destination(path: Path, *sources: Path) -> None:

@@ -1,17 +1,24 @@
 """CSV as tinysid writes it: UTF-8, commas, a decimal point, and every digit."""
 
+import csv
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tinysid.errors import DataError
-from tinysid.files import PathLike, replacing
+from tinysid.files import FileKind, PathLike, is_standard_output, write_file
 
 BLOCK_ROWS = 10_000
+LONGEST_HEADER = 2**20
+SENSOR_DIGITS = 12  # no measurement has more
+_DERIVED_COLUMN = re.compile(r"drift|outside|p\(.*\)", re.DOTALL)
 # A spreadsheet runs a cell that starts like this as a formula, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@]")
 _HARMLESS = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|[+-]")
@@ -33,15 +40,81 @@ def unguard(text: str) -> str:
 
 
 def write_csv(path: PathLike, columns: Mapping[str, Any]) -> None:
-    """Write named columns of numbers or text, all of one length."""
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        file.write(format_header(columns))
-        file.writelines(format_rows(columns.values()))
+    """Write a simulated log, in place of any file. A path that a user gave goes to `ResultTable.write` instead."""
+    any_file = FileKind("a file", lambda _: True)
+    write_file(path, any_file, lambda: chain([format_header(columns)], format_rows(columns.values())))
 
 
-def format_header(names: Iterable[str]) -> str:
-    """Quotes tell a channel named 1 from a value."""
-    return ",".join(f'"{name}"' if name.isdecimal() else format_text(name) for name in names) + "\n"
+@dataclass(frozen=True)
+class ResultTable:
+    """The CSV of a model's predictions, and how an earlier one is told from a measured log.
+
+    A result has no column but the time, the outputs and those made from them, and its numbers have all 16 or 17 digits.
+    The log of a model with no inputs may look just so; such a model's result has its output names in quotes.
+    """
+
+    inputs: Sequence[str]
+    outputs: Sequence[str]
+    time: str | None
+
+    @property
+    def kind(self) -> FileKind:
+        return FileKind(f"an earlier prediction of {', '.join(self.outputs)}", self._matches)
+
+    def header(self, path: PathLike, names: Iterable[str]) -> str:
+        return format_header(names, quoted=() if self.inputs or is_standard_output(path) else self.outputs)
+
+    def write(self, path: PathLike, columns: Mapping[str, Any]) -> None:
+        write_file(path, self.kind, lambda: chain([self.header(path, columns)], format_rows(columns.values())))
+
+    def _matches(self, path: Path) -> bool:
+        with suppress(csv.Error), path.open(encoding="utf-8", errors="replace", newline="") as file:
+            rows = csv.reader(file)
+            names = [unguard(name) for name in next(rows)]
+            start = 1 if names[:1] in (["time"], [self.time]) and names[0] not in self.outputs else 0
+            end = start + len(self.outputs)
+            if sorted(names[start:end]) != sorted(self.outputs):
+                return False
+            edges = {f"{name}_{edge}" for name in self.outputs for edge in ("low", "high")}
+            derived = [name for name in names[end:] if name in edges or _DERIVED_COLUMN.fullmatch(name)]
+            if names[end:]:
+                return names[end:] == derived and len(derived) > 1
+            if not self.inputs and first_line(path) != self.header(path, names):
+                return False
+            return _are_computed(row[start:end] for row in rows)
+        return False
+
+
+def _are_computed(rows: Iterable[list[str]]) -> bool:
+    """Whether these numbers are finer than any sensor gives; or never vary, as those of a saturated model."""
+    distinct: set[tuple[float, ...]] = set()
+    for row in rows:
+        try:
+            values = tuple(float(cell) for cell in row if cell)
+        except ValueError:
+            return False
+        for value in values:
+            rounding = abs(value - float(f"{value:.{SENSOR_DIGITS}g}"))
+            if rounding > 8 * np.spacing(abs(value)) and np.frexp(value)[0] * 2**24 % 1:  # nor is it a float32
+                return True
+        if values and len(distinct) < 2:
+            distinct.add(values)
+    return len(distinct) < 2
+
+
+def first_line(path: Path) -> str:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.readline(LONGEST_HEADER)
+
+
+def format_header(names: Iterable[str], quoted: Sequence[str] = ()) -> str:
+    cells = []
+    for name in names:
+        cell = format_text(name)
+        if (name in quoted or name.isdecimal()) and not cell.startswith('"'):  # a channel named 1 is not a value
+            cell = f'"{cell}"'
+        cells.append(cell)
+    return ",".join(cells) + "\n"
 
 
 def format_rows(columns: Iterable[Any]) -> Iterator[str]:
@@ -51,7 +124,8 @@ def format_rows(columns: Iterable[Any]) -> Iterator[str]:
         raise DataError("A table needs one or more columns of the same length")
     for start in range(0, len(arrays[0]), BLOCK_ROWS):
         cells = [_format_column(array[start : start + BLOCK_ROWS]) for array in arrays]
-        lines, empty = list(map(",".join, zip(*cells, strict=True))), "," * (len(arrays) - 1)
+        lines = list(map(",".join, zip(*cells, strict=True)))
+        empty = "," * (len(arrays) - 1)
         if empty in lines:  # readers pass over blank lines, so a row with no value starts with a quoted empty cell
             lines = ['""' + line if line == empty else line for line in lines]
         yield "\n".join(lines) + "\n"

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,9 +9,10 @@ from tinysid.errors import OptionError
 from tinysid.export.c_source import Cost, Source
 from tinysid.export.fmu import CONVENTIONS, fmu_file, timing
 from tinysid.export.onnx_graph import TYPES, onnx_files
-from tinysid.files import PathLike, replacing
+from tinysid.files import C_CODE, FMU, ONNX, PathLike, check_destination, check_folder, write_files
 from tinysid.model.model import Model
 
+FILE_KINDS = {"c": C_CODE, "onnx": ONNX, "fmu": FMU}
 # A header of one of these names would hide the C library's own, wherever its folder is on the include path.
 TAKEN_NAMES = {"assert", "ctype", "errno", "features", "float", "limits", "math", "signal", "time"}
 TAKEN_NAMES |= {"stdbool", "stddef", "stdint", "stdio", "stdlib", "string", "strings"}
@@ -39,7 +39,9 @@ def export_model(
 
     `adaptive` adds the default online rule; `step_only` leaves out the correction by measured outputs.
     """
-    _check(Path(folder), to, name, precision, adaptive, step_only)
+    _check_options(to, name, precision, adaptive, step_only)
+    check_folder(folder)
+    check_destination(Path(folder, f"{name}.{to}"), FILE_KINDS[to])
     source = Source(model, name, precision, adaptive=adaptive, correct=not step_only and to != "onnx")
     if obstacle := source.c.rounding.obstacle:
         raise OptionError(f"float cannot hold this model's accuracy: {obstacle}. Use --precision double.")
@@ -56,14 +58,13 @@ def export_model(
             cost = Source(model, name, inner, correct=False).cost
         files = onnx_files(model, name, precision, inner)
         cost = replace(cost, state_bytes=len(model.network.plan.slots) * TYPES[inner].itemsize)
-    with ExitStack() as stack:  # a header and its source are replaced together or not at all
-        for file, content in files.items():
-            stack.enter_context(replacing(Path(folder, file))).write_bytes(content)
-    return Exported([Path(folder, file) for file in files], cost, note)
+    results = {Path(folder, file): (FILE_KINDS[to], content) for file, content in files.items()}
+    write_files(results)
+    return Exported(list(results), cost, note)
 
 
-def _check(folder: Path, to: str, name: str, precision: str, adaptive: bool, step_only: bool) -> None:
-    if to not in ("c", "onnx", "fmu"):
+def _check_options(to: str, name: str, precision: str, adaptive: bool, step_only: bool) -> None:
+    if to not in FILE_KINDS:
         raise OptionError(f"--to is c, onnx or fmu, not {to!r}")
     if precision not in TYPES:
         raise OptionError(f"--precision is float or double, not {precision!r}")
@@ -75,5 +76,3 @@ def _check(folder: Path, to: str, name: str, precision: str, adaptive: bool, ste
         raise OptionError("--adaptive needs --to c or --to fmu; an ONNX step does not learn")
     if adaptive and step_only:
         raise OptionError("--adaptive learns from measurements, which --step-only leaves out; choose one")
-    if folder.exists() and not folder.is_dir():
-        raise OptionError(f"{folder} is a file; give a folder to export into")
