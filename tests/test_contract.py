@@ -14,7 +14,7 @@ from scipy.signal import lfilter
 import tinysid
 from tinysid import Record
 from tinysid.data.plants import random_steps
-from tinysid.network.kinds import Kind
+from tinysid.network.kinds import Kind, is_nonlinear
 
 pytestmark = pytest.mark.filterwarnings("error")
 ROWS, WARMUP = 400, 20
@@ -54,14 +54,14 @@ class Family:
     trait: Callable
 
 
-def bent(model):
-    return (model.network.kinds > Kind.INTEGRATOR).any()
+def nonlinear(model):
+    return is_nonlinear(model.network.kinds).any()
 
 
 WIENER, NET = driven(lambda u: np.tanh(2 * lag(u))), {"family": "recurrent", "states": 2, "hidden": 2}
 FAMILIES = {
-    "linear": Family(driven(lag), {"family": "linear"}, lambda model: not bent(model)),
-    "recurrent": Family(WIENER, NET | {"prune": "none"}, bent),
+    "linear": Family(driven(lag), {"family": "linear"}, lambda model: not nonlinear(model)),
+    "recurrent": Family(WIENER, NET | {"prune": "none"}, nonlinear),
     "pruned": Family(WIENER, NET | {"prune": "obs", "max_links": 12}, lambda model: model.links <= 12),
     "integrator": Family(
         driven(lambda u: np.cumsum(lag(u))), {"family": "linear"}, lambda model: Kind.INTEGRATOR in model.network.kinds
@@ -72,7 +72,7 @@ FAMILIES = {
         NET | {"states": 4},
         lambda model: len(model.outputs) == 2,
     ),
-    "werbos": Family(WIENER, {"family": "werbos", "hidden": 2}, bent),
+    "werbos": Family(WIENER, {"family": "werbos", "hidden": 2}, nonlinear),
     "narx": Family(driven(lambda u: lag(u + 0.4 * u**2)), {"family": "fln"}, lambda m: Kind.PRODUCT in m.network.kinds),
     "series": Family(ringing, {}, lambda model: not model.inputs),
     "regression": Family(driven(lambda a, b: np.sin(2 * a) * b + a, 2, 1), {"static": True}, lambda m: m.static),

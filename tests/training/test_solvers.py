@@ -11,6 +11,7 @@ from tinysid.fitting.prepare.samples import prepare
 from tinysid.progress import Progress, reporting_to
 from tinysid.training.backprop import Backpropagation
 from tinysid.training.decay import Decay
+from tinysid.training.disturbance import Disturbance
 from tinysid.training.least_squares import least_squares
 from tinysid.training.linear_start import started, subspace_start
 from tinysid.training.objective import Objective
@@ -29,9 +30,9 @@ def ragged(seed, **settings):
 
 
 @pytest.mark.parametrize("seed", range(6))
-@pytest.mark.parametrize("whitening", [0.0, np.array([0.9, 0.3])])
-def test_normal_equations_equal_those_of_a_numerical_jacobian(seed, whitening):
-    network, objective = random_network(seed), ragged(seed, whitening=whitening, importance=np.array([1, 0.5]))
+@pytest.mark.parametrize("disturbance", [None, Disturbance(np.array([[2, 1, -0.5, 0.3], [0.3, 0, 0, 0]]), np.ones(2))])
+def test_normal_equations_equal_those_of_a_numerical_jacobian(seed, disturbance):
+    network, objective = random_network(seed), ragged(seed, disturbance=disturbance, importance=np.array([1, 0.5]))
     starts, count = np.random.default_rng(0).normal(0, 0.2, (2, network.plan.dynamic)), len(network.trainable)
 
     def evaluate(point):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tinysid.arrays import Floats, Ints
-from tinysid.network.kinds import SQUASHING, Kind
+from tinysid.network.kinds import Kind, is_computed, is_nonlinear
 from tinysid.network.network import Network
 from tinysid.network.running import free_run
 from tinysid.training.objective import Objective
@@ -24,7 +24,7 @@ def is_bounded(network: Network) -> bool:
     from scipy.sparse.csgraph import connected_components
 
     count = len(network.kinds)
-    bounded = np.isin(network.kinds, SQUASHING) | (np.isfinite(network.low) & np.isfinite(network.high))
+    bounded = network.bounded
     own_sum = (network.source == network.target) & (network.kinds[network.target] == Kind.INTEGRATOR)
     free = np.flatnonzero(~bounded[network.target])
     graph = coo_array((np.ones(len(free)), (network.source[free], network.target[free])), shape=(count, count))
@@ -32,7 +32,7 @@ def is_bounded(network: Network) -> bool:
     looped = free[group[network.source[free]] == group[network.target[free]]]
     for label in np.unique(group[network.target[looped[~own_sum[looped]]]]):
         units = np.flatnonzero(group == label)
-        linear = np.all(network.kinds[units] <= Kind.INTEGRATOR)
+        linear = not is_nonlinear(network.kinds[units]).any()
         if not linear or _radius(network, units, looped[group[network.target[looped]] == label]) >= 1:
             return False
     return True
@@ -52,7 +52,7 @@ def _radius(network: Network, units: Ints, links: Ints) -> float:
 def tightened(trained: Trained, objective: Objective) -> Trained:
     """Each inner unit that has bounds gets new ones: its training range, widened by that range on either side."""
     network = trained.network
-    units = np.setdiff1d(np.flatnonzero(np.isfinite(network.low) & (network.kinds > Kind.CONSTANT)), network.outputs)
+    units = np.setdiff1d(np.flatnonzero(np.isfinite(network.low) & is_computed(network.kinds)), network.outputs)
     if not len(units) or not network.plan.dynamic or not np.isfinite(trained.error):
         return trained
     values, low, high = objective.run(network, trained.starts, units), network.low.copy(), network.high.copy()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tinysid.arrays import Bools, Floats
-from tinysid.network.kinds import Kind
+from tinysid.network.kinds import Kind, is_nonlinear
 from tinysid.network.network import Network
 from tinysid.training.penalty import Penalty, Terms
 
@@ -22,13 +22,13 @@ class Decay(Penalty):
     def __init__(
         self, network: Network, strength: float, memory: float | None = LONGEST_MEMORY, *, anchored: bool = False
     ) -> None:
-        bends, links = network.kinds > Kind.INTEGRATOR, network.trainable
+        nonlinear, links = is_nonlinear(network.kinds), network.trainable
         source, target = network.source[links], network.target[links]
         inner = network.kinds == Kind.LINEAR
         inner[network.outputs] = False
         if network.delay.any():
-            pace = _pace(network, bends, inner)[target]
-            precision = strength * np.where(bends[source] | bends[target], pace**-2, LINEAR_SHARE)
+            pace = _pace(network, nonlinear, inner)[target]
+            precision = strength * np.where(nonlinear[source] | nonlinear[target], pace**-2, LINEAR_SHARE)
         else:  # ridge, as a table's direct solution has it
             intercept = (source == network.input_count) & np.isin(target, network.outputs)
             precision = np.where(intercept, min(strength, 0.1), strength)
@@ -42,9 +42,9 @@ class Decay(Penalty):
             super().__init__(terms._replace(core=core[:0]))
 
 
-def _pace(network: Network, bends: Bools, inner: Bools) -> Floats:
+def _pace(network: Network, nonlinear: Bools, inner: Bools) -> Floats:
     """Roughly how far each state moves in a step. A slow state adds up what it is fed, so small weights count."""
     own = (network.source == network.target) & (network.delay == 1)
-    linear = ~bends[network.source] & (network.source != network.input_count)
-    pace = np.sqrt(np.bincount(network.target, linear * (network.weight - own) ** 2, len(bends)))
-    return np.where((np.bincount(network.target[own], minlength=len(bends)) > 0) & inner, pace.clip(0.01, 1), 1.0)
+    linear = ~nonlinear[network.source] & (network.source != network.input_count)
+    pace = np.sqrt(np.bincount(network.target, linear * (network.weight - own) ** 2, len(nonlinear)))
+    return np.where((np.bincount(network.target[own], minlength=len(nonlinear)) > 0) & inner, pace.clip(0.01, 1), 1.0)

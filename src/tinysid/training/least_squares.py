@@ -82,15 +82,15 @@ def minimise(
 
 def _tables(network: Network, starts: Floats, objective: Objective, penalty: Penalty, points: Points) -> tuple:
     """The leading arguments of `step`, which writes to the network's weights."""
-    plan, wanted, states = network.plan, objective.wanted, objective.states(network, starts)
+    plan, targets, states = network.plan, objective.targets, objective.states(network, starts)
     arguments, derivatives = plan.arguments(network.weight), objective.derivatives(network, MOST_STORED)
-    runs = address(run_segments, *arguments, states, wanted.u, wanted.segments, plan.output_at, points.outputs[0])
+    runs = address(run_segments, *arguments, states, targets.u, targets.segments, plan.output_at, points.outputs[0])
     run = Run(runs, arguments, plan.output_at, network.weight, network.trainable, states, states.copy())
     plain = Normal.empty(len(network.trainable), starts)
     pulled, factor = (Normal.empty(len(penalty.terms.owners), starts) for _ in range(2))
-    sums = address(normal_equations, wanted, derivatives, states, points.residual[0], points.roots[0], 1.0, plain)
-    system = System(sums, plain, pulled, factor, np.empty((5, points.place.shape[1])))
-    return wanted, run, derivatives, penalty.terms, penalty.pulls, system
+    sums = address(normal_equations, targets, derivatives, states, points.residual[0], points.roots[0], 1.0, plain)
+    system = System(sums, plain, pulled, factor, np.empty((5, points.place.shape[1])), objective.filter_state(1))
+    return targets, run, derivatives, penalty.terms, penalty.pulls, system
 
 
 def _thrice(value: Any) -> Floats:

@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tinysid.arrays import Floats, Ints
-from tinysid.jit.compiling import kernel
+from tinysid.jit.compiling import folded, kernel
 from tinysid.jit.lapack import N, U, dsyrk
 from tinysid.jit.linking import call
+from tinysid.training.losses import LEAST_PROBABILITY
+from tinysid.training.whitening import Whitening, whiten_rows, whiten_segments
 
 
 class Targets(NamedTuple):
@@ -21,9 +23,10 @@ class Targets(NamedTuple):
     y: Floats
     gain: Floats
     carry: Floats
+    whitening: Whitening
     cells: int
     floor: float
-    classes: bool
+    log_loss: bool
 
 
 class Normal(NamedTuple):
@@ -65,45 +68,66 @@ class Derivatives(NamedTuple):
     ring: Floats
     first_ring: Floats
     jacobian: Floats
+    flat: Floats  # the same memory
+    filter_state: Floats
     product: Floats
     chunk: int
     stored: bool
 
 
 @kernel
-def residuals(wanted: Targets, outputs: Floats, starts: Floats, residual: Floats, roots: Floats) -> tuple[float, float]:
-    """Returns the variance and the cost. For a classifier, `roots` become the square roots of the chances."""
-    y, gain, carry, cell, total = wanted.y, wanted.gain, wanted.carry, 0, 0.0
-    for t in range(len(y)):
-        most, powers = -np.inf, 0.0
-        for k in range(y.shape[1] * wanted.classes):
-            most = max(most, outputs[t, k])
-        for k in range(y.shape[1] * wanted.classes):
-            powers += math.exp(outputs[t, k] - most)
-        for k in range(y.shape[1]):
-            if gain[t, k] == 0.0:
-                continue
-            if wanted.classes:
-                roots[cell] = root = math.sqrt(math.exp(outputs[t, k] - most) / powers + 1e-30)
-                residual[cell] = y[t, k] / root - root
-                total -= 4 * gain[t, k] * y[t, k] * math.log(root)
-            else:
-                error = gain[t, k] * (y[t, k] - outputs[t, k])
-                if carry[t, k] != 0.0:
-                    error -= carry[t, k] * (y[t - 1, k] - outputs[t - 1, k])
-                residual[cell] = error
-                total += error * error
-            cell += 1
-    variance = 1.0 if wanted.classes else total / wanted.cells + wanted.floor
-    cost = total if wanted.classes else wanted.cells * math.log(variance)
+def residuals(
+    targets: Targets, outputs: Floats, starts: Floats, residual: Floats, roots: Floats, filter_state: Floats
+) -> tuple[float, float]:
+    """Fill `residual`, and return the variance and the cost. `filter_state` is scratch space for whitening."""
+    if targets.log_loss:
+        variance, cost = 1.0, _log_loss_residuals(targets, outputs, residual, roots)
+    else:
+        variance = _squared_residuals(targets, outputs, residual, filter_state) / targets.cells + targets.floor
+        cost = targets.cells * math.log(variance)
     for start in starts:  # a unit normal prior keeps a start from explaining away a trend
         cost += start * start
     return variance, cost if abs(cost) < np.inf else np.inf
 
 
+@folded
+def _squared_residuals(targets: Targets, outputs: Floats, residual: Floats, filter_state: Floats) -> float:
+    """The weighted errors, or their innovations. Returns their sum of squares."""
+    y, gain, cell, total = targets.y, targets.gain, 0, 0.0
+    for t in range(len(y)):
+        for k in range(y.shape[1]):
+            if gain[t, k] != 0.0:
+                residual[cell] = gain[t, k] * (y[t, k] - outputs[t, k])
+                cell += 1
+    if targets.whitening.active:
+        whiten_segments(targets.whitening, targets.edges, residual, filter_state)
+    for value in residual:
+        total += value * value
+    return total
+
+
+@folded
+def _log_loss_residuals(targets: Targets, logits: Floats, residual: Floats, roots: Floats) -> float:
+    """Pearson's residuals, with the square roots of the probabilities in `roots`. Returns the deviance."""
+    y, gain, cell, deviance = targets.y, targets.gain, 0, 0.0
+    for t in range(len(y)):
+        largest, total = -np.inf, 0.0
+        for logit in logits[t]:
+            largest = max(largest, logit)
+        for logit in logits[t]:
+            total += math.exp(logit - largest)
+        for k in range(y.shape[1]):
+            if gain[t, k] != 0.0:
+                roots[cell] = root = math.sqrt(math.exp(logits[t, k] - largest) / total + LEAST_PROBABILITY)
+                residual[cell] = gain[t, k] * (y[t, k] / root - root)
+                deviance -= 4 * gain[t, k] * gain[t, k] * y[t, k] * math.log(root)
+                cell += 1
+    return deviance
+
+
 @kernel
 def normal_equations(
-    wanted: Targets,
+    targets: Targets,
     derivatives: Derivatives,
     states: Floats,
     residual: Floats,
@@ -112,45 +136,62 @@ def normal_equations(
     normal: Normal,
 ) -> None:
     """Fill `normal`, for the runs from `states`, which are used up."""
-    product, (ww, xw, xx, gradient) = derivatives.product, normal
-    weights, dynamic, width, outputs = len(ww), xx.shape[1], len(product), wanted.y.shape[1]
-    ring, first_ring, done = derivatives.ring.flat, derivatives.first_ring.flat, 0
+    product, width, done = derivatives.product, len(derivatives.product), 0
+    ring, first_ring = derivatives.ring.flat, derivatives.first_ring.flat
+    weights, dynamic = len(normal.ww), normal.xx.shape[1]
     product.fill(0.0)
     for segment in range(len(states)):
         for i in range(derivatives.ring.size):
             ring[i] = first_ring[i]
+        derivatives.filter_state.fill(0.0)
         for i in range(dynamic):
-            gradient[weights + segment * dynamic + i] = -states[segment, i]
-        first, stop = wanted.edges[segment], wanted.edges[segment + 1]
-        shift = wanted.segments[segment, 0] - first
+            normal.gradient[weights + segment * dynamic + i] = -states[segment, i]
+        first, stop = targets.edges[segment], targets.edges[segment + 1]
+        shift = targets.segments[segment, 0] - first
         for row in range(first, stop, derivatives.chunk):
-            end, rows = min(row + derivatives.chunk, stop), derivatives.jacobian[done * derivatives.stored :]
-            u, gain, carry = wanted.u[row + shift : end + shift], wanted.gain[row:end], wanted.carry[row:end]
-            count = call(
-                derivatives.kernel, derivatives.arguments, (states[segment], row - first, u, gain, carry, rows)
-            )
-            # Row k becomes √p_k (J_k − Σ p_j J_j), whose square is the Hessian of the log loss.
-            for top in range(0, count * wanted.classes, outputs):
-                for p in range(width - 1):
-                    mean = 0.0
-                    for k in range(top, top + outputs):
-                        mean += roots[done + k] * roots[done + k] * rows[k, p]
-                    for k in range(top, top + outputs):
-                        rows[k, p] = roots[done + k] * (rows[k, p] - mean)
-            for k in range(count):  # one product then gives both JᵀJ and Jᵀr
+            end = min(row + derivatives.chunk, stop)
+            at = done if derivatives.stored else 0
+            rows = derivatives.jacobian[at:]
+            signals = targets.u[row + shift : end + shift], targets.gain[row:end], targets.carry[row:end]
+            count = call(derivatives.kernel, derivatives.arguments, (states[segment], row - first, *signals, rows))
+            if targets.whitening.active:
+                whiten_rows(targets.whitening, row, end, derivatives.flat[at * width :], derivatives.filter_state)
+            if targets.log_loss:
+                _centre_on_probabilities(rows, count, roots[done:], targets.y.shape[1])
+            for k in range(count):  # with the residuals in the spare column, one product gives both JᵀJ and Jᵀr
                 rows[k, width - 1] = residual[done + k]
             dsyrk((U, N, width, count, 1.0 / variance, rows, width, 1.0, product, width))
             done += count
-        for i in range(dynamic):
-            own = product[weights + i]
-            for p in range(weights):
-                xw[segment, i, p] = own[p]
-            for j in range(i + 1):
-                xx[segment, i, j] = xx[segment, j, i] = own[weights + j] + (i == j)
-            gradient[weights + segment * dynamic + i] += product[width - 1, weights + i]
-            product[width - 1, weights + i] = 0.0
-            own.fill(0.0)
+        _take_start_block(product, segment, normal)
     for p in range(weights):
-        gradient[p] = product[width - 1, p]
+        normal.gradient[p] = product[width - 1, p]
         for q in range(p + 1):
-            ww[p, q] = ww[q, p] = product[p, q]
+            normal.ww[p, q] = normal.ww[q, p] = product[p, q]
+
+
+@folded
+def _centre_on_probabilities(rows: Floats, count: int, roots: Floats, classes: int) -> None:
+    """The row of class k becomes √p_k (J_k − Σ p_j J_j), whose square is the Hessian of the log loss."""
+    for top in range(0, count, classes):
+        for p in range(rows.shape[1] - 1):
+            mean = 0.0
+            for k in range(top, top + classes):
+                mean += roots[k] * roots[k] * rows[k, p]
+            for k in range(top, top + classes):
+                rows[k, p] = roots[k] * (rows[k, p] - mean)
+
+
+@folded
+def _take_start_block(product: Floats, segment: int, normal: Normal) -> None:
+    """Move one segment's rows for its start out of the product, which goes on summing those of the weights."""
+    weights, dynamic, last = len(normal.ww), normal.xx.shape[1], len(product) - 1
+    for i in range(dynamic):
+        row = product[weights + i]
+        for p in range(weights):
+            normal.xw[segment, i, p] = row[p]
+        for j in range(i + 1):
+            normal.xx[segment, i, j] = normal.xx[segment, j, i] = row[weights + j]
+        normal.xx[segment, i, i] += 1.0  # the prior on the start
+        normal.gradient[weights + segment * dynamic + i] += product[last, weights + i]
+        product[last, weights + i] = 0.0
+        row.fill(0.0)

@@ -1,5 +1,6 @@
 """The free-run error that every solver minimises, and its Gauss-Newton equations."""
 
+import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +11,16 @@ from tinysid.jit.linking import address
 from tinysid.network.kernels import sensitivities
 from tinysid.network.network import Network
 from tinysid.network.running import Sensitivities, full_states, run_segments
+from tinysid.training.disturbance import Disturbance
+from tinysid.training.losses import LOG
 from tinysid.training.losses import softmax as softmax
 from tinysid.training.normal_equations import Derivatives, Normal, Targets, normal_equations, residuals
 from tinysid.training.samples import Samples
+from tinysid.training.whitening import Whitening, whitened
 
 EXACT = 1e-22  # a mean squared error that is only rounding
+# A record says little of modes that last more than a share of its length. A series with no input may ring for ever.
+MEMORY_SHARE, SERIES_MEMORY_SHARE, LEAST_MEMORY = 0.1, 100, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,11 +40,13 @@ class Evaluation:
 class Objective:
     """A free run over `segments` (first, stop) of the samples, each from a starting state that is trained too.
 
-    Rows marked in `validation` are simulated but not trained on, so one run gives both errors.
-    `skip` starts each record that many rows late, where past inputs are known.
-    `whitening` a trains on e(t) − a e(t − 1), which suits a drifting disturbance or an integrator.
-    `importance` weighs each output's error. Unless `stable`, a linear core may train to be unstable.
-    `floor` is added to the variance.
+    validation:   rows that are simulated but not trained on, so that one run gives both errors.
+    skip:         starts each record this many rows late, where past inputs are known.
+    disturbance:  training is on the innovations of this process, and not on the errors themselves.
+    predictive:   `error` measures those innovations too. Under feedback a free run is no measure of a model.
+    importance:   weighs each output's error.
+    stable:       the linear core must stay stable.
+    floor:        is added to the variance.
     """
 
     def __init__(
@@ -48,12 +56,14 @@ class Objective:
         segments: Ints | None = None,
         *,
         skip: int = 0,
-        whitening: Floats | float = 0.0,
+        disturbance: Disturbance | None = None,
+        predictive: bool = False,
         importance: Floats | float = 1.0,
         stable: bool = True,
         floor: float = EXACT,
     ) -> None:
-        self.samples, self.validation, self.whitening, self.importance = samples, validation, whitening, importance
+        self.samples, self.validation = samples, validation
+        self.predictive, self.stable, self.floor = predictive, stable, floor
         first, stop = (samples.records if segments is None else segments).T
         first = np.maximum(first, samples.origins(first) + skip)
         self.segments = np.column_stack([first, stop])[first < stop]
@@ -61,32 +71,51 @@ class Objective:
         self.rows = np.concatenate([np.arange(first, stop) for first, stop in self.segments])
         self.edges = np.append(0, np.cumsum(np.diff(self.segments)))
 
-        # A record says little of modes that last more than a fraction of it.
-        # A series with no input, though, may ring for ever.
-        lasts = int(np.diff(samples.records).max()) * (0.1 if len(samples.usable) else 100)
-        self.memory = max(lasts, 20) if stable else None
-        self.stable, self.floor = stable, floor
+        memory = int(np.diff(samples.records).max()) * (MEMORY_SHARE if len(samples.usable) else SERIES_MEMORY_SHARE)
+        self.memory = max(memory, LEAST_MEMORY) if stable else None
 
         y = samples.y[self.rows]
-        self.y, measured = np.nan_to_num(y), ~np.isnan(y)
-        self.validation_cells = measured & (False if validation is None else validation[self.rows, None])
-        self.trained_cells = measured & ~self.validation_cells
+        self.y, self.measured_cells = np.nan_to_num(y), ~np.isnan(y)
+        self.validation_cells = self.measured_cells & (False if validation is None else validation[self.rows, None])
+        self.trained_cells = self.measured_cells & ~self.validation_cells
         self.count = max(int(self.trained_cells.sum()), 1)
+        self._cell_edges = np.append(0, np.cumsum(self.trained_cells.sum(axis=1)))[self.edges]
+        self._weigh(disturbance, importance)
 
-        follows = np.roll(self.trained_cells, 1, axis=0)
-        follows[self.edges[:-1]] = False
-        self.gain = self.trained_cells * np.where(follows, 1.0, np.sqrt(1 - np.square(whitening))) * importance
-        self.carry = (self.trained_cells & follows) * np.multiply(whitening, importance)
-        cell_edges = np.append(0, np.cumsum(self.trained_cells.sum(axis=1)))[self.edges]
-        self.wanted = Targets(
-            *(samples.u, self.segments, self.edges, cell_edges, self.y, self.gain, self.carry),
-            *(self.count, float(floor), bool(samples.labels)),
+    def _weigh(self, disturbance: Disturbance | None, importance: Floats | float) -> None:
+        self.disturbance, self.importance = disturbance, importance
+        self._coloured = disturbance if disturbance and disturbance.orders.any() else None
+        self._whitening_of_all: Whitening | None = None
+        gain = self.trained_cells * np.asarray(importance, dtype=float)
+        self.targets = Targets(
+            u=self.samples.u,
+            segments=self.segments,
+            edges=self.edges,
+            cell_edges=self._cell_edges,
+            y=self.y,
+            gain=gain,
+            carry=np.zeros(gain.shape),
+            whitening=self._coloured.whitening(self.trained_cells, self.edges) if self._coloured else Whitening.none(),
+            cells=self.count,
+            floor=float(self.floor),
+            log_loss=self.samples.loss is LOG,
         )
+
+    @property
+    def whitening(self) -> Floats | float:
+        """How far each output's disturbance carries over from one row to the next."""
+        return np.add(*self._coloured.polynomials)[:, 0].clip(0, 1) if self._coloured else 0.0
 
     def changed(self, **changes: Any) -> "Objective":
         """The same objective but for the given arguments, as in `changed(validation=None)` to train on every row."""
-        names = ("samples", "validation", "segments", "whitening", "importance", "stable", "floor")
+        names = ("samples", "validation", "segments", "disturbance", "predictive", "importance", "stable", "floor")
         return Objective(**{name: getattr(self, name) for name in names} | changes)
+
+    def weighted(self, disturbance: Disturbance | None, importance: Floats | float) -> "Objective":
+        """`changed` for these two arguments, at a fraction of the cost."""
+        twin = copy.copy(self)
+        twin._weigh(disturbance, importance)
+        return twin
 
     def trained_mean(self) -> Floats:
         """Of each output."""
@@ -100,23 +129,52 @@ class Objective:
         return run_segments(network, self.samples.u, self.segments, self.states(network, starts), probes)
 
     def evaluate(self, network: Network, starts: Floats) -> Evaluation:
-        outputs, residual = self.run(network, starts), np.empty(self.wanted.cell_edges[-1])
-        roots = np.empty(len(residual) * self.wanted.classes)
-        return Evaluation(outputs, residual, roots, *residuals(self.wanted, outputs, starts.ravel(), residual, roots))
+        outputs, residual = self.run(network, starts), np.empty(self._cell_edges[-1])
+        roots = np.empty(len(residual) if self.targets.log_loss else 0)
+        variance, cost = residuals(self.targets, outputs, starts.ravel(), residual, roots, self.filter_state(1))
+        return Evaluation(outputs, residual, roots, variance, cost)
 
+    def filter_state(self, columns: int) -> Floats:
+        """Room for the state of the whitening filter, as it works on this many columns."""
+        return np.empty((self.y.shape[1], 2, columns))
+
+    def innovations(self, outputs: Floats) -> Floats:
+        """The errors one step ahead, where the disturbance is foretold from all earlier errors; 0 if not measured."""
+        errors = np.where(self.measured_cells, self.y - outputs, 0.0)
+        if self._coloured:
+            if self._whitening_of_all is None:
+                self._whitening_of_all = self._coloured.whitening(self.measured_cells, self.edges)
+            errors[self.measured_cells] = whitened(self._whitening_of_all, errors[self.measured_cells], self.edges)
+        return errors
+
+    @np.errstate(all="ignore")
     def error(self, outputs: Floats, cells: Bools) -> float:
-        return self.samples.loss.error(self.y, outputs, cells)
+        """The loss's error over these cells: of the free run, or if `predictive`, one step ahead."""
+        predicted = self.y - self.innovations(outputs) if self.predictive and cells.any() else outputs
+        return self.samples.loss.error(self.y, predicted, cells)
 
     def normal(self, network: Network, starts: Floats, run: Evaluation) -> Normal:
         """The Gauss-Newton equations of `run.cost`, for the trainable weights and the starts."""
         normal, states = Normal.empty(len(network.trainable), starts), self.states(network, starts)
-        normal_equations(self.wanted, self.derivatives(network), states, run.residual, run.roots, run.variance, normal)
+        normal_equations(self.targets, self.derivatives(network), states, run.residual, run.roots, run.variance, normal)
         return normal
 
     def derivatives(self, network: Network, most_stored: int = 0) -> Derivatives:
-        own = Sensitivities(network)
-        stored = self.count * own.width <= most_stored and not self.samples.labels
+        """Room for the Jacobian: for all of it, if that has at most `most_stored` cells."""
+        own, targets = Sensitivities(network), self.targets
+        stored = self.count * own.width <= most_stored and not targets.log_loss
         jacobian = np.empty((self.count, own.width)) if stored else own.jacobian
-        product = np.empty((own.width, own.width))
-        kernel = address(sensitivities, *own.arguments, jacobian[0], 0, self.y, self.gain, self.carry, jacobian)
-        return Derivatives(kernel, own.arguments, own.ring, own.first_ring, jacobian, product, own.chunk, stored)
+        return Derivatives(
+            kernel=address(
+                sensitivities, *own.arguments, jacobian[0], 0, self.y, targets.gain, targets.carry, jacobian
+            ),
+            arguments=own.arguments,
+            ring=own.ring,
+            first_ring=own.first_ring,
+            jacobian=jacobian,
+            flat=jacobian.ravel(),
+            filter_state=self.filter_state(own.width),
+            product=np.empty((own.width, own.width)),
+            chunk=own.chunk,
+            stored=stored,
+        )

@@ -48,11 +48,12 @@ class System(NamedTuple):
     pulled: Normal
     factor: Normal
     vectors: Floats
+    filter_state: Floats
 
 
 @kernel
 def step(
-    wanted: Targets,
+    targets: Targets,
     run: Run,
     derivatives: Derivatives,
     terms: Terms,
@@ -67,11 +68,13 @@ def step(
     If a step falls short, the residual that it leaves goes through the same equations again. That bends the step
     along a curved valley, as geodesic acceleration does, for a tenth of the cost of a new Jacobian.
     """
-    _, plain, pulled, factor, vectors = system
+    _, plain, pulled, factor, vectors, filter_state = system
     scale, gradient, taken, move, spare = vectors[0], vectors[1], vectors[2], vectors[3], vectors[4]
     size, cost, variance, growth = len(move), points.cost, points.variance[here], 2.0
     _stand_at(points.place[here], run, terms, pulls, plain)
-    call(system.kernel, (wanted, derivatives, run.states), (points.residual[here], points.roots[here], variance, plain))
+    call(
+        system.kernel, (targets, derivatives, run.states), (points.residual[here], points.roots[here], variance, plain)
+    )
     pull_curvature(terms, pulls, plain, pulled)
     pull_gradient(terms, pulls, plain, pulled)
     for i in range(size):
@@ -99,17 +102,19 @@ def step(
             penalty, starts = _stand_at(points.place[trial], run, terms, pulls, plain)
             outputs, residual = points.outputs[trial], points.residual[trial]
             if penalty < np.inf:
-                call(run.kernel, run.arguments, (run.states, wanted.u, wanted.segments, run.output_at, outputs))
-                points.variance[trial], misfit = residuals(wanted, outputs, starts, residual, points.roots[trial])
+                call(run.kernel, run.arguments, (run.states, targets.u, targets.segments, run.output_at, outputs))
+                points.variance[trial], misfit = residuals(
+                    targets, outputs, starts, residual, points.roots[trial], filter_state
+                )
                 penalty += misfit
             cost[trial] = penalty
             if not cost[trial] < (cost[best] if bend else np.inf):
                 break
             # The gain is on the scale of the Gauss-Newton model, which knows nothing of the logarithm.
-            best, gain = trial, -math.expm1((cost[trial] - cost[here]) / wanted.cells) * wanted.cells
+            best, gain = trial, -math.expm1((cost[trial] - cost[here]) / targets.cells) * targets.cells
             if bend == BENDS or not derivatives.stored or not -np.inf < gain < 0.9 * promised:
                 break
-            _aim(wanted, derivatives.jacobian, residual, variance, starts, spare, plain)
+            _aim(targets, derivatives.jacobian, residual, variance, starts, spare, plain)
             pull_gradient(terms, pulls, plain, pulled)
         if cost[best] < cost[here]:
             # Nielsen's rule: trust the model more when it foretold the gain well.
@@ -133,13 +138,13 @@ def _stand_at(place: Floats, run: Run, terms: Terms, pulls: PenaltyDerivatives, 
 
 @folded
 def _aim(
-    wanted: Targets, jacobian: Floats, residual: Floats, variance: float, starts: Floats, spare: Floats, plain: Normal
+    targets: Targets, jacobian: Floats, residual: Floats, variance: float, starts: Floats, spare: Floats, plain: Normal
 ) -> None:
     """The gradient for another residual, through the same Jacobian."""
     weights, dynamic, width = len(plain.ww), plain.xx.shape[1], jacobian.shape[1]
     spare.fill(0.0)
     for segment in range(len(plain.xx)):
-        first, count = wanted.cell_edges[segment], wanted.cell_edges[segment + 1] - wanted.cell_edges[segment]
+        first, count = targets.cell_edges[segment], targets.cell_edges[segment + 1] - targets.cell_edges[segment]
         dgemv((N, weights + dynamic, count, 1 / variance, jacobian[first:], width, residual[first:], 1, 1.0, spare, 1))
         for i in range(dynamic):
             plain.gradient[weights + segment * dynamic + i] = spare[weights + i] - starts[segment * dynamic + i]

@@ -11,12 +11,13 @@ from tinysid.model.evidence import Evidence, checksums
 from tinysid.model.model import Model
 from tinysid.model.parts import Summary
 from tinysid.model.signals import rescaled
-from tinysid.network.kinds import Kind
+from tinysid.network.kinds import is_linear
 from tinysid.network.running import Sensitivities
 from tinysid.selection.correlation import correlation_time
 from tinysid.training.least_squares import least_squares
 from tinysid.training.objective import Objective
 from tinysid.training.result import Trained
+from tinysid.training.whitening import whiten_rows
 
 MARKS = 32
 MOST_TERMS = 100  # a longer read-out is not read term by term
@@ -31,7 +32,7 @@ def gather(model: Model, trained: Trained, objective: Objective, linear: Candida
     marks = np.unique(once[((np.arange(MARKS) + 0.5) * len(once) / MARKS).astype(np.int64)]) if len(once) else once
     network = trained.network
     targets = np.unique(network.target[network.trainable])
-    read_out = len(targets) <= len(network.outputs) and np.isin(network.kinds[targets], (Kind.LINEAR, Kind.INTEGRATOR))
+    read_out = len(targets) <= len(network.outputs) and is_linear(network.kinds[targets])
     readable = np.all(read_out) and 0 < len(network.trainable) <= MOST_TERMS
     errors = standard_errors(trained, objective) if readable else np.empty(0)
     return Evidence(
@@ -76,11 +77,19 @@ def _block_gradients(trained: Trained, objective: Objective, residual: Floats) -
     blocks = min(int(np.clip(len(residual) / outputs / span, 10, 400)), len(residual))
     block = np.arange(len(residual)) * blocks // len(residual)
     hessian, gradients, done = np.zeros((weights, weights)), np.zeros((blocks, weights)), 0
-    states = objective.states(trained.network, trained.starts)
+    states, targets = objective.states(trained.network, trained.starts), objective.targets
     for segment, (first, stop) in enumerate(objective.segments):
         own = slice(*objective.edges[segment : segment + 2])
-        chunks = sensitivities.chunks(samples.u[first:stop], states[segment], objective.gain[own], objective.carry[own])
-        for jacobian in (chunk[:, :weights] for chunk in chunks if len(chunk)):
+        chunks = sensitivities.chunks(samples.u[first:stop], states[segment], targets.gain[own], targets.carry[own])
+        filter_state = np.zeros_like(objective.filter_state(sensitivities.width))
+        for row, chunk in zip(range(own.start, own.stop, sensitivities.chunk), chunks, strict=True):
+            if targets.whitening.active:
+                whiten_rows(
+                    targets.whitening, row, min(row + sensitivities.chunk, own.stop), chunk.ravel(), filter_state
+                )
+            if not len(chunk):
+                continue
+            jacobian = chunk[:, :weights]
             cells = slice(done, done := done + len(jacobian))
             present, starts = np.unique(block[cells], return_index=True)
             gradients[present] += np.add.reduceat(jacobian * residual[cells, None], starts)

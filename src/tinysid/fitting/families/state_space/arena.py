@@ -9,6 +9,7 @@ from tinysid.arrays import Bools, Ints
 from tinysid.network.network import Network
 from tinysid.selection.correlation import autocorrelation, correlation_time
 from tinysid.selection.folds import FOLDS, independent_rows, validation_rows
+from tinysid.training.disturbance import Disturbance
 from tinysid.training.objective import Objective
 from tinysid.training.result import Trained
 from tinysid.training.samples import Samples
@@ -105,7 +106,7 @@ class Arena:
             None if fold is None else self._held[fold],
             self.segments,
             skip=view.skip,
-            whitening=np.array(view.whitening),
+            disturbance=Disturbance.first_order(np.broadcast_to(view.whitening, len(self.samples.outputs))),
             importance=np.array(view.importance),
             stable=not (self.horizon and len(self.samples.usable)),
         )

@@ -224,7 +224,7 @@ def _climb(setting: _Setting, plan: tuple[tuple[Tap, ...], Floats]) -> Ladder:
     if options.states is not None:
         cores, best = cores[-1:], 0
     view = replace(view, skip=max((delay for _, delay in taps), default=0))
-    plain = objective.changed(whitening=0.0)
+    plain = objective.changed(disturbance=None)
     span = max(int(redundancy(cores[best].trained, plain) / 2), 1)
     return Ladder(cores, best, _views(view, cores[best], objective), span)
 
