@@ -1,7 +1,7 @@
 """How a network's outputs are compared with measurements: by squared error, or by log loss for classes.
 
 Code that differs between regression and classification asks the loss, and not whether there are labels.
-Arrays have a row for each sample and a column for each output. `cells` marks the values that count.
+Arrays have a row for each sample and a column for each output. `cells` marks, or weighs, the values that count.
 """
 
 from abc import ABC, abstractmethod
@@ -30,20 +30,20 @@ class Loss(ABC):
         """The outputs that lose least if the inputs say nothing, from the mean of the measurements."""
 
     @abstractmethod
-    def total(self, y: Floats, outputs: Floats, cells: Bools) -> float:
+    def total(self, y: Floats, outputs: Floats, cells: Floats | Bools) -> float:
         """The sum that gradient descent lowers. Its derivative by the outputs is minus `residuals`."""
 
     @abstractmethod
     def in_words(self, error: float) -> str: ...
 
     @abstractmethod
-    def _error(self, y: Floats, outputs: Floats, cells: Bools) -> float: ...
+    def _error(self, y: Floats, outputs: Floats, cells: Floats | Bools) -> float: ...
 
     def residuals(self, y: Floats, outputs: Floats) -> Floats:
         return y - self.predictions(outputs)
 
     @np.errstate(all="ignore")
-    def error(self, y: Floats, outputs: Floats, cells: Bools) -> float:
+    def error(self, y: Floats, outputs: Floats, cells: Floats | Bools) -> float:
         """The figure that models are ranked and reported by. NaN with no cells, and infinite after a divergence."""
         if not cells.any():
             return np.nan
@@ -62,15 +62,14 @@ class SquaredLoss(Loss):
     def best_constant(self, mean: Floats) -> Floats:
         return mean
 
-    def total(self, y: Floats, outputs: Floats, cells: Bools) -> float:
-        residuals = cells * (y - outputs)
-        return 0.5 * float(np.vdot(residuals, residuals))
+    def total(self, y: Floats, outputs: Floats, cells: Floats | Bools) -> float:
+        return 0.5 * float(np.vdot(cells * (y - outputs), y - outputs))
 
     def in_words(self, error: float) -> str:
         return f"{100 * error:.3g}%"
 
-    def _error(self, y: Floats, outputs: Floats, cells: Bools) -> float:
-        counts, squares = cells.sum(axis=0), np.square(y - outputs).sum(axis=0, where=cells)
+    def _error(self, y: Floats, outputs: Floats, cells: Floats | Bools) -> float:
+        counts, squares = cells.sum(axis=0), (cells * np.square(y - outputs)).sum(axis=0, where=cells > 0)
         return float(np.sqrt(squares[counts > 0] / counts[counts > 0]).mean())
 
 
@@ -85,14 +84,14 @@ class LogLoss(Loss):
     def best_constant(self, mean: Floats) -> Floats:
         return np.log(mean + 1e-9)
 
-    def total(self, y: Floats, outputs: Floats, cells: Bools) -> float:
-        return -float(np.sum(np.where(cells, y * np.log(np.maximum(softmax(outputs), LEAST_PROBABILITY)), 0)))
+    def total(self, y: Floats, outputs: Floats, cells: Floats | Bools) -> float:
+        return -float(np.sum(np.where(cells, cells * y * np.log(np.maximum(softmax(outputs), LEAST_PROBABILITY)), 0)))
 
     def in_words(self, error: float) -> str:
         return f"{error:.3g}"
 
-    def _error(self, y: Floats, outputs: Floats, cells: Bools) -> float:
-        return self.total(y, outputs, cells) / int(cells[:, 0].sum())
+    def _error(self, y: Floats, outputs: Floats, cells: Floats | Bools) -> float:
+        return self.total(y, outputs, cells) / float(cells[:, 0].sum())
 
 
 SQUARED, LOG = SquaredLoss(), LogLoss()

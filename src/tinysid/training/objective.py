@@ -86,7 +86,7 @@ class Objective:
         self.disturbance, self.importance = disturbance, importance
         self._coloured = disturbance if disturbance and disturbance.orders.any() else None
         self._whitening_of_all: Whitening | None = None
-        gain = self.trained_cells * np.asarray(importance, dtype=float)
+        gain = np.sqrt(self.row_weighted(self.trained_cells), dtype=float) * importance
         self.targets = Targets(
             u=self.samples.u,
             segments=self.segments,
@@ -117,9 +117,14 @@ class Objective:
         twin._weigh(disturbance, importance)
         return twin
 
+    def row_weighted(self, cells: Bools) -> Floats | Bools:
+        weights = self.samples.weights
+        return cells if weights is None else cells * weights[self.rows, None]
+
     def trained_mean(self) -> Floats:
         """Of each output."""
-        return (self.y * self.trained_cells).sum(axis=0) / np.maximum(self.trained_cells.sum(axis=0), 1)
+        cells = self.row_weighted(self.trained_cells)
+        return (self.y * cells).sum(axis=0) / np.maximum(cells.sum(axis=0), 1e-300)
 
     def states(self, network: Network, starts: Floats) -> Floats:
         return full_states(network, starts, self.samples.u, self.segments[:, 0], self.origins)
@@ -151,7 +156,7 @@ class Objective:
     def error(self, outputs: Floats, cells: Bools) -> float:
         """The loss's error over these cells: of the free run, or if `predictive`, one step ahead."""
         predicted = self.y - self.innovations(outputs) if self.predictive and cells.any() else outputs
-        return self.samples.loss.error(self.y, predicted, cells)
+        return self.samples.loss.error(self.y, predicted, self.row_weighted(cells))
 
     def normal(self, network: Network, starts: Floats, run: Evaluation) -> Normal:
         """The Gauss-Newton equations of `run.cost`, for the trainable weights and the starts."""

@@ -29,6 +29,7 @@ class Samples:
     For a classifier `y` has one column of zeros and ones for each of `labels`, and the outputs are their logits.
     `usable` lists the inputs that a model may read: not those that are constant or repeat another.
     `limits` has a row (low, high) for each output, if any was seen to meet one; nonlinear nets are held within them.
+    `weights`, with a mean of 1, say how much each row of a table counts.
     """
 
     u: Floats
@@ -42,6 +43,7 @@ class Samples:
     static: bool = False
     labels: tuple[str, ...] | None = None
     limits: Floats | None = None
+    weights: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.y)

@@ -16,9 +16,9 @@ from tinysid.fitting.prepare.samples import Prepared
 from tinysid.model.model import Model
 from tinysid.model.parts import Summary
 from tinysid.model.signals import rescaled
+from tinysid.selection.score import baseline_error
 from tinysid.selection.stability import faults, tightened
 from tinysid.training.least_squares import least_squares
-from tinysid.training.objective import Objective
 from tinysid.training.result import early_stop
 
 REFIT_ROWS = 200_000
@@ -64,6 +64,9 @@ def finish(prepared: Prepared, candidate: Candidate) -> Model:
     history = trained.history[:: len(trained.history) // LONGEST_HISTORY + 1]
     summary = Summary(
         description=candidate.description,
+        family=candidate.family,
+        trainer=candidate.trainer,
+        horizon=candidate.horizon,
         stop=early_stop() or trained.stop,
         reasons=candidate.reasons,
         warnings=tuple(warnings),
@@ -97,14 +100,6 @@ def validation_residuals(candidate: Candidate) -> Floats:
     residuals = np.full(objective.samples.y.shape, np.nan)
     residuals[objective.rows] = np.where(cells, objective.y - objective.run(trained.network, trained.starts), np.nan)
     return residuals
-
-
-def baseline_error(objective: Objective) -> float:
-    """The error of always answering with the training mean."""
-    mean = objective.trained_mean()
-    guess = np.log(mean + 1e-9) if objective.samples.labels else mean
-    cells = objective.validation_cells if objective.validation_cells.any() else objective.trained_cells
-    return objective.error(np.broadcast_to(guess, objective.y.shape), cells)
 
 
 def _finite(value: float | None) -> float | None:
