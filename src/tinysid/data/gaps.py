@@ -4,8 +4,7 @@ import numpy as np
 
 from tinysid.arrays import Bools, Floats, Ints
 from tinysid.data.record import Record
-
-LONGEST_BRIDGE = 5  # rows of missing input that are interpolated; a longer gap splits the record
+from tinysid.data.timebase.timing import LONGEST_BRIDGE as LONGEST_BRIDGE
 
 
 def runs_of(flags: Bools) -> Ints:

@@ -4,7 +4,7 @@ import difflib
 import unicodedata
 from collections.abc import Callable, Sequence
 
-from tinysid.data.units import split_unit
+from tinysid.data.units import check_units, same_unit, split_unit
 from tinysid.errors import DataError
 
 
@@ -16,13 +16,18 @@ def fold(name: str) -> str:
 def find_column(wanted: str, names: Sequence[str], source: str = "The log") -> int | None:
     """The place of `wanted` in `names`: as spelled, else in another case or padding, else without the unit."""
     bare, unit = split_unit(wanted)
+
+    def unit_agrees(name: str) -> bool:
+        """`Flow (%)` and `Flow (l/s)` are two signals."""
+        own = split_unit(name)[1]
+        return unit is None or own is None or same_unit(own, unit)
+
     rules: list[Callable[[str], bool]] = [
         lambda name: name == wanted,
         lambda name: name.strip() == wanted.strip(),
         lambda name: fold(name) == fold(wanted),
-        # Two stated units that differ are not the same signal.
-        lambda name: None in (unit, split_unit(name)[1]) and split_unit(name)[0] == bare,
-        lambda name: None in (unit, split_unit(name)[1]) and fold(split_unit(name)[0]) == fold(bare),
+        lambda name: unit_agrees(name) and split_unit(name)[0] == bare,
+        lambda name: unit_agrees(name) and fold(split_unit(name)[0]) == fold(bare),
     ]
     for rule in rules:
         places = [place for place, name in enumerate(names) if rule(name)]
@@ -43,6 +48,25 @@ def match_column(wanted: str, names: Sequence[str], source: str = "The log", nou
     nearest = difflib.get_close_matches(fold(wanted), folded, n=1, cutoff=0.5)
     hint = f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""
     raise DataError(f"{source} has no {noun} {wanted!r}.{hint} Its {noun}s are {listing(names)}")
+
+
+def find_signals(wanted: Sequence[str], names: Sequence[str], source: str) -> list[int]:
+    """The place of each of `wanted`, all of which must be there."""
+    places = {name: place for place, name in enumerate(names)}
+    if len(places) == len(names) and all(name in places for name in wanted):
+        return [places[name] for name in wanted]
+    for name in wanted:
+        if find_column(name, names, source) is None:
+            refuse_other_unit(name, names, source)
+    return [match_column(name, names, source) for name in wanted]
+
+
+def refuse_other_unit(wanted: str, names: Sequence[str], source: str) -> None:
+    """For a name such as `p (bar)` that was not found: say so if the cause is that it is there as `p (kPa)`."""
+    bare, unit = split_unit(wanted)
+    for own_bare, own_unit in map(split_unit, names):
+        if fold(own_bare) == fold(bare):
+            check_units({bare: unit}, {bare: own_unit}, f"the signal {wanted!r}", source)
 
 
 def listing(names: Sequence[str], most: int = 12) -> str:

@@ -1,9 +1,10 @@
 """What a user can say about a log, where the reader would otherwise detect it."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from zoneinfo import ZoneInfo
 
 from tinysid.data.units import SECONDS
 from tinysid.errors import OptionError
@@ -18,6 +19,7 @@ class ReadOptions:
     time: str | None = None
     time_unit: str | None = None
     time_format: str | None = None
+    time_zone: str | None = None
     day_first: bool | None = None
     sample_time: float | None = None
     resample: float | None = None
@@ -29,6 +31,7 @@ class ReadOptions:
     data_row: int | None = None
     sheet: str | None = None
     missing: Sequence[str | float] = ()
+    units: Mapping[str, str] = field(default_factory=dict)  # by column, in place of what the log says
     static: bool = False
     classify: bool = False
 
@@ -41,6 +44,15 @@ class ReadOptions:
                 raise OptionError(f"{flag} must be a positive number of seconds, not {seconds}")
         if self.time_unit is not None and self.time_unit not in SECONDS:
             raise OptionError(f"--time-unit must be ns, us, ms, s, min, h or d, not {self.time_unit!r}")
+        if self.time_zone is not None:
+            try:
+                ZoneInfo(self.time_zone)
+            except (KeyError, ValueError, OSError):
+                raise OptionError(
+                    f"--time-zone must be a name such as Europe/Berlin, America/Chicago or UTC, not {self.time_zone!r}"
+                ) from None
+        if not isinstance(self.units, Mapping):
+            raise OptionError(f"units must be a dict such as {{'Pressure': 'bar'}}, not {self.units!r}")
         if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
             raise OptionError(f"--separator must be one character, 'tab' or 'space', not {self.separator!r}")
         if self.decimal not in (None, ".", ","):

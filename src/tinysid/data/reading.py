@@ -1,34 +1,33 @@
 """From a log file to records, and from results on those records back to the file's rows."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
-from tinysid.arrays import Floats, Ints
+from tinysid.arrays import Floats
+from tinysid.data.frames import as_classes, clock_of
 from tinysid.data.names import match_column
 from tinysid.data.options import ReadOptions
-from tinysid.data.readers.cells import Kind
+from tinysid.data.readers.cells import CellKind
+from tinysid.data.readers.dataframe import as_frame
 from tinysid.data.readers.formats import open_table
-from tinysid.data.readers.table import Column, Table
+from tinysid.data.readers.table import Column, LogTable, date_texts
 from tinysid.data.record import Record
 from tinysid.data.timebase.clock import Clock, find_clock, stated_sample_time
-from tinysid.data.timebase.resampling import onto_grid
+from tinysid.data.timebase.timing import SAME_STEP as SAME_STEP
 from tinysid.data.timebase.timing import Timing, find_timing
+from tinysid.data.units import Units, check_units, split_unit
 from tinysid.errors import DataError, OptionError, warn
-from tinysid.files import PathLike
 from tinysid.wording import counted
-
-SAME_STEP = 0.02  # sample times this close are one: a logger's clock differs so much from run to run
-MAX_SAMPLES = 50_000_000  # after resampling
 
 
 @dataclass
 class Log:
     records: list[Record]
-    stamps: tuple[str, np.ndarray] | None
+    stamps: tuple[str, Any] | None
     places: Floats | None = None  # each row's place among the records' samples, end to end; None if they are the rows
 
     @property
@@ -37,6 +36,8 @@ class Log:
         if self.stamps is None:
             return None
         name, values = self.stamps
+        if values.dtype.kind == "M":
+            return name, date_texts(values)
         if values.dtype.kind == "S":
             return name, np.array([text.decode(errors="replace") for text in values.tolist()], dtype=object)
         whole = values.dtype.kind == "f" and not (values % 1).any() and np.abs(values).max() < 2.0**63
@@ -58,10 +59,8 @@ class Log:
         return rows
 
 
-def read(
-    paths: PathLike | Iterable[PathLike], inputs: Sequence[str] = (), outputs: Sequence[str] = (), **overrides: Any
-) -> list[Record]:
-    """The unbroken runs in one log or several, with columns chosen by name or by number.
+def read(paths: Any, inputs: Sequence[str] = (), outputs: Sequence[str] = (), **overrides: Any) -> list[Record]:
+    """The unbroken runs in one log or several, with columns chosen by name or by number. A log is a path or a frame.
 
     The layout and the sample time are detected. `overrides` are the command line's reading options, such as
     `time="t"`, `resample=0.5` or `missing=[-999]`; `static=True` reads a table without time, and `classify=True`
@@ -74,20 +73,36 @@ def read(
 
 
 def read_all(
-    paths: PathLike | Iterable[PathLike],
+    logs: Any,
     inputs: Sequence[str],
     outputs: Sequence[str],
     options: ReadOptions,
     *,
     sample_time: float | None = None,
+    units: Units | None = None,
 ) -> list[Record]:
-    """As `read`, for a caller that holds its options already, and perhaps a model's sample time."""
+    """As `read`, for a caller that holds its options already, and perhaps a model's sample time and units."""
+    if isinstance(logs, str | os.PathLike | np.ndarray) or as_frame(logs) is not None:
+        logs = [logs]
+    inputs, outputs = _as_names(inputs), _as_names(outputs)
+    given = inputs + outputs
+    names: list[str] = []
     records: list[Record] = []
+    stated: dict[str, Units] = {"the model": units or {}}  # by the first to state them
     owner = "the model"
-    for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
-        records += read_log(path, inputs, outputs, options, sample_time=sample_time, owner=owner).records
+    for log in logs:
+        table = open_table(log, options, given)
+        names = names or _own_names(table, given)
+        # A later log may have its columns in another order, so a name that the first gave to a number comes first.
+        wanted = [name if table.find(name, optional=True) else own for name, own in zip(names, given, strict=True)]
+        whole, _, timing = _read_rows(table, table.find_signals(wanted), names[: len(inputs)], names[len(inputs) :])
+        for earlier, expected in stated.items():
+            check_units(expected, whole.units, earlier, table.source)
+        if whole.units not in stated.values():
+            stated[table.source] = whole.units
+        records += whole.split(timing, table.source, needed=sample_time, owner=owner, resample=options.resample)[0]
         if sample_time is None:
-            sample_time, owner = records[-1].sample_time, str(path)
+            sample_time, owner = records[-1].sample_time, table.source
     if not records:
         raise OptionError("Name at least one log to read")
     for record in records:
@@ -96,41 +111,110 @@ def read_all(
 
 
 def read_log(
-    path: PathLike,
+    log: Any,
     inputs: Sequence[str],
     outputs: Sequence[str],
     options: ReadOptions,
     *,
     sample_time: float | None = None,
+    units: Units | None = None,
     outputs_optional: bool = False,
     output_rows: int | None = None,
-    owner: str = "the model",
 ) -> Log:
-    """One log. `sample_time` is the one that `owner` needs. Outputs are read from the first `output_rows` rows only."""
+    """One log, for a model with this sample time and these units. Only the first `output_rows` rows give outputs."""
     inputs, outputs = _as_names(inputs), _as_names(outputs)
-    if not outputs or (options.classify and len(outputs) > 1):
-        raise OptionError("A classifier has one output" if outputs else "Name at least one output column")
-    table = open_table(path, options, inputs + outputs)
-    columns = [table.find(name, outputs_optional and name in outputs) for name in inputs + outputs]
-    signals = [column for column in columns if column]
-    if twice := [column for column in signals if signals.count(column) > 1]:
-        raise DataError(f"{table.source}: the column {twice[0].name!r} is given twice; name each input and output once")
-    clock, timing = read_time(table, signals)
-    whole = _as_record(table, columns, inputs, outputs, outputs_optional)
+    table = open_table(log, options, inputs + outputs)
+    optional = outputs if outputs_optional else []
+    whole, clock, timing = _read_rows(table, table.find_signals(inputs + outputs, optional), inputs, outputs, optional)
+    check_units(units or {}, whole.units, "the model", table.source)
     if output_rows is not None:
         whole.y[output_rows:] = np.nan
-    whole.sample_time = None if options.static else _choose_step(table, timing, sample_time, owner)
-    records, places = onto_grid(whole, timing, options.resample is not None)
+    records, places = whole.split(
+        timing, table.source, needed=sample_time, owner="the model", resample=options.resample
+    )
+    return Log(records, (clock.name, clock.cells) if clock else None, places)
+
+
+def frame_log(
+    u_given: Any, u: Floats, y_given: Any, y: Floats | None, sample_time: float | None, signals: Sequence[str] = ()
+) -> Log | None:
+    """The runs in a caller's frames, whose columns `signals` became the arrays `u` and `y`. None if the rows are even.
+
+    A shorter `y` is matched to `u` by its stamps if both are dates, and else to the first rows.
+    """
+    of_u, of_y = clock_of(u_given, signals, "u"), clock_of(y_given, signals, "y")
+    clock = of_u or (of_y if y is not None and len(y) == len(u) else None)
+    if clock is None:
+        return None
+    whole = Record(u, np.full((len(u), 1 if y is None else y.shape[1]), np.nan))
+    rows = np.arange(0 if y is None else len(y))
+    if y is not None:
+        if len(y) > len(u):
+            raise DataError(f"u has {len(u)} rows and y has {len(y)}; time runs along rows in both")
+        if of_u and of_y and of_u.columns[0].is_dates and of_y.columns[0].is_dates:
+            rows = _rows_at(of_u.cells, of_y.cells)
+        whole.y[rows] = y
+    whole.times = clock.seconds
+    timing = whole.timing()
+    timing.warnings += clock.warnings
+    records, places = whole.split(timing, "The data frame", needed=sample_time, owner="the model")
+    in_place = len(records) == 1 and places is None and np.array_equal(rows, np.arange(len(rows)))
+    return None if in_place else Log(records, None, places)
+
+
+def _rows_at(dates: Any, wanted: Any) -> np.ndarray:
+    if dates[: len(wanted)].equals(wanted):
+        return np.arange(len(wanted))
+    if not dates.is_unique or (rows := dates.get_indexer(wanted)).min() < 0:
+        raise DataError("y has stamps that match no one row of u. Take both from one data frame")
+    return rows
+
+
+def _own_names(table: LogTable, given: list[str]) -> list[str]:
+    """The names, with each column that was chosen by number under its own, where that finds it and no other."""
+    names = []
+    titles = [column.title for column in table.columns]
+    for name in given:
+        column = table.find(name, optional=True) if name.isdecimal() else None
+        names.append(column.name if column and titles.count(column.title) == 1 else name)
+    return names
+
+
+def _read_rows(
+    table: LogTable, columns: list[Column | None], inputs: list[str], outputs: list[str], optional: Sequence[str] = ()
+) -> tuple[Record, Clock | None, Timing]:
+    """All the rows as they stand in the log, and what its stamps say of them."""
+    classify = table.options.classify
+    if not outputs or (classify and len(outputs) > 1):
+        raise OptionError("A classifier has one output" if outputs else "Name at least one output column")
+    clock, timing = read_time(table, [column for column in columns if column])
+    u, y = np.empty((len(table), len(inputs))), np.empty((len(table), len(outputs)))
+    record = Record(u[:0], y[:0], inputs=inputs, outputs=outputs).with_values(u, y)  # without a copy
+    for name, column, target in zip(inputs + outputs, columns, [*u.T, *y.T], strict=True):
+        if column is None:
+            target[:] = np.nan
+            continue
+        if classify and name in outputs:
+            target[:], labels = as_classes(table.labels(column))
+            record.labels = labels or None
+        else:
+            target[:] = table.numbers(column)
+        if np.isnan(target[0]) and np.isnan(target).all() and name not in optional:
+            raise DataError(f"{table.source}: the column {column.name!r} has no values")
+        if name != column.heading:  # `Flow (inlet)` may have a row of units beneath it
+            check_units({name: split_unit(name)[1]}, {name: column.unit}, f"the signal {name!r}", table.source)
+        if column.unit:
+            record.units[name] = column.unit
     for message in table.warnings:
         warn(f"{table.source}: {message}")
-    return Log(records, (clock.name, clock.cells) if clock else None, places)
+    return record, clock, timing
 
 
 def _as_names(names: Any) -> list[str]:
     return [str(name) for name in ([names] if isinstance(names, str | int) else () if names is None else names)]
 
 
-def read_time(table: Table, signals: Sequence[Column]) -> tuple[Clock | None, Timing]:
+def read_time(table: LogTable, signals: Sequence[Column]) -> tuple[Clock | None, Timing]:
     """The time column and the sampling. Rows of bare separators go if there is a time column to show their place."""
     options = table.options
     if options.static:
@@ -147,11 +231,11 @@ def read_time(table: Table, signals: Sequence[Column]) -> tuple[Clock | None, Ti
     elif table.bare_rows:
         table.warnings.append(
             f"{counted(len(table.bare_rows), 'row')} of empty cells taken as missing samples "
-            f"(first at line {table.lines[table.bare_rows[0]]})"
+            f"(first at {table.where(table.bare_rows[0])})"
         )
     if clock and not options.sample_time:
-        timing = find_timing(clock.seconds, table.lines, options.max_gap, lambda rows: _are_repeats(table, rows))
-        table.warnings += clock.warnings + timing.warnings
+        timing = find_timing(clock.seconds, lambda: _numbers_in(table), table.where, options.max_gap)
+        table.warnings += clock.warnings
         return clock, timing
     step = options.sample_time
     if step is None and options.time is None and (stated := stated_sample_time(table)):
@@ -162,57 +246,5 @@ def read_time(table: Table, signals: Sequence[Column]) -> tuple[Clock | None, Ti
     return clock, Timing(step, starts)
 
 
-def _are_repeats(table: Table, rows: Ints) -> bool:
-    conflicts = np.zeros(len(rows), dtype=bool)
-    for column in table.columns:
-        if table.kind(column) is Kind.NUMBER:
-            values = table.parse(column).values
-            conflicts |= np.abs(values[rows] - values[rows - 1]) > 0
-    return bool(conflicts.mean() < 0.02)
-
-
-def _as_record(
-    table: Table, columns: list[Column | None], inputs: list[str], outputs: list[str], outputs_optional: bool
-) -> Record:
-    """All the rows as they stand in the file."""
-    u, y = np.empty((len(table), len(inputs))), np.empty((len(table), len(outputs)))
-    labels = None
-    for place, (column, target) in enumerate(zip(columns, [*u.T, *y.T], strict=True)):
-        is_output = place >= len(inputs)
-        if column and table.options.classify and is_output:
-            labels = table.labels(column)
-            target[:] = 0 if any(labels) else np.nan
-        else:
-            target[:] = table.numbers(column) if column else np.nan
-        if column and np.isnan(target[0]) and np.isnan(target).all() and not (outputs_optional and is_output):
-            raise DataError(f"{table.source}: the column {column.name!r} has no values")
-    named = zip(inputs + outputs, columns, strict=True)
-    units = {name: column.unit for name, column in named if column and column.unit}
-    record = Record(u[:0], y[:0], inputs=inputs, outputs=outputs, units=units).with_values(u, y)  # without a copy
-    if labels and any(labels):
-        # Not left to Record, which would take labels such as "01" for numbers.
-        record.labels = tuple(sorted(set(filter(None, labels))))
-        codes = {label: float(code) for code, label in enumerate(record.labels)}
-        record.y[:, 0] = [codes.get(label or "", np.nan) for label in labels]
-    return record
-
-
-def _choose_step(table: Table, timing: Timing, needed: float | None, owner: str) -> float | None:
-    step, asked = timing.step, table.options.resample
-    if asked and step is None:
-        raise OptionError(f"{table.source} has no time column, so --resample needs --sample-time as well")
-    chosen = asked or step
-    if needed and chosen and abs(chosen / needed - 1) > (SAME_STEP if asked or timing.even else 0.5):
-        subject = "--resample asks for" if asked else f"{table.source} has"
-        raise DataError(
-            f"{subject} a sample time of {chosen:.6g} s, but {owner} has {needed:.6g} s. "
-            f"Add --resample {needed:.9g} to resample the log, or --sample-time {needed:.9g} if its stamps are wrong"
-        )
-    chosen = needed or chosen
-    if chosen and step and len(table) * step / chosen > MAX_SAMPLES:
-        raise OptionError(f"Resampling {table.source} to {chosen:g} s would give over {MAX_SAMPLES:,} samples")
-    if not timing.even and not asked:
-        table.warnings.append(
-            f"the stamps are uneven, so the log was resampled to {chosen:.6g} s; --resample sets that"
-        )
-    return chosen
+def _numbers_in(table: LogTable) -> list[Floats]:
+    return [table.parse(column).values for column in table.columns if table.kind(column) is CellKind.NUMBER]

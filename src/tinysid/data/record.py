@@ -1,21 +1,40 @@
 """One unbroken run of a machine: its inputs and outputs, with their names and sample time."""
 
 import copy
-from collections.abc import Sequence
-from typing import Any
+import uuid
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tinysid.arrays import Floats
-from tinysid.errors import DataError
+from tinysid.data.frames import as_columns as as_columns
+from tinysid.data.frames import as_signals, select
+from tinysid.data.frames import column_names as column_names
+from tinysid.data.names import find_column, find_signals
+from tinysid.data.timebase.clock import Clock
+from tinysid.data.timebase.resampling import onto_grid
+from tinysid.data.timebase.timing import Timing, find_timing
+from tinysid.data.units import Units, check_units, split_unit
+from tinysid.errors import DataError, warn
+
+
+class Origin(NamedTuple):
+    """Where a run lies in the log from which it was split."""
+
+    clock: uuid.UUID  # the same for all runs of one log, until its clock is set back
+    sample: int  # of the run's first row, counted on through the pauses
 
 
 class Record:
     """Inputs `u` and outputs `y`, with time along rows. NaN is a missing value.
 
-    Each may be an array, a list, a pandas series or a data frame; `u` may be None for a series with no input.
-    Names come from `inputs` and `outputs`, or else from the frames. A `y` of text is one column of class labels:
-    `labels` then lists them, and `y` holds each row's place in that list. The data is copied.
+    Each may be an array, a list, or a series or data frame of pandas, Polars or pyarrow; `u` may be None for a series
+    with no input. Names come from `inputs` and `outputs`, or else from the frames, as do units and the sample time.
+    A `y` of text is one column of class labels: `labels` then lists them, and `y` holds each row's place in that list.
+
+    The data is copied, row for row. A frame's stamps are kept in `times`, in seconds; whatever takes the record sorts
+    it, fills it and splits it by them, as `read` does a file.
     """
 
     def __init__(
@@ -28,23 +47,26 @@ class Record:
         outputs: Sequence[str] | None = None,
         units: dict[str, str] | None = None,
     ) -> None:
-        self.labels: tuple[str, ...] | None = None
-        try:
-            self.y = as_columns(y, "y")
-        except DataError:
-            self.y, self.labels = _as_classes(y)
-        self.u = np.empty((len(self.y), 0)) if u is None else as_columns(u, "u")
+        given_y = as_signals(y, "y", classes=True)
+        given_u = as_signals(np.empty((len(given_y.values), 0)) if u is None else u, "u")
+        self.u, self.y, self.labels = given_u.values, given_y.values, given_y.labels
         if len(self.u) != len(self.y):
             raise DataError(f"u has {len(self.u)} rows and y has {len(self.y)}; time runs along rows in both")
         if sample_time is not None and not 0 < sample_time < np.inf:
             raise DataError(f"sample_time must be a positive number of seconds, not {sample_time}")
-        self.sample_time = None if sample_time is None else float(sample_time)
-        self.inputs = _names(inputs or column_names(u), "u", self.u.shape[1])
-        self.outputs = _names(outputs or column_names(y), "y", self.y.shape[1])
-        self.units = dict(units or {})
+        self.inputs = _names(inputs or given_u.names, "u", self.u.shape[1])
+        self.outputs = _names(outputs or given_y.names, "y", self.y.shape[1])
         names = self.inputs + self.outputs
         if repeated := [name for name in names if names.count(name) > 1]:
             raise DataError(f"The signal {repeated[0]!r} is given twice; name each input and output once")
+        stated = [*zip(self.inputs, given_u.units, strict=False), *zip(self.outputs, given_y.units, strict=False)]
+        self.units = {name: unit for name, unit in stated if unit}
+        for name, unit in (units or {}).items():
+            place = find_column(name, names, "The record")
+            self.units[name if place is None else names[place]] = unit
+        self.origin: Origin | None = None
+        self.times = _shared_times(given_u.clock, given_y.clock, sample_time)
+        self.sample_time = self.timing().step if sample_time is None else float(sample_time)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -53,13 +75,68 @@ class Record:
         """The record over a range of rows, as in `record[:500]`."""
         if not isinstance(rows, slice) or rows.step not in (None, 1):
             raise TypeError("Index a Record with a range of rows, such as record[100:500]")
-        return self.with_values(self.u[rows], self.y[rows])
+        part = self.with_values(self.u[rows], self.y[rows])
+        if self.times is not None:
+            part.times = self.times[rows]
+        if self.origin is not None:
+            part.origin = Origin(self.origin.clock, self.origin.sample + rows.indices(len(self))[0])
+        return part
 
     def with_values(self, u: Floats, y: Floats) -> "Record":
         """The same signals with other samples."""
         record = copy.copy(self)
         record.u, record.y = u, y
+        if len(y) != len(self):
+            record.times = record.origin = None
         return record
+
+    def select(
+        self, inputs: Sequence[str], outputs: Sequence[str], units: Units | None = None
+    ) -> tuple[Floats, Floats]:
+        """`u` and `y` in a model's order: by name, unless the record was made from bare arrays."""
+
+        def pick(values: Floats, own: Sequence[str], names: Sequence[str], role: str) -> Floats:
+            if tuple(own) == _names(None, role, len(own)) and not set(names) <= set(own):
+                places = list(range(len(own)))
+            else:
+                # A unit in a name gives way to the one that the record declares.
+                titles = [_with_unit(name, self.units.get(name)) for name in own]
+                places = find_signals(names, own if set(names) <= set(own) else titles, role)
+            stated = {name: self.units.get(own[place]) for name, place in zip(names, places, strict=False)}
+            check_units(units or {}, stated, "the model", "The record")
+            return select(values[:, places], names, role)
+
+        return pick(self.u, self.inputs, inputs, "u"), pick(self.y, self.outputs, outputs, "y")
+
+    def pause_after(self, earlier: "Record") -> int | None:
+        """The samples missing between the end of `earlier` and this run; None unless it follows that in one log."""
+        if self.origin is None or earlier.origin is None or self.origin.clock != earlier.origin.clock:
+            return None
+        pause = self.origin.sample - earlier.origin.sample - len(earlier)
+        return pause if pause >= 0 else None
+
+    def timing(self) -> Timing:
+        if self.times is None:
+            return Timing(None, [0])
+        return find_timing(self.times, lambda: [*self.u.T, *self.y.T], "row {}".format)
+
+    def split(
+        self, timing: Timing, source: str, *, needed: float | None, owner: str, resample: float | None = None
+    ) -> tuple[list["Record"], Floats | None]:
+        """The unbroken runs, on the even grid that `owner` needs, and each row's place among their samples."""
+        step = timing.choose_step(len(self), resample, needed, source, owner)
+        runs, places = onto_grid(self.u, self.y, timing, step, asked=bool(resample), labels=self.labels is not None)
+        records = [self.with_values(u, y) for u, y in runs]
+        for record in records:
+            record.sample_time, record.times = step, None
+        if timing.jumps and step:
+            records[0].origin = origin = Origin(uuid.uuid4(), 0)
+            for earlier, later, jump in zip(records, records[1:], timing.jumps, strict=False):
+                sample = origin.sample + len(earlier) - 1 + max(1, round(jump / step))
+                later.origin = origin = Origin(origin.clock, sample) if jump > 0 else Origin(uuid.uuid4(), 0)
+        for message in timing.warnings:
+            warn(f"{source}: {message}")
+        return records, places
 
     def classes(self) -> tuple[Floats, tuple[str, ...]]:
         """The first output as classes: each row's place in a list of labels, and that list. Numbers are labels too."""
@@ -74,36 +151,34 @@ class Record:
         return f"Record({len(self)} rows, inputs={self.inputs}, outputs={self.outputs}, sample_time={self.sample_time})"
 
 
-def as_columns(values: Any, role: str) -> Floats:
-    """A C-order float64 copy with time along rows, in which every missing or infinite value is NaN."""
-    if np.iscomplexobj(values):
-        raise DataError(f"{role} holds complex numbers; give the real and imaginary parts as two signals")
-    try:
-        if hasattr(values, "to_numpy"):
-            values = values.to_numpy(dtype=np.float64, na_value=np.nan)
-        array = np.array(np.ma.filled(np.ma.asarray(values, dtype=np.float64), np.nan), order="C")
-    except (TypeError, ValueError) as error:
-        raise DataError(f"{role} must hold numbers: {error}") from error
-    if array.ndim not in (1, 2):
-        raise DataError(f"{role} must have shape (rows,) or (rows, signals), not {array.shape}")
-    array[np.isinf(array)] = np.nan
-    return array[:, None] if array.ndim == 1 else array
+def as_records(records: Any, *, static: bool = False, sample_time: float | None = None) -> list[Record]:
+    """A caller's record or records as unbroken runs. `sample_time` is a model's. A `static` table is left as it is."""
+    given = list(records) if isinstance(records, Iterable) and not isinstance(records, str) else [records]
+    if not given or not all(isinstance(record, Record) for record in given):
+        raise DataError("This takes a Record or a list of them, from tinysid.Record(u, y) or tinysid.read(path, ...)")
+    if static:
+        return given
+    runs = []
+    for record in given:
+        own = record.sample_time
+        timing = Timing(own, [0]) if record.times is None else record.timing()
+        owner = "the model" if sample_time else "its sample_time"
+        runs += record.split(timing, "The record", needed=sample_time or own, owner=owner)[0]
+    return runs
 
 
-def column_names(values: Any) -> list[str] | None:
-    """The names that a data frame or a series carries, if they are text."""
-    names = list(values.columns) if hasattr(values, "columns") else [getattr(values, "name", None)]
-    return names if all(isinstance(name, str) for name in names) else None  # type: ignore[return-value]
+def _shared_times(of_u: Clock | None, of_y: Clock | None, sample_time: float | None) -> Floats | None:
+    clock = of_u or of_y
+    if clock is None or (sample_time and clock.columns[0].is_array and not clock.columns[0].unit):
+        return None  # a stated sample time beats a guess at the unit of bare numbers
+    if of_u and of_y and not np.allclose(of_u.seconds, of_y.seconds, rtol=1e-12, atol=0, equal_nan=True):
+        raise DataError("u and y have different stamps. Join them in one data frame, and take both from that")
+    return np.array(clock.seconds)
 
 
-def _as_classes(values: Any) -> tuple[Floats, tuple[str, ...]]:
-    import pandas as pd
-
-    cells = np.asarray(values, dtype=object)
-    if cells.ndim == 0 or cells.size != len(cells) or not any(isinstance(cell, str) for cell in cells.flat):
-        raise DataError("y must hold real numbers with shape (rows,) or (rows, signals), or one column of labels")
-    codes, labels = pd.factorize(pd.Series(cells.ravel()).astype("string"), sort=True)
-    return np.where(codes < 0, np.nan, codes)[:, None], tuple(labels)
+def _with_unit(name: str, unit: str | None) -> str:
+    bare, stated = split_unit(name)
+    return f"{bare} [{unit}]" if stated and unit else name
 
 
 def _names(given: Sequence[str] | None, role: str, count: int) -> tuple[str, ...]:

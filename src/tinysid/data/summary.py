@@ -10,9 +10,9 @@ import numpy as np
 
 from tinysid.arrays import Floats
 from tinysid.data.options import ReadOptions
-from tinysid.data.readers.cells import Kind, as_text
+from tinysid.data.readers.cells import CellKind, as_text
 from tinysid.data.readers.formats import open_table
-from tinysid.data.readers.table import Column, Table
+from tinysid.data.readers.table import Column, LogTable
 from tinysid.data.reading import read_time
 from tinysid.data.timebase.timing import Timing
 from tinysid.errors import DataError
@@ -34,11 +34,14 @@ def summarize(path: PathLike, options: ReadOptions) -> dict[str, Any]:
         "sampling": _sampling(timing),
         "time": clock and {"columns": [column.name for column in clock.columns], "read_as": clock.reading},
         "runs": len(timing.starts),
-        "gaps": [{"line": line, "seconds": seconds} for line, seconds in timing.gaps],
+        "gaps": [
+            {"line": int(table.lines[row]), "seconds": jump}
+            for row, jump in zip(timing.first_rows[1:], timing.jumps, strict=False)
+        ],
         "detected": table.detected,
         "other_lines": {reason: {"count": len(lines), "first": min(lines)} for reason, lines in table.skipped.items()},
         "columns": columns,
-        "warnings": table.warnings,
+        "warnings": table.warnings + timing.warnings,
         "command": _fit_command(table, columns),
     }
 
@@ -47,28 +50,28 @@ def _sampling(timing: Timing) -> str | None:
     return None if timing.step is None else "even" if timing.even else "uneven"
 
 
-def _describe(table: Table, column: Column, is_time: bool) -> dict[str, Any]:
+def _describe(table: LogTable, column: Column, is_time: bool) -> dict[str, Any]:
     kind, flags = table.kind(column), ["time"] * is_time
     facts: dict[str, Any] = {"min": None, "max": None}
-    if kind in (Kind.NUMBER, Kind.EMPTY) or (kind is Kind.TEXT and table.parse(column).switch):
+    if kind in (CellKind.NUMBER, CellKind.EMPTY) or (kind is CellKind.TEXT and table.parse(column).switch):
         try:
             values = table.numbers(column)
         except DataError as error:
             values, flags = table.parse(column).values, [*flags, "unreadable"]
             table.warnings.append(str(error).removeprefix(f"{table.source}: "))
         known = values[~np.isnan(values)]
-        kind = Kind.NUMBER if len(known) else Kind.EMPTY
+        kind = CellKind.NUMBER if len(known) else CellKind.EMPTY
         facts |= {"first": float(known[0]) if len(known) else None, "missing": len(values) - len(known)}
         if len(known):
             facts |= {"min": float(known.min()), "max": float(known.max())}
             flags += [] if is_time else _flags(known)
-    elif kind is Kind.STAMP and (texts := table.texts(column)).dtype.kind == "S":
+    elif kind is CellKind.STAMP and (texts := table.texts(column)).dtype.kind == "S":
         written = np.flatnonzero(texts)
         facts |= {"first": as_text(texts[written[0]]), "missing": len(table) - len(written)}
     else:
         labels = [label for label in table.labels(column) if label]
         facts |= {"first": labels[0] if labels else None, "missing": len(table) - len(labels)}
-        facts |= {"labels": len(set(labels))} if kind is Kind.TEXT else {}
+        facts |= {"labels": len(set(labels))} if kind is CellKind.TEXT else {}
     return {
         "name": column.name,
         "number": column.number,
@@ -95,7 +98,7 @@ def _flags(values: Floats) -> list[str]:
     return flags
 
 
-def _fit_command(table: Table, columns: list[dict[str, Any]]) -> str | None:
+def _fit_command(table: LogTable, columns: list[dict[str, Any]]) -> str | None:
     """A command to start from. Names hint at the inputs and outputs; failing that, the last column is the output."""
     unusable = {"time", "flat", "row number", "unreadable"}
     numeric = [

@@ -2,7 +2,7 @@ import json
 from typing import Any
 
 from tinysid.cli.arguments import AsJson, LogPath
-from tinysid.cli.options import with_reading
+from tinysid.cli.reading_options import with_reading
 from tinysid.data.options import ReadOptions
 from tinysid.errors import warn
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from tinysid.arrays import Ints
 from tinysid.data.options import ReadOptions
-from tinysid.data.readers.cells import VALUES, Cell, Kind, Row, as_text, kind_of
-from tinysid.data.readers.layout import Layout
+from tinysid.data.readers.cells import VALUES, Cell, CellKind, Row, as_text, kind_of
+from tinysid.data.readers.layout import LogLayout
 from tinysid.data.readers.shape import filled_width
-from tinysid.data.readers.table import Column, Table
+from tinysid.data.readers.table import Column, LogTable
 from tinysid.errors import DataError
 from tinysid.wording import counted
 
@@ -31,7 +31,7 @@ _WARNINGS = {
 class Block:
     """Sorts the rows of a file. `rows` and `lines` may leave out rows that are plainly data."""
 
-    def __init__(self, source: str, options: ReadOptions, layout: Layout, rows: list[Row], lines: Sequence[int]):
+    def __init__(self, source: str, options: ReadOptions, layout: LogLayout, rows: list[Row], lines: Sequence[int]):
         self.source, self.options, self.layout, self.shape = source, options, layout, layout.shape
         self.rows, self.lines = rows, lines
         self.width = max(layout.shape.width, len(layout.names))
@@ -42,7 +42,7 @@ class Block:
         self.warnings = list(layout.warnings)
         above = [row for row in rows[: layout.start] if filled_width(row)]
         self.headers = {tuple(map(as_text, row[: filled_width(row)])) for row in above}
-        self.keys = {as_text(row[0]) for row in above if kind_of(row[0]) is Kind.TEXT and 0 not in self.shape.words}
+        self.keys = {as_text(row[0]) for row in above if kind_of(row[0]) is CellKind.TEXT and 0 not in self.shape.words}
 
     def sort(self, *, cut: bool = False, keep: int = 0) -> tuple[list[Sequence[Cell]], list[int]]:
         """The columns of data, and each row's line.
@@ -80,7 +80,11 @@ class Block:
                 self.found["cut"].append(self.lines[end])
         while end > max(self.layout.start + 1, keep):
             row, kind = self.rows[end - 1], self._kind(end - 1)
-            if self.shape.starts_with_word(row) and Kind.NUMBER in self.shape.kinds(row) and not self._is_beside(row):
+            if (
+                self.shape.starts_with_word(row)
+                and CellKind.NUMBER in self.shape.kinds(row)
+                and not self._is_beside(row)
+            ):
                 kind = kind if kind == "comment" else "summary"
             elif kind in _KEPT and kind != "bare":
                 break
@@ -109,11 +113,11 @@ class Block:
             return "comment"
         if len(row) <= shape.values[0]:  # words, where a row of data starts with words too
             return "comment" if as_text(row[0]).startswith("#") else "text"
-        if all(kind in (Kind.TEXT, Kind.EMPTY) for kind in kinds) and Kind.TEXT in kinds:
+        if all(kind in (CellKind.TEXT, CellKind.EMPTY) for kind in kinds) and CellKind.TEXT in kinds:
             # The same unknown word in every cell is a row of markers; anything else is a message.
             markers = width >= shape.width and len(set(row[:width])) == 1 and re.search(r"\w", str(row[0]))
             return "data" if markers else "text"
-        if spaced and kinds[0] is Kind.TEXT and len(row) != shape.width:
+        if spaced and kinds[0] is CellKind.TEXT and len(row) != shape.width:
             return "text"
         surplus = len(row) > self.usual and width > self.width and kind_of(row[self.width]) in VALUES
         if surplus or (spaced and len(row) < shape.width and shape.values[-1] >= len(row)):
@@ -140,7 +144,7 @@ class Block:
         self.found["another table"].extend(range(line, stop))
         self.warnings.append(f"line {line} starts another table, which was left out")
 
-    def build(self, cells: Sequence[Any], lines: Sequence[int] | Ints, detected: dict[str, Any]) -> Table:
+    def build(self, cells: Sequence[Any], lines: Sequence[int] | Ints, detected: dict[str, Any]) -> LogTable:
         """The table of these columns of cells."""
         layout, settings = self.layout, _read_settings(self.rows[: self.layout.start], self.layout.header)
         cells = [*cells, *[("",) * len(lines) for _ in range(len(cells), self.width)]]
@@ -150,7 +154,7 @@ class Block:
             if place < len(cells) and (name or place in self.shape.values or any(map(as_text, set(column))))
         ]
         side = [column for column in columns if not column.heading and column.number <= self.shape.side]
-        if side and any(kind_of(cell) is Kind.TEXT for cell in side[0].cells[:5]):
+        if side and any(kind_of(cell) is CellKind.TEXT for cell in side[0].cells[:5]):
             columns = [column for column in columns if column not in side]
             beside: list[Row] = [[column.cells[row] for column in side] for row in range(min(len(lines), 100))]
             settings |= _read_settings(beside, None)
@@ -167,7 +171,9 @@ class Block:
         header_row = None if layout.header is None else self.lines[layout.header]
         detected |= {"header_row": header_row, "data_row": self.lines[layout.start]}
         bare_rows = np.searchsorted(lines, self.found["bare"]).tolist() if self.found["bare"] else []
-        return Table(self.source, self.options, columns, lines, detected, settings, skipped, bare_rows, self.warnings)
+        return LogTable(
+            self.source, self.options, columns, lines, detected, settings, skipped, bare_rows, self.warnings
+        )
 
 
 def _read_settings(rows: list[Row], header: int | None) -> dict[str, str]:

@@ -8,13 +8,13 @@ from typing import IO, Any
 import numpy as np
 
 from tinysid.data.readers.block import Block
-from tinysid.data.readers.cells import MARKERS, Kind, as_text, kind_of, to_number
-from tinysid.data.readers.table import Table
+from tinysid.data.readers.cells import MARKERS, CellKind, as_text, kind_of, to_number
+from tinysid.data.readers.table import LogTable
 
 NO_VALUE = ("", "nan", "NAN", "null", *MARKERS)
 
 
-def read_bulk(block: Block, detected: dict[str, Any]) -> Table | None:
+def read_bulk(block: Block, detected: dict[str, Any]) -> LogTable | None:
     """`block` holds the file's first rows. None if any line needs a closer look, so that none goes uncounted."""
     start, shape = block.layout.start, block.shape
     first = block.rows[start]
@@ -59,7 +59,7 @@ def _types(block: Block, spare: int) -> dict[int, Any]:
     types: dict[int, Any] = dict.fromkeys(range(len(first)), object)
     for place in block.shape.values:
         texts = [as_text(cell) for cell in (first[place], *last[place : place + 1])]
-        types[place] = stamp_type(texts, spare) if kind_of(first[place]) is Kind.STAMP else np.float64
+        types[place] = stamp_type(texts, spare) if kind_of(first[place]) is CellKind.STAMP else np.float64
     return types
 
 

@@ -5,14 +5,16 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from decimal import Decimal
 from enum import Enum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tinysid.arrays import Floats
-from tinysid.data.timebase.stamps import is_stamp
+from tinysid.data.readers.dates import is_stamp
 from tinysid.data.units import is_unit
+from tinysid.errors import DataError
 
 Cell = str | float  # a workbook's numbers arrive as numbers; a large file's stamps, as bytes
 Row = Sequence[Cell]
@@ -44,7 +46,7 @@ _NEGATIVE = re.compile(r"^(?:\(([\d.,]*[.,]\d+)\)|([\d.,]+)-)$")  # as spreadshe
 _WITH_UNIT = re.compile(r"([+\-−]?[\d.,]+(?:[eE][+-]?\d+)?)\s?([^\d\s.,+\-].*)")
 
 
-class Kind(Enum):
+class CellKind(Enum):
     EMPTY = "empty"
     MISSING = "missing"
     NUMBER = "number"
@@ -52,7 +54,20 @@ class Kind(Enum):
     TEXT = "text"
 
 
-VALUES = (Kind.NUMBER, Kind.STAMP)
+VALUES = (CellKind.NUMBER, CellKind.STAMP)
+
+
+def as_cell(value: Any) -> Cell:
+    """A value from a workbook, a data frame or a list."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool | np.bool_):
+        return str(value)
+    if isinstance(value, complex | np.complexfloating):
+        raise DataError("A signal holds complex numbers; give the real and imaginary parts as two signals")
+    if isinstance(value, float | int | np.number | Decimal):
+        return float(value)
+    return "" if value is None or str(value) == "<NA>" else str(value)
 
 
 def as_text(cell: Cell) -> str:
@@ -63,17 +78,17 @@ def as_text(cell: Cell) -> str:
     return "" if math.isnan(cell) else repr(float(cell)).removesuffix(".0")
 
 
-def kind_of(cell: Cell, markers: frozenset[str] = frozenset()) -> Kind:
+def kind_of(cell: Cell, markers: frozenset[str] = frozenset()) -> CellKind:
     if isinstance(cell, float) or (isinstance(cell, str) and _COMMON.fullmatch(cell)):
-        return Kind.NUMBER
+        return CellKind.NUMBER
     text = as_text(cell)
     if not text:
-        return Kind.EMPTY
+        return CellKind.EMPTY
     if _decimal_marks(text):
-        return Kind.NUMBER
+        return CellKind.NUMBER
     if _is_marker(text, markers):
-        return Kind.MISSING
-    return Kind.STAMP if is_stamp(text) else Kind.TEXT
+        return CellKind.MISSING
+    return CellKind.STAMP if is_stamp(text) else CellKind.TEXT
 
 
 def _is_marker(text: str, markers: frozenset[str]) -> bool:

@@ -1,6 +1,7 @@
 """Opening a log of any kind, which is told by its first bytes and not by its name."""
 
 import io
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,10 +13,11 @@ import numpy as np
 from tinysid.data.names import fold, listing, match_column
 from tinysid.data.options import ReadOptions
 from tinysid.data.readers.block import Block
-from tinysid.data.readers.cells import VALUES, Cell, Kind, Row, kind_of
+from tinysid.data.readers.cells import VALUES, Cell, CellKind, Row, as_cell, kind_of
+from tinysid.data.readers.dataframe import as_frame, read_frame
 from tinysid.data.readers.layout import HEAD_ROWS, find_layout
 from tinysid.data.readers.matlab import read_matlab
-from tinysid.data.readers.table import Column, Table, check_width, opening, sampled
+from tinysid.data.readers.table import Column, LogTable, check_width, opening, sampled
 from tinysid.data.readers.text import read_large_text, read_text
 from tinysid.errors import DataError, import_extra
 from tinysid.files import PathLike
@@ -25,8 +27,20 @@ LARGE_BYTES = 1_000_000  # from here on, pandas' parser repays the time that imp
 _PACKED = (b"\x1f\x8b", b"BZh9", b"\xfd7zXZ", b"7z\xbc\xaf", b"\x28\xb5\x2f\xfd")
 
 
-def open_table(path: PathLike, options: ReadOptions, wanted: Sequence[str] = ()) -> Table:
-    """`wanted` names columns, which settles the choice in a file that holds vectors of several lengths."""
+def open_table(log: Any, options: ReadOptions, wanted: Sequence[str] = ()) -> LogTable:
+    """`log` is a path or a data frame. `wanted` names columns, which settles the choice in a file of several tables."""
+    if isinstance(log, str | os.PathLike):
+        table = _read_file(log, options, wanted)
+    elif (frame := as_frame(log)) is not None:
+        table = read_frame(frame, "The data frame", options)
+    else:
+        raise DataError(f"A log is a file's path or a data frame, not a {type(log).__name__}; for arrays, use Record")
+    table = _widen(table)
+    table.declare_units()
+    return table
+
+
+def _read_file(path: PathLike, options: ReadOptions, wanted: Sequence[str]) -> LogTable:
     source, size = str(path), Path(path).stat().st_size
     too_large = f"{source} is larger than the limit of {MAX_FILE_BYTES / 1e9:g} GB; split it into several logs"
     if size > MAX_FILE_BYTES:
@@ -34,15 +48,15 @@ def open_table(path: PathLike, options: ReadOptions, wanted: Sequence[str] = ())
     with Path(path).open("rb") as file:
         if size >= LARGE_BYTES:
             if table := read_large_text(file.read(2**16), source, options):
-                return _widen(table)
+                return table
             file.seek(0)
         raw = file.read(size or MAX_FILE_BYTES + 1)  # a pipe has no size
     if len(raw) > MAX_FILE_BYTES:
         raise DataError(too_large)
-    return _widen(_read_any(raw, source, options, wanted))
+    return _read_any(raw, source, options, wanted)
 
 
-def _read_any(raw: bytes, source: str, options: ReadOptions, wanted: Sequence[str]) -> Table:
+def _read_any(raw: bytes, source: str, options: ReadOptions, wanted: Sequence[str]) -> LogTable:
     if raw.startswith(_PACKED):
         raise DataError(f"{source} is compressed; unpack it first")
     if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
@@ -54,7 +68,7 @@ def _read_any(raw: bytes, source: str, options: ReadOptions, wanted: Sequence[st
     return read_text(raw, source, options, large=len(raw) >= LARGE_BYTES)
 
 
-def _widen(table: Table) -> Table:
+def _widen(table: LogTable) -> LogTable:
     """A historian's export of `time, tag, value` rows, with one column for each tag."""
     tags, values = (
         [column for column in table.columns if re.fullmatch(names, fold(column.name))]
@@ -63,7 +77,7 @@ def _widen(table: Table) -> Table:
             r"(var ?)?value|val|wert",
         )
     )
-    if len(tags) != 1 or len(values) != 1 or table.options.static or table.kind(tags[0]) is not Kind.TEXT:
+    if len(tags) != 1 or len(values) != 1 or table.options.static or table.kind(tags[0]) is not CellKind.TEXT:
         return table
     names, which = np.unique(np.array(table.texts(tags[0]), dtype=str), return_inverse=True)
     if not 1 < len(names) <= len(table) / 2:
@@ -80,7 +94,7 @@ def _widen(table: Table) -> Table:
     return replace(table, columns=[column for column in table.columns if column not in tags + values] + wide)
 
 
-def _read_workbook(raw: bytes, source: str, options: ReadOptions) -> Table:
+def _read_workbook(raw: bytes, source: str, options: ReadOptions) -> LogTable:
     from python_calamine import CalamineWorkbook
 
     with opening(source, "a workbook"):
@@ -116,24 +130,17 @@ def _values_a_row(rows: list[list[Any]]) -> float:
 def _workbook_cell(cell: Any) -> Cell:
     if isinstance(cell, float | str):
         return cell
-    if isinstance(cell, bool):
-        return str(cell).upper()
-    return float(cell) if isinstance(cell, int) else str(cell)
+    return str(cell).upper() if isinstance(cell, bool) else as_cell(cell)  # TRUE, as the sheet shows it
 
 
-def _read_parquet(raw: bytes, source: str, options: ReadOptions) -> Table:
+def _read_parquet(raw: bytes, source: str, options: ReadOptions) -> LogTable:
     parquet = import_extra("pyarrow.parquet", "parquet")
     with opening(source, "a Parquet file"):
         stored = parquet.ParquetFile(io.BytesIO(raw))
         check_width(source, len(stored.schema_arrow))
-        frame = stored.read().to_pandas(ignore_metadata=True)
-    columns = []
-    for place, (name, series) in enumerate(frame.items(), 1):
-        if series.dtype.kind == "m":
-            name, series = f"{name} (s)", series.dt.total_seconds()
-        if series.dtype.kind in "iuf":
-            cells = series.to_numpy(np.float64, na_value=np.nan)
-        else:
-            cells = series.astype("string").fillna("").to_numpy(object)
-        columns.append(Column(place, "" if name.startswith("__index_level") else name, cells))
-    return Table(source, options, columns, range(1, len(frame) + 1), {"format": "Parquet"})
+        frame = as_frame(stored.read())
+    table = read_frame(frame, source, options)
+    for column in table.columns:
+        if column.heading.startswith("__index_level"):  # pandas stores an index with no name so
+            column.heading = ""
+    return replace(table, lines=range(1, len(table) + 1), detected={"format": "Parquet"})

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tinysid.data.options import ReadOptions
-from tinysid.data.readers.cells import VALUES, Kind, Row, as_text, kind_of
+from tinysid.data.readers.cells import VALUES, CellKind, Row, as_text, kind_of
+from tinysid.data.readers.dates import stamp_parts
 from tinysid.data.readers.shape import Shape, filled_width, find_shape, find_start
-from tinysid.data.timebase.stamps import stamp_parts
 from tinysid.data.units import bare_unit, is_unit
 from tinysid.data.writing import unguard
 from tinysid.errors import DataError
@@ -19,7 +19,7 @@ _NAMES_WORD = re.compile(r"(?i)(trace|channel|signal|column|tag)?[ _]?names?")
 
 
 @dataclass
-class Layout:
+class LogLayout:
     shape: Shape
     start: int  # the first row of data
     spaced: bool  # runs of spaces separate the cells, so an empty cell cannot be seen
@@ -29,7 +29,7 @@ class Layout:
     warnings: list[str] = field(default_factory=list)
 
 
-def find_layout(rows: list[Row], lines: Sequence[int], options: ReadOptions, source: str, spaced: bool) -> Layout:
+def find_layout(rows: list[Row], lines: Sequence[int], options: ReadOptions, source: str, spaced: bool) -> LogLayout:
     """`rows` are the file's first, and `lines` their numbers."""
     first_line = options.data_row or (options.header_row or 0) + 1
     floor = sum(line < first_line for line in lines) if first_line > 1 else 0
@@ -38,7 +38,7 @@ def find_layout(rows: list[Row], lines: Sequence[int], options: ReadOptions, sou
         advice = f" from line {first_line} on" if floor else ". If it does hold data, give its --separator"
         raise DataError(f"{source} has no rows of numbers{advice}")
     start = floor + (0 if options.data_row else find_start(rows[floor:], shape, sure=3 if floor else 50))
-    layout = Layout(shape, start, spaced)
+    layout = LogLayout(shape, start, spaced)
     if options.header_row is None and not options.data_row and _counts_columns(rows[layout.start :]):
         layout.start += 1
     above = [_heading_cells(row, shape, spaced) for row in rows[: layout.start]]
@@ -141,13 +141,13 @@ def _find_units(above: list[list[str]], header: int | None, shape: Shape) -> lis
     return []
 
 
-def _check_passed_over(layout: Layout, rows: list[Row], lines: Sequence[int], floor: int) -> None:
+def _check_passed_over(layout: LogLayout, rows: list[Row], lines: Sequence[int], floor: int) -> None:
     """Say so if rows that may be data were taken as part of the header."""
     shape, top = layout.shape, layout.start if layout.header is None else layout.header
     under = [
         lines[place]
         for place in range(top + 1, layout.start)
-        if Kind.NUMBER in shape.kinds(rows[place]) and not _is_unit_row([*map(as_text, rows[place])], shape)
+        if CellKind.NUMBER in shape.kinds(rows[place]) and not _is_unit_row([*map(as_text, rows[place])], shape)
     ]
     over = [lines[at] for at in range(floor, top) if shape.is_data(rows[at]) and not shape.starts_with_word(rows[at])]
     if under:

@@ -9,11 +9,11 @@ import numpy as np
 
 from tinysid.data.names import fold, listing, match_column
 from tinysid.data.options import ReadOptions
-from tinysid.data.readers.table import MAX_COLUMNS, Column, Table, check_width, opening
+from tinysid.data.readers.table import MAX_COLUMNS, Column, LogTable, check_width, opening
 from tinysid.errors import DataError
 
 
-def read_matlab(source: str, options: ReadOptions, wanted: Sequence[str]) -> Table:
+def read_matlab(source: str, options: ReadOptions, wanted: Sequence[str]) -> LogTable:
     from pymatreader import read_mat
 
     with opening(source, "a MATLAB file"):
@@ -48,7 +48,7 @@ def read_matlab(source: str, options: ReadOptions, wanted: Sequence[str]) -> Tab
         elif value.size > 1:
             others.append(name)
     settings = {name: repr(float(value)) for name, value in named.items() if _is_real(value) and value.size == 1}
-    table = Table(source, options, columns, range(1, length + 1), {"format": "MATLAB"}, settings)
+    table = LogTable(source, options, columns, range(1, length + 1), {"format": "MATLAB"}, settings)
     if others and not asked:
         table.warnings.append(f"not shown, as they are not {length} real numbers long: {listing(others)}")
     return table

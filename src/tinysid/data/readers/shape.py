@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from tinysid.data.options import ReadOptions
-from tinysid.data.readers.cells import VALUES, Kind, Row, as_text, kind_of
+from tinysid.data.readers.cells import VALUES, CellKind, Row, as_text, kind_of
 from tinysid.data.readers.table import sampled
 
 
@@ -21,15 +21,15 @@ class Shape:
     def width(self) -> int:
         return max(self.values + self.words) + 1
 
-    def kinds(self, row: Row) -> list[Kind]:
-        return [kind_of(row[place], self.markers) if place < len(row) else Kind.EMPTY for place in self.values]
+    def kinds(self, row: Row) -> list[CellKind]:
+        return [kind_of(row[place], self.markers) if place < len(row) else CellKind.EMPTY for place in self.values]
 
     def is_data(self, row: Row) -> bool:
         """Whole, clean data, which a lone date or count in a preamble is not."""
         if len(row) <= self.usual[-1] or self.is_comment(row):
             return False
         kinds = self.kinds(row)
-        return Kind.TEXT not in kinds and 2 * sum(kind in VALUES for kind in kinds) > len(self.usual)
+        return CellKind.TEXT not in kinds and 2 * sum(kind in VALUES for kind in kinds) > len(self.usual)
 
     def is_damaged_data(self, row: Row) -> bool:
         """Data with holes or stray text, as opposed to a row that starts with a word, such as `Gain, 1, 2`."""
@@ -38,20 +38,20 @@ class Shape:
         kinds = self.kinds(row)
         values = sum(kind in VALUES for kind in kinds)
         markers = sum(bool(as_text(row[place]).strip("-*")) for place in self.usual)  # dashes are units or a rule
-        return values >= max(1, kinds.count(Kind.TEXT)) or (Kind.TEXT not in kinds and markers > 0)
+        return values >= max(1, kinds.count(CellKind.TEXT)) or (CellKind.TEXT not in kinds and markers > 0)
 
     def starts_with_word(self, row: Row) -> bool:
         first = row[0] if row and 0 not in self.words else ""
-        return kind_of(first, self.markers) is Kind.TEXT and not re.match(r"(.* )?[-+<>~]?\.?\d", as_text(first))
+        return kind_of(first, self.markers) is CellKind.TEXT and not re.match(r"(.* )?[-+<>~]?\.?\d", as_text(first))
 
     def is_comment(self, row: Row) -> bool:
         first = as_text(row[0]) if row and 0 not in self.words else ""
-        return first.startswith(("#", "%", "//")) and (first == "#" or kind_of(first) is Kind.TEXT)
+        return first.startswith(("#", "%", "//")) and (first == "#" or kind_of(first) is CellKind.TEXT)
 
     def is_header(self, row: Row) -> bool:
         """Different words over most of the values."""
         kinds = self.kinds(row)
-        return 2 * kinds.count(Kind.TEXT) > len(kinds) and len(set(row)) >= min(2, len(row))
+        return 2 * kinds.count(CellKind.TEXT) > len(kinds) and len(set(row)) >= min(2, len(row))
 
 
 def filled_width(row: Row) -> int:
@@ -70,7 +70,7 @@ def find_shape(rows: list[Row], options: ReadOptions) -> Shape | None:
     weights: Counter[tuple[int, ...]] = Counter()
     for row, places in zip(kinds, patterns, strict=True):
         if places:  # settings such as `Gain, 5` start with a word; rows of data seldom do, unless it is a label
-            weights[places] += len(places) * (1 if options.classify or Kind.TEXT in row[: places[0]] else 30)
+            weights[places] += len(places) * (1 if options.classify or CellKind.TEXT in row[: places[0]] else 30)
     if not weights:
         return None
     usual = weights.most_common(1)[0][0]
@@ -78,14 +78,14 @@ def find_shape(rows: list[Row], options: ReadOptions) -> Shape | None:
     body = [kinds[row] for row in range(at[0], len(kinds) if options.classify else at[-1] + 1) if patterns[row]]
     columns = [Counter(row[place] for row in body if place < len(row)) for place in range(max(map(len, body)))]
     # Settings may stand left of the data: in sparse columns, or beyond an empty one.
-    holes = [column[Kind.EMPTY] / len(body) for column in columns[: usual[0]]]
+    holes = [column[CellKind.EMPTY] / len(body) for column in columns[: usual[0]]]
     side = (
         usual[0] if holes and min(holes) > 0.5 else max((at for at, share in enumerate(holes) if share == 1), default=0)
     )
     words = [
         place
         for place, column in enumerate(columns)
-        if column[Kind.TEXT] > (0 if options.classify else len(body) / 2) and (place,) != usual and place >= side
+        if column[CellKind.TEXT] > (0 if options.classify else len(body) / 2) and (place,) != usual and place >= side
     ]
     usual = tuple(place for place in usual if place not in words) or usual
     values = [
@@ -95,7 +95,7 @@ def find_shape(rows: list[Row], options: ReadOptions) -> Shape | None:
         or (
             place >= side
             and place not in words
-            and column[Kind.NUMBER] > column[Kind.TEXT]
+            and column[CellKind.NUMBER] > column[CellKind.TEXT]
             and 2 * column.total() > len(body)
         )
     ]

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from tinysid.data.gaps import runs_of
 from tinysid.data.readers.block import Block
 from tinysid.data.readers.bulk import NO_VALUE, is_cut_short, parse_rows, stamp_type
-from tinysid.data.readers.cells import Cell, Kind, as_text, kind_of, to_numbers
-from tinysid.data.readers.table import Table, sampled
+from tinysid.data.readers.cells import Cell, CellKind, as_text, kind_of, to_numbers
+from tinysid.data.readers.table import LogTable, sampled
 
 
 class Sieve:
@@ -33,9 +32,10 @@ class Sieve:
         spans = zip(starts[:-1][odd].tolist(), starts[1:][odd].tolist(), strict=True)
         self.odd = [raw[first:stop].removesuffix(b"\n") for first, stop in spans]
         self.plain_numbers = np.flatnonzero(~odd) + 1
-        self.plain = b"".join(memoryview(raw)[first:stop] for first, stop in starts[runs_of(~odd)].tolist())
+        edges = starts[np.flatnonzero(np.diff(~odd, prepend=False, append=False))]
+        self.plain = b"".join(memoryview(raw)[first:stop] for first, stop in edges.reshape(-1, 2).tolist())
 
-    def merge(self, block: Block, cells: Sequence[Sequence[Cell]], lines: Sequence[int]) -> Table | None:
+    def merge(self, block: Block, cells: Sequence[Sequence[Cell]], lines: Sequence[int]) -> LogTable | None:
         """The plain rows, with those that `block` found among the odd lines. None if pandas cannot read them."""
         parsed = parse_rows(io.BytesIO(self.plain), self.detected, self.types, NO_VALUE, skipinitialspace=True)
         if parsed is None or len(parsed[0]) != len(self.plain_numbers) or any(map(is_cut_short, parsed)):
@@ -77,7 +77,7 @@ def _plain_row(head: Block, detected: dict[str, Any]) -> tuple[str, dict[int, An
     types: dict[int, Any] = {}
     for place in range(head.usual):
         texts = [text for row in rows if (text := as_text(row[place]))] if place in head.shape.values else []
-        stamps = [text for text in texts if kind_of(text) is Kind.STAMP]
+        stamps = [text for text in texts if kind_of(text) is CellKind.STAMP]
         if 2 * len(stamps) > len(texts):
             cell, types[place] = _spelling(stamps[0]), stamp_type(stamps, spare=12)
         elif 2 * sum(bool(re.fullmatch(f"{number}|{markers}", text)) for text in texts) > len(texts):

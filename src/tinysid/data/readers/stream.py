@@ -36,7 +36,9 @@ class Stream:
     def __init__(
         self, pipe: io.BufferedIOBase, inputs: Sequence[str], outputs: Sequence[str], options: ReadOptions, text: bool
     ) -> None:
-        for name in (option.name for option in fields(options) if getattr(options, option.name) != option.default):
+        for name in (
+            option.name for option in fields(options) if getattr(options, option.name) not in (option.default, {})
+        ):
             if name not in OPTIONS:
                 raise OptionError(f"--{name.replace('_', '-')} needs a whole file, so it does not go with a stream")
         self.options, self.text, self.malformed = options, text, 0

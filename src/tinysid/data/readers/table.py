@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from tinysid.arrays import Floats, Ints
-from tinysid.data.names import find_column, match_column
+from tinysid.data.names import find_column, match_column, refuse_other_unit
 from tinysid.data.options import ReadOptions
-from tinysid.data.readers.cells import Kind, Numbers, as_text, kind_of, to_number, to_numbers, vote_decimal
+from tinysid.data.readers.cells import CellKind, Numbers, as_text, kind_of, to_number, to_numbers, vote_decimal
 from tinysid.data.units import split_unit
 from tinysid.data.writing import unguard
 from tinysid.errors import DataError, TinysidError
@@ -28,6 +28,11 @@ _SENTINELS = (-999.0, -999.25, -999.9, -999.99, -9999.0, -99999.0, -7999.0, 9999
 def sampled(items: Any, count: int) -> Any:
     """About `count` items, from all over the sequence."""
     return items[:: max(1, len(items) // count) | 1]  # an odd stride sees both of two alternating kinds of row
+
+
+def date_texts(dates: Any) -> np.ndarray:
+    """A pandas index of dates, in ISO spelling."""
+    return np.where(dates.isna(), "", np.asarray(dates.astype(str), dtype=object))
 
 
 def check_width(source: str, count: int) -> None:
@@ -54,11 +59,11 @@ def opening(source: str, kind: str) -> Iterator[None]:
 class Column:
     number: int  # its place in the file, from 1
     heading: str  # as written; empty if the file gives none
-    cells: Any  # an array of numbers, or a sequence of cells
+    cells: Any  # an array of numbers, a pandas index of dates, or a sequence of cells
     unit: str | None = None
     name: str = ""
     strays: dict[int, str] = field(default_factory=dict)  # the text that an array of numbers could not hold
-    kind: Kind | None = None
+    kind: CellKind | None = None
     parsed: Numbers | None = None
 
     @property
@@ -69,9 +74,13 @@ class Column:
     def is_array(self) -> bool:
         return isinstance(self.cells, np.ndarray) and self.cells.dtype == np.float64
 
+    @property
+    def is_dates(self) -> bool:
+        return hasattr(self.cells, "tz")
+
 
 @dataclass
-class Table:
+class LogTable:
     source: str
     options: ReadOptions
     columns: list[Column]
@@ -81,6 +90,7 @@ class Table:
     skipped: dict[str, list[int]] = field(default_factory=dict)  # the lines that are not data, by reason
     bare_rows: list[int] = field(default_factory=list)  # rows of nothing but separators
     warnings: list[str] = field(default_factory=list)
+    row_word: str = "line"  # what `lines` count
 
     def __post_init__(self) -> None:
         if not len(self.lines) or not self.columns:
@@ -90,6 +100,18 @@ class Table:
         uses = Counter(name for name, _ in parts)
         for column, (name, unit) in zip(self.columns, parts, strict=True):
             column.name, column.unit = name if uses[name] == 1 else column.title, column.unit or unit
+
+    def declare_units(self) -> None:
+        """Put the user's units in place of the log's."""
+        for name, unit in self.options.units.items():
+            column = self.find(str(name))
+            assert column is not None
+            if column.heading and split_unit(column.heading)[1]:
+                column.heading = f"{split_unit(column.heading)[0]} [{unit}]"
+            column.unit = unit
+
+    def where(self, row: int) -> str:
+        return f"{self.row_word} {self.lines[row]}"
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -109,22 +131,40 @@ class Table:
         place = (find_column if optional else match_column)(wanted, titles, self.source)
         return None if place is None else self.columns[place]
 
-    def kind(self, column: Column) -> Kind:
+    def find_signals(self, names: Sequence[str], optional: Sequence[str] = ()) -> list[Column | None]:
+        """A different column for each name. Those that are `optional` may be absent."""
+        columns = [self.find(name, optional=True) for name in names]
+        others = [column.title for column in self.columns if column not in columns]
+        for name, column in zip(names, columns, strict=True):
+            if column is None:
+                refuse_other_unit(name, others, self.source)
+                self.find(name, name in optional)
+            elif columns.count(column) > 1:
+                raise DataError(
+                    f"{self.source}: the column {column.name!r} is given twice; name each input and output once"
+                )
+        return columns
+
+    def kind(self, column: Column) -> CellKind:
         """What most of the column's cells hold."""
         column.kind = column.kind or self._find_kind(column)
         return column.kind
 
-    def _find_kind(self, column: Column) -> Kind:
+    def _find_kind(self, column: Column) -> CellKind:
         if column.is_array:
-            return Kind.NUMBER
+            return CellKind.NUMBER
+        if column.is_dates:
+            return CellKind.STAMP
         for cells in (sampled(column.cells, 50), column.cells):
             kinds = Counter(kind_of(cell, self.options.markers) for cell in cells if cell != "")
-            del kinds[Kind.EMPTY], kinds[Kind.MISSING]
+            del kinds[CellKind.EMPTY], kinds[CellKind.MISSING]
             if kinds:
                 return kinds.most_common(1)[0][0]
-        return Kind.EMPTY
+        return CellKind.EMPTY
 
     def parse(self, column: Column) -> Numbers:
+        if column.is_dates:
+            raise DataError(f"{self.source}: column {column.name!r} holds dates, so it cannot be an input or output")
         if column.parsed is None:
             if column.is_array:
                 parsed = Numbers(column.cells, column.strays)
@@ -150,11 +190,12 @@ class Table:
             # Text with digits in it may be values in a notation that is not known, so less of it is let through.
             garbled = [row for row, text in strays.items() if re.search(r"\d", text)]
             row = min(garbled or strays)
-            example = f"such as {strays[row][:40]!r} on line {self.lines[row]}"
+            example = f"such as {strays[row][:40]!r} on {self.where(row)}"
             if len(strays) > np.count_nonzero(~np.isnan(values)) or len(garbled) > max(2, len(values) // 20):
                 raise DataError(
-                    f"{self.source}: column {column.name!r} holds text, {example}. If that stands for a missing value, "
-                    "name it with --missing; for class labels, add --classify; for another decimal mark, --decimal"
+                    f"{self.source} must hold numbers in column {column.name!r}, but that holds text, {example}. "
+                    "If it stands for a missing value, name it with --missing; for class labels, add --classify; "
+                    "for another decimal mark, --decimal"
                 )
             self.warnings.append(
                 f"{column.name!r} has text in {counted(len(strays), 'cell')}, {example}; read as missing"
@@ -174,6 +215,8 @@ class Table:
     def texts(self, column: Column) -> np.ndarray:
         if isinstance(column.cells, np.ndarray) and column.cells.dtype.kind == "S":
             return column.cells
+        if column.is_dates:
+            return date_texts(column.cells)
         return np.array([*map(as_text, column.cells)], dtype=object)
 
     def labels(self, column: Column) -> list[str | None]:
@@ -184,7 +227,7 @@ class Table:
         def label(cell: Any) -> str | None:
             return None if (text := as_text(cell)).casefold() in absent else unguard(text)
 
-        return list(map(label, column.cells))
+        return list(map(label, self.texts(column) if column.is_dates else column.cells))
 
     def drop_bare_rows(self) -> Ints:
         """Take out the rows of nothing but separators, and return the places of the others."""

@@ -12,11 +12,11 @@ from typing import Any
 from tinysid.data.options import ReadOptions
 from tinysid.data.readers.block import Block
 from tinysid.data.readers.bulk import read_bulk
-from tinysid.data.readers.cells import VALUES, Cell, Kind, Row, kind_of, vote_decimal
+from tinysid.data.readers.cells import VALUES, Cell, CellKind, Row, kind_of, vote_decimal
 from tinysid.data.readers.decoding import to_utf8
-from tinysid.data.readers.layout import HEAD_ROWS, Layout, find_layout
+from tinysid.data.readers.layout import HEAD_ROWS, LogLayout, find_layout
 from tinysid.data.readers.sifting import Sieve
-from tinysid.data.readers.table import Table, check_width, sampled
+from tinysid.data.readers.table import LogTable, check_width, sampled
 from tinysid.errors import DataError
 
 MAX_LINE_BYTES = 1_000_000
@@ -25,7 +25,7 @@ SEPARATORS = "\t;|, "  # the likelier first, where two fit: commas and spaces al
 _WORD = re.compile(r'"([^"]*)"|([^ \t]+)')
 
 
-def read_large_text(start: bytes, source: str, options: ReadOptions) -> Table | None:
+def read_large_text(start: bytes, source: str, options: ReadOptions) -> LogTable | None:
     """A file of regular rows, given its first bytes; None if it needs `read_text`."""
     with suppress(DataError):
         if b"\0" not in start and start.count(b"\r", 0, -1) == start.count(b"\r\n") and not options.classify:
@@ -52,7 +52,7 @@ def _read_head(raw: bytes, encoding: str, source: str, options: ReadOptions, mos
     return Block(source, options, layout, rows, lines), detected
 
 
-def read_text(raw: bytes, source: str, options: ReadOptions, large: bool) -> Table:
+def read_text(raw: bytes, source: str, options: ReadOptions, large: bool) -> LogTable:
     raw, encoding = to_utf8(raw, source, options.encoding)
     head, detected = _read_head(raw, encoding, source, options, HEAD_ROWS)
     separator, cut = detected["separator"], not raw.endswith(b"\n")
@@ -167,13 +167,13 @@ def _join_spaced_names(rows: list[Row], texts: list[str]) -> None:
                     break
 
 
-def _find_decimal(rows: list[Row], layout: Layout, separator: str, source: str) -> str:
+def _find_decimal(rows: list[Row], layout: LogLayout, separator: str, source: str) -> str:
     for sample in (sampled(rows, max(1, 200 // len(layout.shape.values))), rows):
         cells = [str(row[place]) for row in sample for place in layout.shape.values if place < len(row)]
         if mark := vote_decimal(cells):
             return mark
-    doubtful = next((cell for cell in cells if "," in cell and kind_of(cell) is Kind.NUMBER), None)
-    if doubtful and (separator != ";" or any("." in cell and kind_of(cell) is Kind.NUMBER for cell in cells)):
+    doubtful = next((cell for cell in cells if "," in cell and kind_of(cell) is CellKind.NUMBER), None)
+    if doubtful and (separator != ";" or any("." in cell and kind_of(cell) is CellKind.NUMBER for cell in cells)):
         raise DataError(
             f"{source}: the comma in {doubtful} may mark decimals or thousands. Add --decimal , or --decimal ."
         )

@@ -4,14 +4,16 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import takewhile
+from typing import Any
 
 import numpy as np
 
 from tinysid.arrays import Floats
 from tinysid.data.names import fold
-from tinysid.data.readers.cells import Kind, as_text, to_number, vote_decimal
-from tinysid.data.readers.table import Column, Table, sampled
-from tinysid.data.timebase.stamps import DAY, stamp_parts, to_seconds
+from tinysid.data.readers.cells import CellKind, as_text, to_number, vote_decimal
+from tinysid.data.readers.dates import stamp_parts
+from tinysid.data.readers.table import Column, LogTable, sampled
+from tinysid.data.timebase.stamps import DAY, to_seconds
 from tinysid.data.units import SECONDS, split_unit
 from tinysid.errors import DataError, OptionError
 
@@ -33,7 +35,7 @@ _HERTZ = {"": 1, "hz": 1, "khz": 1e3, "mhz": 1e6, "sps": 1, "s/s": 1, "sa/s": 1,
 @dataclass
 class Clock:
     columns: list[Column]  # one, a date and a time of day, or a year, a month and so on
-    cells: np.ndarray  # the stamps as the file has them: numbers, or text
+    cells: Any  # the stamps as the log has them: an array of numbers or text, or a pandas index of dates
     seconds: Floats  # from some origin; NaN where a stamp is missing
     reading: str  # how the stamps were understood
     warnings: list[str] = field(default_factory=list)
@@ -43,7 +45,7 @@ class Clock:
         return " ".join(column.heading for column in self.columns if column.heading) or "time"
 
 
-def find_clock(table: Table, signals: Collection[Column]) -> Clock | None:
+def find_clock(table: LogTable, signals: Collection[Column]) -> Clock | None:
     """The column that the user names, or else the one that best tells the rows apart and is no signal."""
     wanted = table.options.time
     if wanted is not None:
@@ -57,7 +59,11 @@ def find_clock(table: Table, signals: Collection[Column]) -> Clock | None:
         forward, backward = np.mean(steps > 0) if len(steps) else 1, np.mean(steps < 0) if len(steps) else 0
         share = float(max(forward, backward))
         # A time that goes up and down, as a cycle time does, is a signal, unless it is a shuffled log's only stamp.
-        if min(forward, backward) > 0.2 and table.kind(columns[0]) is Kind.NUMBER and not _is_shuffled(clock.seconds):
+        if (
+            min(forward, backward) > 0.2
+            and table.kind(columns[0]) is CellKind.NUMBER
+            and not _is_shuffled(clock.seconds)
+        ):
             continue
         if share > best_share + 0.05 or (
             best is None and np.fmax.reduce(clock.seconds) > np.fmin.reduce(clock.seconds)
@@ -73,7 +79,7 @@ def _is_shuffled(seconds: Floats) -> bool:
     return bool(np.mean(np.abs(steps - np.median(steps)) < 0.25 * np.median(steps)) > 0.8)
 
 
-def _named_clock(table: Table, wanted: str, signals: Collection[Column]) -> Clock:
+def _named_clock(table: LogTable, wanted: str, signals: Collection[Column]) -> Clock:
     names = [wanted] if table.find(wanted, optional=True) else wanted.split("+")
     columns = [column for name in names if (column := table.find(name))]
     if any(column in signals for column in columns):
@@ -81,15 +87,15 @@ def _named_clock(table: Table, wanted: str, signals: Collection[Column]) -> Cloc
     clock = _read_clock(table, columns)
     if np.isnan(clock.seconds).mean() > 0.5:
         raise DataError(
-            f"{table.source}: cannot read {as_text(columns[0].cells[0])!r} in column {wanted!r} as a time. "
+            f"{table.source}: cannot read {as_text(table.texts(columns[0])[0])!r} in column {wanted!r} as a time. "
             "Describe it with --time-format, such as '%d.%m.%Y %H:%M:%S'"
         )
     return clock
 
 
-def _candidates(table: Table, free: list[Column]) -> Iterator[tuple[list[Column], bool]]:
+def _candidates(table: LogTable, free: list[Column]) -> Iterator[tuple[list[Column], bool]]:
     """Columns that may be time, the likeliest first, and whether their name or content leaves no doubt."""
-    stamped = {column: _parts(column) for column in free if table.kind(column) is Kind.STAMP}
+    stamped = {column: _parts(column) for column in free if table.kind(column) is CellKind.STAMP}
     named = {fold(column.name).removesuffix("s"): column for column in free}
     if len(fields := [named[name] for name in takewhile(named.__contains__, _FIELDS)]) >= 3:
         yield fields, True
@@ -107,14 +113,16 @@ def _candidates(table: Table, free: list[Column]) -> Iterator[tuple[list[Column]
             unnamed_first = not column.heading and column is table.columns[0]
             if unit or unnamed_first or (_LIKELY_NAME.fullmatch(name) and not column.unit):
                 likely.append(column)
-        elif (kind := table.kind(column)) is Kind.NUMBER or (kind is Kind.TEXT and table.options.time_format):
+        elif (kind := table.kind(column)) is CellKind.NUMBER or (kind is CellKind.TEXT and table.options.time_format):
             yield [column], True
-        elif kind is Kind.TEXT:
+        elif kind is CellKind.TEXT:
             table.warnings.append(f"{column.name!r} was not understood as time; --time-format describes it")
-    yield from (([column], False) for column in likely if table.kind(column) is Kind.NUMBER)
+    yield from (([column], False) for column in likely if table.kind(column) is CellKind.NUMBER)
 
 
 def _parts(column: Column) -> tuple[bool, bool]:
+    if column.is_dates:
+        return True, bool((column.cells.normalize() != column.cells)[column.cells.notna()].any())
     parts = [stamp_parts(as_text(cell)) for cell in sampled(column.cells, 20)]
     return any(date for date, _ in parts), any(clock for _, clock in parts)
 
@@ -134,7 +142,7 @@ def _name_and_unit(column: Column) -> tuple[str, str | None]:
     return name, None
 
 
-def _runs_like_time(table: Table, column: Column) -> bool:
+def _runs_like_time(table: LogTable, column: Column) -> bool:
     """A doubtful column is time only if it rises, and evenly unless its name or its size speaks for it."""
     values = table.parse(column).values[:5000]
     steps = np.diff(values[~np.isnan(values)])
@@ -151,9 +159,12 @@ def _runs_like_time(table: Table, column: Column) -> bool:
     )
 
 
-def _read_clock(table: Table, columns: list[Column]) -> Clock:
+def _read_clock(table: LogTable, columns: list[Column]) -> Clock:
     options, where = table.options, f"{table.source}, column {columns[0].name!r}"
-    numeric = len(columns) == 1 and table.kind(columns[0]) is Kind.NUMBER
+    if len(columns) == 1 and columns[0].is_dates:
+        dates = columns[0].cells
+        return Clock(columns, dates, (dates - dates.min()).to_numpy() / np.timedelta64(1, "s"), "date and time")
+    numeric = len(columns) == 1 and table.kind(columns[0]) is CellKind.NUMBER
     cells = table.parse(columns[0]).values if numeric else _stamp_texts(table, columns)
     texts = cells
     if numeric and options.time_format:
@@ -169,7 +180,7 @@ def _read_clock(table: Table, columns: list[Column]) -> Clock:
     return Clock(columns, cells, to_seconds(texts, options, where, notes.append), "date and time", notes)
 
 
-def _stamp_texts(table: Table, columns: list[Column]) -> np.ndarray:
+def _stamp_texts(table: LogTable, columns: list[Column]) -> np.ndarray:
     texts = [table.texts(column) for column in columns]
     if len(texts) == 1:
         return texts[0]
@@ -220,7 +231,7 @@ def _find_unit(values: Floats, stated: str | None, column: Column) -> tuple[floa
     return 1.0, "seconds", bool(column.unit or (days and step <= 1) or (whole and step >= 10 and "stamp" in name))
 
 
-def stated_sample_time(table: Table) -> tuple[float, str] | None:
+def stated_sample_time(table: LogTable) -> tuple[float, str] | None:
     """A sample time or rate among the file's settings, and the setting's name."""
     for key, text in table.settings.items():
         name, unit = split_unit(key.rstrip(":= "))

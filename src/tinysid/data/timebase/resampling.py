@@ -6,40 +6,44 @@ from itertools import pairwise
 import numpy as np
 
 from tinysid.arrays import Floats
-from tinysid.data.record import Record
 from tinysid.data.timebase.timing import Timing
 
 
-def onto_grid(whole: Record, timing: Timing, asked: bool) -> tuple[list[Record], Floats | None]:
-    """The records on an even grid, and each row's place in them."""
-    step, target = timing.step, whole.sample_time
-    bounds = list(pairwise([*timing.starts, len(whole)]))
+def onto_grid(
+    u: Floats, y: Floats, timing: Timing, target: float | None, *, asked: bool, labels: bool
+) -> tuple[list[tuple[Floats, Floats]], Floats | None]:
+    """Each run's inputs and outputs at the sample time `target`, and each row's place among them, end to end.
+
+    The places are None if the rows are the samples. Unless resampling was `asked` for, an even log keeps its own grid.
+    """
+    step, inputs = timing.step, u.shape[1]
+    bounds = list(pairwise([*timing.starts, len(y)]))
     regrid = bool(step and target and (not timing.even or (asked and abs(target / step - 1) > 1e-6)))
     if timing.order is None and timing.times is None and not regrid:
-        return [whole[start:end] for start, end in bounds], None
-    order = np.arange(len(whole)) if timing.order is None else timing.order
-    values, inputs = np.hstack([whole.u, whole.y])[order], len(whole.inputs)
+        return [(u[start:end], y[start:end]) for start, end in bounds], None
     assert step is not None and target is not None
-    times = step * np.arange(len(whole)) if timing.times is None else timing.times
-    records, places, offset = [], np.empty(len(whole)), 0
+    order = np.arange(len(y)) if timing.order is None else timing.order
+    values = np.hstack([u, y])[order]
+    times = step * np.arange(len(y)) if timing.times is None else timing.times
+    runs = []
+    places = np.empty(len(y))
+    offset = 0
     for start, end in bounds:
         since = times[start:end] - times[start]
         at, samples = _merge_repeats(since, values[start:end])
         if regrid:
-            labelled = [place == inputs and whole.labels is not None for place in range(samples.shape[1])]
-            samples = np.column_stack(
-                [
-                    _resample(at, column, step, target, labels)
-                    for column, labels in zip(samples.T, labelled, strict=True)
-                ]
-            )
+            columns = [
+                _resample(at, column, step, target, labels and place == inputs)
+                for place, column in enumerate(samples.T)
+            ]
+            samples = np.column_stack(columns)
         else:
             samples = _fill_dropouts(at, samples, step, inputs)
         within = np.round(since / (target if regrid else step), 6)
         places[order[start:end]] = offset + within.clip(0, len(samples) - 1)
         offset += len(samples)
-        records.append(whole.with_values(samples[:, :inputs].copy(), samples[:, inputs:].copy()))
-    return records, places
+        runs.append((samples[:, :inputs].copy(), samples[:, inputs:].copy()))
+    return runs, places
 
 
 def _merge_repeats(times: Floats, values: Floats) -> tuple[Floats, Floats]:

@@ -10,47 +10,11 @@ import numpy as np
 
 from tinysid.arrays import Floats, Ints
 from tinysid.data.options import ReadOptions
+from tinysid.data.readers.dates import MONTHS, STAMP, match_stamp
 from tinysid.errors import DataError
 
 DAY = 86400.0
 _BLOCK = 2**15  # stamps that fit in the processor's cache
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
-_DATE = (
-    r"\d{4}[-/.年]\d\d?[-/.月]\d\d?日?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)|\d{4}[-/]\d\d|\d{8}(?=[T _-]\d\d:)"
-    rf"|\d\d?[-/ .]*{_MONTH}[-/ ,]*(?:\d{{4}}|\d\d)|{_MONTH}[-/ ]\d\d?,?[-/ ]\d{{4}}|\d{{4}}[-/ ]{_MONTH}[-/ ]\d\d?"
-)
-_STAMP = re.compile(
-    rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<date>{_DATE})?(?(date)(?:[T ,_:-]+|$))"
-    r"(?:(?:(?P<days>\d+)(?: days?,? |\.(?=\d\d:\d\d:)))?(?P<first>\d+):(?P<second>[0-5]?\d)(?::(?P<third>[0-6]?\d))?"
-    r"(?:[.,:](?P<fraction>\d+))?\s*(?:(?P<half>[ap])\.?m\.?)?"
-    r"\s*(?P<zone>Z|[A-Z]{3,4})?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?",
-    re.IGNORECASE,
-)
-_RESPELLINGS = (
-    (re.compile(r"^(?:\w{3} )?([A-Za-z]{3}) +(\d\d?) (\d\d:\d\d:\d\d\S*) (\d{4})$"), r"\2 \1 \4 \3"),  # C's ctime
-    (re.compile(r"^(\d{4})-?(\d\d)-?(\d\d)[T _-](\d\d)[-._]?(\d\d)[-._]?(\d\d)(\.\d+)?Z?$"), r"\1-\2-\3 \4:\5:\6\7"),
-)
-
-
-def _match(text: str) -> re.Match[str] | None:
-    if not 3 < len(text) < 60:
-        return None
-    if not (found := _STAMP.fullmatch(text)):
-        for pattern, spelling in _RESPELLINGS:
-            text = pattern.sub(spelling, text)
-        found = _STAMP.fullmatch(text)
-    return found if found and (found["date"] or found["first"]) else None
-
-
-def is_stamp(text: str) -> bool:
-    return _match(text) is not None
-
-
-def stamp_parts(text: str) -> tuple[bool, bool]:
-    """Whether the text has a date, and whether it has a time of day."""
-    found = _match(text)
-    return (bool(found["date"]), bool(found["first"])) if found else (False, False)
 
 
 def to_seconds(stamps: np.ndarray, options: ReadOptions, where: str, warn: Callable[[str], None]) -> Floats:
@@ -71,7 +35,7 @@ def _by_hour(stamps: np.ndarray, spelling: str | None) -> tuple[np.ndarray, Ints
         return stamps, 1, 0
     places: dict[int, int] = {}  # where the minutes may start, and the most decimals seen with them
     for text in (stamp.decode("latin-1") for stamp in stamps[:: len(stamps) // 100 | 1]):
-        if (found := _STAMP.fullmatch(text)) and found["third"] and found.end("third") - found.start("second") == 5:
+        if (found := STAMP.fullmatch(text)) and found["third"] and found.end("third") - found.start("second") == 5:
             at = found.start("second")
             places[at] = max(places.get(at, 0), len(found["fraction"] or ""))
     hours, firsts, within = [], [], np.zeros(len(stamps))
@@ -112,7 +76,7 @@ def _convert(stamps: np.ndarray, options: ReadOptions, where: str, warn: Callabl
     texts = [text.decode(errors="replace") if isinstance(text, bytes) else text for text in stamps.tolist()]
     if options.time_format:
         return _by_format(texts, options.time_format), DAY
-    found = [_match(text.strip()) for text in texts]
+    found = [match_stamp(text.strip()) for text in texts]
     dates = list(dict.fromkeys(match["date"] for match in found if match and match["date"]))
     if dates:
         days = _read_dates(dates, options.day_first, where, warn)
@@ -203,9 +167,9 @@ def _day_numbers(dates: list[str], order: str) -> dict[str, int]:
     for date in dates:
         numbers = [date[:4], date[4:6], date[6:]] if date.isdigit() else re.findall(r"\d+", date)
         fields = dict(zip("ymd" if len(numbers[0]) == 4 else order, map(int, [*numbers, "1"]), strict=False))
-        if name := re.search(_MONTH, date, re.IGNORECASE):
+        if name := re.search("|".join(MONTHS), date, re.IGNORECASE):
             day, year = map(int, numbers[::-1] if len(numbers[0]) == 4 else numbers)
-            fields = {"y": year, "m": _MONTHS.index(name[0][:3].lower()) + 1, "d": day}
+            fields = {"y": year, "m": MONTHS.index(name[0][:3].lower()) + 1, "d": day}
         year = fields["y"] if fields["y"] > 99 else (fields["y"] + 31) % 100 + 1969
         with suppress(ValueError):
             days[date] = datetime(year, fields["m"], fields["d"]).toordinal()

@@ -1,16 +1,20 @@
 """What a log's stamps say: its sample time, its order, and its unbroken runs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from tinysid.arrays import Floats, Ints
-from tinysid.data.gaps import LONGEST_BRIDGE
+from tinysid.arrays import Bools, Floats, Ints
 from tinysid.data.readers.table import sampled
+from tinysid.errors import DataError, OptionError
 from tinysid.wording import counted
 
+LONGEST_BRIDGE = 5  # rows of missing input that are interpolated; a longer gap splits the record
 JITTER = 0.25  # of a step: how far a stamp may stray and still count as on time
+SAME_STEP = 0.02  # sample times this close are one: a logger's clock differs so much from run to run
+UNEVEN_SAME_STEP = 0.5  # the same for an uneven log, which is resampled in any case
+MAX_SAMPLES = 50_000_000  # after resampling
 MAX_UNEVEN_STEP = 10  # usual steps; a longer one splits an uneven log
 
 
@@ -21,25 +25,53 @@ class Timing:
     order: Ints | None = None  # the rows in order of time; None if they already are
     times: Floats | None = None  # of the ordered rows; None if each is one step after the last
     even: bool = True  # every time is on its run's grid, though a sample may be absent or come twice
-    gaps: list[tuple[int, float]] = field(default_factory=list)  # the line after each split, and the jump in seconds
+    jumps: list[float] = field(default_factory=list)  # from the end of each run to the start of the next, in seconds
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def first_rows(self) -> list[int]:
+        """The log's row at which each run begins."""
+        return self.starts if self.order is None else self.order[self.starts].tolist()
+
+    def choose_step(
+        self, rows: int, asked: float | None, needed: float | None, source: str, owner: str
+    ) -> float | None:
+        """The records' sample time, given the one `asked` for with --resample and the one that `owner` needs."""
+        if asked and self.step is None:
+            raise OptionError(f"{source} has no time column, so --resample needs --sample-time as well")
+        chosen = asked or self.step
+        if needed and chosen and abs(chosen / needed - 1) > (SAME_STEP if asked or self.even else UNEVEN_SAME_STEP):
+            subject = "--resample asks for" if asked else f"{source} has"
+            raise DataError(
+                f"{subject} a sample time of {chosen:.6g} s, but {owner} has {needed:.6g} s. "
+                f"Add --resample {needed:.9g} to resample the log, or --sample-time {needed:.9g} if its stamps are "
+                "wrong. In Python these are keywords of tinysid.read, which also takes a data frame"
+            )
+        chosen = needed or chosen
+        if chosen and self.step and rows * self.step / chosen > MAX_SAMPLES:
+            raise OptionError(f"Resampling {source} to {chosen:g} s would give over {MAX_SAMPLES:,} samples")
+        if not self.even and not asked:
+            self.warnings.append(
+                f"the stamps are uneven, so the log was resampled to {chosen:.6g} s; --resample sets that"
+            )
+        return chosen
 
 
 def find_timing(
-    seconds: Floats, lines: Sequence[int] | Ints, max_gap: float | None, are_repeats: Callable[[Ints], bool]
+    seconds: Floats, signals: Callable[[], Iterable[Floats]], where: Callable[[int], str], max_gap: float | None = None
 ) -> Timing:
-    """`are_repeats(rows)` says whether these rows add nothing that conflicts with the row before each."""
+    """`signals()` gives the log's columns, which are needed only if stamps repeat. `where(row)` names a row."""
     steps = np.diff(seconds)
     low, high = (steps.min(), steps.max()) if len(steps) else (0, 0)
     if low > 0 and high - low < 1e-3 * low and high <= (max_gap or np.inf):  # the usual case, in few passes
         return Timing(_round_step((seconds[-1] - seconds[0]) / len(steps), 2 * (high - low) / len(steps)), [0])
     timing = Timing(None, [0])
-    if not np.fmax.reduce(seconds) > np.fmin.reduce(seconds):
+    if not len(steps) or not np.fmax.reduce(seconds) > np.fmin.reduce(seconds):
         return timing
 
     def report(rows: Ints, noun: str, text: str) -> None:
         if len(rows):
-            timing.warnings.append(f"{counted(len(rows), noun)} {text} (first at line {lines[rows[0]]})")
+            timing.warnings.append(f"{counted(len(rows), noun)} {text} (first at {where(rows[0])})")
 
     report(np.flatnonzero(np.isnan(seconds)), "row", "with no readable stamp took a time between the neighbours'")
     times = _fill(seconds)
@@ -57,14 +89,14 @@ def find_timing(
     )
     order, times = order[sorting], times[sorting]
     same = np.flatnonzero(np.diff(times) == 0) + 1
-    if len(same) > len(times) / 10 and not are_repeats(np.maximum(order[same], order[same - 1])):
+    if len(same) > len(times) / 10 and _conflicts(signals(), order[same], order[same - 1]).mean() >= 0.02:
         times = _spread_coarse(times, restarts)
         timing.warnings.append("the stamps are coarser than the sampling, so rows that share one were spaced evenly")
     _find_runs(timing, times, restarts, max_gap)
     timing.order = None if (np.diff(order) == 1).all() else order
-    timing.gaps = [(int(lines[order[start]]), float(times[start] - times[start - 1])) for start in timing.starts[1:]]
-    after = order[timing.starts[1:]]
-    jumps = np.array([jump for _, jump in timing.gaps])
+    starts = np.array(timing.starts[1:], dtype=np.int64)
+    after, jumps = order[starts], times[starts] - times[starts - 1]
+    timing.jumps = jumps.tolist()
     report(after[jumps > 0], "gap", f"in time, of up to {jumps.max(initial=0):.6g} s, split the log")
     report(after[jumps <= 0], "jump", "back in time split the log")
     if timing.times is not None and timing.step:
@@ -74,6 +106,14 @@ def find_timing(
         if timing.even:
             report(inner[moves > 1.5], "short dropout", "filled: inputs are interpolated and outputs missing")
     return timing
+
+
+def _conflicts(signals: Iterable[Floats], rows: Ints, others: Ints) -> Bools:
+    """Which of `rows` differ from their partner among `others`, in a value that both have."""
+    conflicts = np.zeros(len(rows), dtype=bool)
+    for values in signals:
+        conflicts |= np.abs(values[rows] - values[others]) > 0
+    return conflicts
 
 
 def _usual_step(times: Floats) -> float:

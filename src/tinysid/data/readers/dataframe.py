@@ -1,0 +1,73 @@
+"""A data frame of any library, as a table of cells like a file's."""
+
+from typing import Any
+
+import numpy as np
+
+from tinysid.data.options import ReadOptions
+from tinysid.data.readers.cells import as_cell
+from tinysid.data.readers.table import Column, LogTable
+from tinysid.errors import DataError
+
+
+def as_frame(values: Any) -> Any | None:
+    """A Narwhals frame from a frame, a series or a dict of columns; None for arrays, lists and all else."""
+    if values is None or isinstance(values, np.ndarray | list | tuple | float | int):
+        return None
+    import narwhals as nw
+
+    try:
+        if isinstance(values, dict):
+            import pandas as pd
+
+            values = pd.DataFrame(values)
+        frame = nw.from_native(values, allow_series=True, pass_through=True)
+    except ValueError as error:  # two columns of one name, or columns of two lengths
+        raise DataError(f"The data frame cannot be used: {' '.join(str(error).split())}") from error
+    if isinstance(frame, nw.Series):
+        return frame.to_frame()
+    if isinstance(frame, nw.LazyFrame):
+        return frame.collect()
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def read_frame(frame: Any, source: str, options: ReadOptions) -> LogTable:
+    """The columns of a Narwhals frame, and after them those of its index, unless that only numbers the rows."""
+    import narwhals as nw
+
+    named = [(series.name, series) for series in frame.iter_columns()]
+    index = nw.maybe_get_index(frame)
+    for level in range(getattr(index, "nlevels", 0)):
+        labels = index.get_level_values(level)  # type: ignore[union-attr]
+        if labels.name is not None or labels.dtype.kind not in "iuf":
+            name = "" if labels.name in frame.columns else labels.name
+            named.append((name, nw.from_native(labels.to_series(), series_only=True)))
+    columns = [
+        as_column(number, name if isinstance(name, str) else "", series, options)
+        for number, (name, series) in enumerate(named, 1)
+    ]
+    return LogTable(source, options, columns, range(len(frame)), {"format": "data frame"}, row_word="row")
+
+
+def as_column(number: int, heading: str, series: Any, options: ReadOptions) -> Column:
+    """A Narwhals series as an array of numbers, an index of dates, or else a list of cells."""
+    import narwhals as nw
+
+    kind = series.dtype
+    if kind.is_numeric() or (kind == nw.Boolean and not options.classify):
+        return Column(number, heading, np.asarray(series.cast(nw.Float64).to_numpy(), dtype=np.float64))
+    if kind == nw.Duration:
+        return Column(number, heading or "time", series.to_numpy() / np.timedelta64(1, "s"), "s")
+    if kind == nw.Datetime:
+        import pandas as pd
+
+        moments = pd.DatetimeIndex(
+            series.dt.convert_time_zone("UTC").to_numpy() if kind.time_zone else series.to_numpy()
+        )
+        if kind.time_zone:
+            moments = moments.tz_localize("UTC").tz_convert(kind.time_zone)
+        return Column(number, heading, moments)
+    if str(getattr(series.to_native(), "dtype", "")).startswith("period"):  # Narwhals has no such type
+        return Column(number, heading, series.to_native().array.to_timestamp())
+    cells = zip(series.to_list(), series.is_null().to_list(), strict=True)
+    return Column(number, heading, ["" if absent else as_cell(cell) for cell, absent in cells])
