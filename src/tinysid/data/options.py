@@ -51,6 +51,12 @@ class ReadOptions:
                 raise OptionError(
                     f"--time-zone must be a name such as Europe/Berlin, America/Chicago or UTC, not {self.time_zone!r}"
                 ) from None
+        try:
+            "a".encode(self.encoding or "ascii")
+        except LookupError:
+            raise OptionError(
+                f"--encoding {self.encoding} is not known; try utf-8, cp1250, cp1252, gbk or shift_jis"
+            ) from None
         if not isinstance(self.units, Mapping):
             raise OptionError(f"units must be a dict such as {{'Pressure': 'bar'}}, not {self.units!r}")
         if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):

@@ -2,27 +2,27 @@
 
 import re
 
-from tinysid.errors import DataError, OptionError
+from tinysid.errors import DataError
 
 # A log has too few letters to tell more code pages apart: with others on offer, `°C` is taken for Chinese.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "latin_1"]
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 
 
-def to_utf8(raw: bytes, source: str, encoding: str | None) -> tuple[bytes, str]:
-    """The text, and the encoding that it had."""
+def find_encoding(raw: bytes) -> str | None:
     from charset_normalizer import from_bytes
 
+    match = from_bytes(raw, threshold=10, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    return None if match is None else match.encoding.replace("_", "-")
+
+
+def to_utf8(raw: bytes, source: str, encoding: str | None) -> tuple[bytes, str]:
+    """The text, and the encoding that it had."""
     binary = DataError(f"{source} is a binary file, or needs --encoding. Save it as CSV, a workbook or Parquet")
-    if encoding is None:
-        match = from_bytes(raw, threshold=10, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-        if match is None:
-            raise binary
-        encoding = match.encoding.replace("_", "-")
+    if not (encoding := encoding or find_encoding(raw)):
+        raise binary
     try:
         text = raw.decode(encoding)
-    except LookupError:
-        raise OptionError(f"--encoding {encoding} is not known; try utf-8, cp1250, cp1252, gbk or shift_jis") from None
     except UnicodeError:
         raise DataError(f"{source} is truncated, or not {encoding} text; give its --encoding") from None
     text = text.removeprefix("\ufeff").rstrip("\0\x1a")  # a power cut leaves zeros at the end, and DOS a Ctrl-Z

@@ -15,6 +15,7 @@ from tinysid.wording import counted
 
 HEAD_ROWS = 5000  # the data must start within these
 _TIME_WORD = re.compile(r"(?i)time|date|zeit|^t$|^x[-_ ](axis|value)")
+_COMMENT_SIGN = re.compile(r"^(#+ ?|% |// ?)(?=\w)(?!of )")
 _NAMES_WORD = re.compile(r"(?i)(trace|channel|signal|column|tag)?[ _]?names?")
 
 
@@ -74,7 +75,7 @@ def _heading_cells(row: Row, shape: Shape, spaced: bool) -> list[str]:
     if cells and spaced and len(cells) > shape.width and not cells[0].strip("#%/;"):
         del cells[0]
     elif cells:
-        cells[0] = re.sub(r"^(#+ ?|% |// ?)(?=\w)(?!of )", "", cells[0])
+        cells[0] = _COMMENT_SIGN.sub("", cells[0])
     return cells
 
 

@@ -47,7 +47,7 @@ def _read_head(raw: bytes, encoding: str, source: str, options: ReadOptions, mos
     layout = find_layout(rows, lines, replace(options, header_row=1) if named else options, source, separator == " ")
     while layout.start and not options.data_row and _is_missing_row(texts[lines[layout.start - 1] - 1], separator):
         layout.start -= 1
-    decimal = options.decimal or _find_decimal(rows[layout.start :], layout, separator, source)
+    decimal = options.decimal or _decimal_of(rows[layout.start :], layout, separator, source)
     detected = {"format": "text", "encoding": encoding, "separator": separator, "decimal": decimal}
     return Block(source, options, layout, rows, lines), detected
 
@@ -99,7 +99,7 @@ def _check_lines(lines: list[bytes], numbers: Sequence[int], source: str) -> Non
         raise DataError(f"{source}: line {number} is longer than the limit of {MAX_LINE_BYTES:,} bytes; is it a log?")
 
 
-def _cells(line: str, separator: str) -> list[str]:
+def split_line(line: str, separator: str) -> list[str]:
     if separator == " ":
         return [quoted or word for quoted, word in _WORD.findall(line)] if '"' in line else re.findall(r"[^ \t]+", line)
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
@@ -115,7 +115,7 @@ def _find_separator(lines: list[str], options: ReadOptions) -> str:
     probe = sampled(filled[len(filled) // 3 :], 15)
     scores = {}
     for separator in SEPARATORS:
-        rows = [_cells(line, separator) for line in probe]
+        rows = [split_line(line, separator) for line in probe]
         if separator != options.decimal and 2 * sum(len(row) > 1 for row in rows) >= len(rows):
             scores[separator] = sum(
                 len(re.findall(r"\d", cell)) for row in rows for cell in row if kind_of(cell) in VALUES
@@ -133,7 +133,7 @@ def _split(
 ) -> tuple[list[Row], Sequence[int]]:
     """The rows, and the line on which each starts. `numbers` are the texts' lines."""
     if separator == " ":
-        return [tuple(_cells(line, " ")) for line in texts], numbers
+        return [tuple(split_line(line, " ")) for line in texts], numbers
     # Blank lines give no cells, whereas a quoted empty cell gives one.
     reader = csv.reader(
         (line + "\n" if line.strip(" ") else "\n" for line in texts), delimiter=separator, skipinitialspace=True
@@ -167,14 +167,21 @@ def _join_spaced_names(rows: list[Row], texts: list[str]) -> None:
                     break
 
 
-def _find_decimal(rows: list[Row], layout: LogLayout, separator: str, source: str) -> str:
-    for sample in (sampled(rows, max(1, 200 // len(layout.shape.values))), rows):
-        cells = [str(row[place]) for row in sample for place in layout.shape.values if place < len(row)]
-        if mark := vote_decimal(cells):
-            return mark
+def _decimal_of(rows: list[Row], layout: LogLayout, separator: str, source: str) -> str:
+    def cells(sample: list[Row]) -> list[str]:
+        return [str(row[place]) for row in sample for place in layout.shape.values if place < len(row)]
+
+    few = sampled(rows, max(1, 200 // len(layout.shape.values)))
+    return vote_decimal(cells(few)) or find_decimal(cells(rows), separator, source) or "."
+
+
+def find_decimal(cells: list[str], separator: str, source: str) -> str | None:
+    """The decimal mark of these cells; None if they do not show it."""
+    if mark := vote_decimal(cells):
+        return mark
     doubtful = next((cell for cell in cells if "," in cell and kind_of(cell) is CellKind.NUMBER), None)
     if doubtful and (separator != ";" or any("." in cell and kind_of(cell) is CellKind.NUMBER for cell in cells)):
         raise DataError(
             f"{source}: the comma in {doubtful} may mark decimals or thousands. Add --decimal , or --decimal ."
         )
-    return "," if doubtful else "."  # semicolons are what a decimal comma brings with it
+    return "," if doubtful else None  # semicolons are what a decimal comma brings with it

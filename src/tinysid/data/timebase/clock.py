@@ -13,7 +13,7 @@ from tinysid.data.names import fold
 from tinysid.data.readers.cells import CellKind, as_text, to_number, vote_decimal
 from tinysid.data.readers.dates import stamp_parts
 from tinysid.data.readers.table import Column, LogTable, sampled
-from tinysid.data.timebase.stamps import DAY, to_seconds
+from tinysid.data.timebase.stamps import DAY, from_dates, to_seconds
 from tinysid.data.units import SECONDS, split_unit
 from tinysid.errors import DataError, OptionError
 
@@ -54,7 +54,7 @@ def find_clock(table: LogTable, signals: Collection[Column]) -> Clock | None:
     for columns, sure in _candidates(table, [column for column in table.columns if column not in signals]):
         if not sure and not _runs_like_time(table, columns[0]):
             continue
-        clock = _read_clock(table, columns)
+        clock = read_clock(table, columns)
         steps = np.diff(clock.seconds[:5000])
         forward, backward = np.mean(steps > 0) if len(steps) else 1, np.mean(steps < 0) if len(steps) else 0
         share = float(max(forward, backward))
@@ -79,12 +79,26 @@ def _is_shuffled(seconds: Floats) -> bool:
     return bool(np.mean(np.abs(steps - np.median(steps)) < 0.25 * np.median(steps)) > 0.8)
 
 
+def named_as_time(table: LogTable) -> list[Column]:
+    """The columns that the user names as time, or else a date, a time or both, as far as their names tell."""
+    wanted = table.options.time
+    if wanted is None:
+        names = {column: _name_and_unit(column)[0] for column in table.columns}
+        sure = [column for column, name in names.items() if _SURE_NAME.fullmatch(name)]
+        if sure:
+            return sure[:2] if names[sure[0]] in ("date", "datum") else sure[:1]
+        return [column for column in table.columns[:1] if column.name == "t"]
+    if wanted.lower() == "none":
+        return []
+    parts = [wanted] if table.find(wanted, optional=True) else wanted.split("+")
+    return [column for name in parts if (column := table.find(name))]
+
+
 def _named_clock(table: LogTable, wanted: str, signals: Collection[Column]) -> Clock:
-    names = [wanted] if table.find(wanted, optional=True) else wanted.split("+")
-    columns = [column for name in names if (column := table.find(name))]
+    columns = named_as_time(table)
     if any(column in signals for column in columns):
         raise OptionError(f"{wanted!r} is named both as time and as an input or output; choose one")
-    clock = _read_clock(table, columns)
+    clock = read_clock(table, columns)
     if np.isnan(clock.seconds).mean() > 0.5:
         raise DataError(
             f"{table.source}: cannot read {as_text(table.texts(columns[0])[0])!r} in column {wanted!r} as a time. "
@@ -159,11 +173,12 @@ def _runs_like_time(table: LogTable, column: Column) -> bool:
     )
 
 
-def _read_clock(table: LogTable, columns: list[Column]) -> Clock:
+def read_clock(table: LogTable, columns: list[Column]) -> Clock:
     options, where = table.options, f"{table.source}, column {columns[0].name!r}"
+    notes: list[str] = []
     if len(columns) == 1 and columns[0].is_dates:
-        dates = columns[0].cells
-        return Clock(columns, dates, (dates - dates.min()).to_numpy() / np.timedelta64(1, "s"), "date and time")
+        seconds = from_dates(columns[0].cells, options.time_zone, notes.append)
+        return Clock(columns, columns[0].cells, seconds, "date and time", notes)
     numeric = len(columns) == 1 and table.kind(columns[0]) is CellKind.NUMBER
     cells = table.parse(columns[0]).values if numeric else _stamp_texts(table, columns)
     texts = cells
@@ -176,7 +191,6 @@ def _read_clock(table: LogTable, columns: list[Column]) -> Clock:
         note = f"{columns[0].name!r} states no known unit and was read as {reading}; --time-unit sets it"
         seconds = cells if scale == 1 else (cells - np.fmin.reduce(cells)) * scale
         return Clock(columns, cells, seconds, reading, [note] * doubt)
-    notes: list[str] = []
     return Clock(columns, cells, to_seconds(texts, options, where, notes.append), "date and time", notes)
 
 

@@ -1,29 +1,69 @@
 """Dates and times of day, written as text, as seconds."""
 
 import re
-import warnings
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from datetime import UTC, datetime
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tinysid.arrays import Floats, Ints
 from tinysid.data.options import ReadOptions
-from tinysid.data.readers.dates import MONTHS, STAMP, match_stamp
+from tinysid.data.readers.dates import STAMP, match_stamp
+from tinysid.data.timebase.zones import HOUR, OFFSETS, from_local, likely_zone
 from tinysid.errors import DataError
 
-DAY = 86400.0
+DAY = 24 * HOUR
 _BLOCK = 2**15  # stamps that fit in the processor's cache
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.]*(?P<zone>Z|[+-][\d:]+)?)?")
+# The spellings of a date, once its parts stand between single spaces. Only those with two numbers first are in doubt.
+_PLAIN_DATES = ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%d %b %y", "%b %d %Y", "%Y %b %d", "%Y %m")
+_DAY_FIRST, _MONTH_FIRST, _YEAR_FIRST = ("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y"), ("%y %m %d",)
+_PARTS = re.compile(r"\d+|[A-Za-z]+").findall
+
+Warn = Callable[[str], None]
 
 
-def to_seconds(stamps: np.ndarray, options: ReadOptions, where: str, warn: Callable[[str], None]) -> Floats:
-    """Seconds from some origin; NaN where a text is not a stamp."""
+class Moments(NamedTuple):
+    seconds: Floats  # from some origin; NaN where a text is not a stamp
+    local_origin: float | None = None  # that origin in seconds from 1970, if the stamps have dates and name no zone
+    period: float = 0  # after which stamps with no date start again
+
+
+def to_seconds(stamps: np.ndarray, options: ReadOptions, where: str, warn: Warn) -> Floats:
+    """Elapsed seconds from some origin; NaN where a text is not a stamp."""
     hours, counts, within = _by_hour(stamps, options.time_format)
-    seconds, period = _convert(hours, options, where, warn)
-    seconds = np.repeat(seconds, counts)
+    texts = [(text.decode(errors="replace") if isinstance(text, bytes) else text).strip() for text in hours.tolist()]
+    moments = _by_format(texts, options.time_format) or _by_parts(texts, options, where, warn)
+    seconds = np.repeat(moments.seconds, counts)
     seconds += within
-    return _unwrap(seconds, period) if period else seconds
+    return _elapsed(moments._replace(seconds=seconds), options.time_zone, warn)
+
+
+def from_dates(dates: Any, zone: str | None, warn: Warn) -> Floats:
+    """The same for a pandas index of dates."""
+    return _elapsed(_moments(dates, local=dates.tz is None), zone, warn)
+
+
+def _moments(dates: Any, local: bool) -> Moments:
+    if dates.isna().all():
+        return Moments(np.full(len(dates), np.nan))
+    origin = dates.min()
+    return Moments((dates - origin).to_numpy() / np.timedelta64(1, "s"), origin.timestamp() if local else None)
+
+
+def _elapsed(moments: Moments, zone: str | None, warn: Warn) -> Floats:
+    """Undo the changes of a local clock: to and from summer time, and at midnight if it shows no date."""
+    seconds, origin = moments.seconds, moments.local_origin
+    if moments.period:
+        seconds = _unwrap(seconds, moments.period)
+    if origin is None:
+        return seconds
+    if zone is None and (zone := likely_zone(seconds, origin)):
+        warn(
+            f"the stamps jump by an hour just when the clocks change in {zone}, so they were read as local time; "
+            "--time-zone names the zone, and UTC takes them as they are"
+        )
+    return seconds if zone is None else from_local(seconds, origin, zone)
 
 
 def _by_hour(stamps: np.ndarray, spelling: str | None) -> tuple[np.ndarray, Ints | int, Floats | int]:
@@ -69,51 +109,48 @@ def _take_minutes(letters: np.ndarray, decimals: int) -> np.ndarray:
     return seconds
 
 
-def _convert(stamps: np.ndarray, options: ReadOptions, where: str, warn: Callable[[str], None]) -> tuple[Floats, float]:
-    """The seconds, and the period after which they may start again: 0 if they have dates."""
-    if not options.time_format and (seconds := _by_iso(stamps)) is not None:
-        return seconds, 0
-    texts = [text.decode(errors="replace") if isinstance(text, bytes) else text for text in stamps.tolist()]
-    if options.time_format:
-        return _by_format(texts, options.time_format), DAY
-    found = [match_stamp(text.strip()) for text in texts]
-    dates = list(dict.fromkeys(match["date"] for match in found if match and match["date"]))
-    if dates:
+def _by_format(texts: list[str], spelling: str | None) -> Moments | None:
+    """Stamps in the user's format, or else in ISO 8601; None if they are not all in that."""
+    iso = _ISO.fullmatch(texts[0])
+    if not (spelling or iso):
+        return None
+    import pandas as pd
+
+    try:
+        dates = pd.to_datetime(texts, format=spelling or "ISO8601", errors="coerce" if spelling else "raise", utc=True)
+    except (ValueError, re.error):
+        return Moments(np.full(len(texts), np.nan)) if spelling else None
+    if spelling:
+        return _moments(dates, local="%z" not in spelling.lower())._replace(period=0 if "%d" in spelling else DAY)
+    return _moments(dates, local=not (iso and iso["zone"]))
+
+
+def _by_parts(texts: list[str], options: ReadOptions, where: str, warn: Warn) -> Moments:
+    """Stamps in any spelling that `match_stamp` knows. pandas reads each different date once."""
+    found = [match_stamp(text) for text in texts]
+    stamps = [match for match in found if match]
+    names = {match["zone"].upper() for match in stamps if match["zone"] and not match["sign"]}
+    if len(names) > 1 and not names <= OFFSETS.keys() and not options.time_zone:
+        raise DataError(f"{where}: the stamps are in {' and '.join(sorted(names))}. Name the place with --time-zone")
+    if dates := list(dict.fromkeys(match["date"] for match in stamps if match["date"])):
         days = _read_dates(dates, options.day_first, where, warn)
-        origin = next(iter(days.values()), 0)
-        return np.array([(days.get(m["date"], np.nan) - origin) * DAY + _clock(m) if m else np.nan for m in found]), 0
+        first = next(iter(days.values()), 0)
+        seconds = [
+            (days.get(match["date"], np.nan) - first) * DAY + _clock(match) if match else np.nan for match in found
+        ]
+        zoned = any(match["sign"] for match in stamps) or (bool(names) and names <= OFFSETS.keys())
+        return Moments(np.array(seconds), None if zoned else first * DAY)
     # `12:30.5` is minutes and seconds; a bare `12:30` is hours and minutes unless the user says otherwise.
-    short = [match for match in found if match and not match["third"] and not match["half"]]
+    short = [match for match in stamps if not match["third"] and not match["half"]]
     in_minutes = any(match["fraction"] for match in short) or options.time_unit == "s"
     if short and not in_minutes and options.time_unit is None:
         warn(f"stamps such as {short[0][0]} were read as hours:minutes; for minutes:seconds, add --time-unit s")
-    seconds = np.array([_clock(match, in_minutes) if match else np.nan for match in found])
-    return seconds, 3600.0 if in_minutes and short else DAY
-
-
-def _by_iso(texts: np.ndarray) -> Floats | None:
-    """The quick way, for plain ISO stamps."""
-    first = str(texts[:1].astype(str)[0])
-    if re.match(r"\d{4}-\d\d-\d\d", first):
-        with suppress(ValueError, OverflowError), warnings.catch_warnings(action="ignore"):  # of zones; it applies them
-            moments = texts.astype("datetime64[ns]" if re.search(r"\.\d{7}", first) else "datetime64[us]")
-            return (moments - moments[0]) / np.timedelta64(1, "s")
-    return None
-
-
-def _by_format(texts: Sequence[str], spelling: str) -> Floats:
-    seconds = np.full(len(texts), np.nan)
-    origin = None
-    for row, text in enumerate(texts):
-        with suppress(ValueError, re.error):
-            moment = datetime.strptime(text.strip(), spelling)
-            moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-            origin = origin or moment
-            seconds[row] = (moment - origin).total_seconds()
-    return seconds
+    seconds = [_clock(match, in_minutes) if match else np.nan for match in found]
+    return Moments(np.array(seconds), period=HOUR if in_minutes and short else DAY)
 
 
 def _clock(match: re.Match[str], in_minutes: bool = False) -> float:
+    """The time of day in seconds, less the stamp's offset from UTC."""
     if not match["first"]:
         return 0.0
     first, second = int(match["first"]), int(match["second"])
@@ -124,6 +161,8 @@ def _clock(match: re.Match[str], in_minutes: bool = False) -> float:
         first = first % 12 + 12 * (match["half"] in "pP")
     offset = 3600 * int(match["hours"] or 0) + 60 * int(match["minutes"] or 0)
     offset *= -1 if match["sign"] == "-" else 1
+    if match["zone"] and not match["sign"]:
+        offset = round(HOUR * OFFSETS.get(match["zone"].upper(), 0))
     return int(match["days"] or 0) * DAY + 3600 * first + 60 * second + int(match["third"] or 0) + fraction - offset
 
 
@@ -137,16 +176,19 @@ def _unwrap(seconds: Floats, period: float) -> Floats:
     return seconds
 
 
-def _read_dates(dates: list[str], day_first: bool | None, where: str, warn: Callable[[str], None]) -> dict[str, int]:
+def _read_dates(dates: list[str], day_first: bool | None, where: str, warn: Warn) -> dict[str, int]:
     """Each date's day number, in the one order of day and month that fits them all."""
-    by_day, by_month = _day_numbers(dates, "dmy"), _day_numbers(dates, "mdy")
+    plain = _day_numbers(dates, _PLAIN_DATES)
+    if len(plain) == len(dates):
+        return plain
+    by_day, by_month = plain | _day_numbers(dates, _DAY_FIRST), plain | _day_numbers(dates, _MONTH_FIRST)
     if day_first is not None:
         chosen, other = (by_day, by_month) if day_first else (by_month, by_day)
         if len(other) > len(chosen):
             wrong = next(date for date in other if date not in chosen)
             raise DataError(f"{where}: {wrong} is no date with the {'day' if day_first else 'month'} first")
         return chosen
-    chosen, by_year = max(by_day, by_month, key=len), _day_numbers(dates, "ymd")
+    chosen, by_year = max(by_day, by_month, key=len), plain | _day_numbers(dates, _YEAR_FIRST)
     if len(by_year) > len(chosen):
         return by_year
     if len(by_year) == len(chosen) > 1 and np.ptp(list(by_year.values())) < min(
@@ -162,15 +204,15 @@ def _read_dates(dates: list[str], day_first: bool | None, where: str, warn: Call
     return chosen
 
 
-def _day_numbers(dates: list[str], order: str) -> dict[str, int]:
-    days = {}
-    for date in dates:
-        numbers = [date[:4], date[4:6], date[6:]] if date.isdigit() else re.findall(r"\d+", date)
-        fields = dict(zip("ymd" if len(numbers[0]) == 4 else order, map(int, [*numbers, "1"]), strict=False))
-        if name := re.search("|".join(MONTHS), date, re.IGNORECASE):
-            day, year = map(int, numbers[::-1] if len(numbers[0]) == 4 else numbers)
-            fields = {"y": year, "m": MONTHS.index(name[0][:3].lower()) + 1, "d": day}
-        year = fields["y"] if fields["y"] > 99 else (fields["y"] + 31) % 100 + 1969
-        with suppress(ValueError):
-            days[date] = datetime(year, fields["m"], fields["d"]).toordinal()
+def _day_numbers(dates: list[str], spellings: tuple[str, ...]) -> dict[str, int]:
+    """The days from 1970 of those dates that have one of these spellings."""
+    import pandas as pd
+
+    parts = {date: " ".join(part[:3] if part.isalpha() else part for part in _PARTS(date)) for date in dates}
+    days: dict[str, int] = {}
+    for spelling in spellings:
+        if left := [date for date in dates if date not in days]:
+            parsed = pd.to_datetime([parts[date] for date in left], format=spelling, errors="coerce")
+            numbers = parsed.to_numpy().astype("datetime64[D]").astype(np.int64).tolist()
+            days |= {date: day for date, day, bad in zip(left, numbers, parsed.isna(), strict=True) if not bad}
     return days

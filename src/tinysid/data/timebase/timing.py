@@ -7,14 +7,17 @@ import numpy as np
 
 from tinysid.arrays import Bools, Floats, Ints
 from tinysid.data.readers.table import sampled
+from tinysid.data.timebase.zones import HOUR
 from tinysid.errors import DataError, OptionError
 from tinysid.wording import counted
 
+YEAR = 365 * 24 * HOUR
 LONGEST_BRIDGE = 5  # rows of missing input that are interpolated; a longer gap splits the record
 JITTER = 0.25  # of a step: how far a stamp may stray and still count as on time
 SAME_STEP = 0.02  # sample times this close are one: a logger's clock differs so much from run to run
 UNEVEN_SAME_STEP = 0.5  # the same for an uneven log, which is resampled in any case
 MAX_SAMPLES = 50_000_000  # after resampling
+SET_BACK = 2.5  # usual steps; a longer step backward is a clock that was set back, and no row out of order
 MAX_UNEVEN_STEP = 10  # usual steps; a longer one splits an uneven log
 
 
@@ -81,7 +84,9 @@ def find_timing(
         timing.warnings.append("the newest row comes first, so the rows were reversed")
     times, wild = _mend_wild_stamps(times)
     report(order[wild], "stamp", "out of step with both neighbours took the time between them")
-    sorting, restarts = _sort(times)
+    sorting, restarts = _sort(
+        times, _repeated_hours(times, lambda rows: _conflicts(signals(), order[rows], order[rows - 1]))
+    )
     report(
         order[1:][(np.diff(times) < 0) & ~np.isin(np.arange(1, len(times)), restarts)],
         "stamp",
@@ -150,16 +155,33 @@ def _mend_wild_stamps(times: Floats) -> tuple[Floats, Ints]:
     return mended, wild
 
 
-def _sort(times: Floats) -> tuple[Ints, Ints]:
-    """The order that undoes backward stamps, and where the clock was set back, so that no order can."""
+def _repeated_hours(times: Floats, conflict: Callable[[Ints], Bools]) -> Ints:
+    """The rows at which an even clock goes back by just an hour, as when summer time ends.
+
+    In a slow log that looks like a repeated row or two, but the samples are real and must not be merged.
+    """
+    steps, step = np.diff(times), _usual_step(times)
+    usual = np.abs(steps - step) <= JITTER * step
+    back = (steps < JITTER * step) & (np.abs(steps - step + HOUR) <= JITTER * step)
+    rows = np.flatnonzero(back[1:-1] & usual[:-2] & usual[2:]) + 2
+    if not len(rows) or len(rows) > 1 + np.ptp(times) / YEAR:
+        return rows[:0]
+    return rows[conflict(rows)]
+
+
+def _sort(times: Floats, restarts: Ints) -> tuple[Ints, Ints]:
+    """The order that undoes backward stamps, and where the clock was set back, so that no order can.
+
+    `restarts` are the places of that kind that are known already.
+    """
     steps, rows = np.diff(times), np.arange(len(times))
     if not (steps < 0).any():
-        return rows, rows[:0]
-    order, step = np.argsort(times, kind="stable"), _usual_step(times)
-    crowded = np.count_nonzero(np.diff(times[order]) < step / 2) - np.count_nonzero(np.abs(steps) < step / 2)
-    if np.mean(steps < 0) > 0.3 or crowded <= 2 * np.sum(steps < 0):
-        return order, rows[:0]
-    restarts = np.flatnonzero(steps < -2.5 * step) + 1
+        return rows, restarts
+    step = _usual_step(times)
+    crowded = np.count_nonzero(np.diff(np.sort(times)) < step / 2) - np.count_nonzero(np.abs(steps) < step / 2)
+    shuffled = np.mean(steps < 0) > 0.3
+    if not shuffled and crowded > 2 * np.sum(steps < 0):  # sorting would interleave two runs
+        restarts = np.union1d(restarts, np.flatnonzero(steps < -SET_BACK * step) + 1)
     return np.lexsort((times, np.searchsorted(restarts, rows, side="right"))), restarts
 
 
