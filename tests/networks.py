@@ -1,19 +1,18 @@
 """Random networks, and a plain recursion to hold the kernels to."""
 
 import math
-import statistics
 
 import numpy as np
 
 from tinysid.network.builder import Builder
-from tinysid.network.kinds import UNWEIGHTED, Kind
+from tinysid.network.kinds import Kind, is_source
 
 FUNCTIONS = {Kind.TANH: math.tanh, Kind.LOGISTIC: lambda x: 1 / (1 + math.exp(-x)), Kind.SINE: math.sin, Kind.ABS: abs}
-KINDS = [Kind.LINEAR, Kind.LINEAR, Kind.TANH, Kind.TANH, *FUNCTIONS, *UNWEIGHTED]
+KINDS = [Kind.LINEAR, Kind.LINEAR, Kind.TANH, Kind.TANH, *FUNCTIONS, Kind.PRODUCT, Kind.PRODUCT]
 
 
 def random_network(seed, inputs=2, outputs=2, max_delay=3):
-    """A contracting network with every kind of unit, bounds, frozen links and delays."""
+    """A contracting network with the kinds of unit that fits make, bounds, frozen links and delays."""
     rng = np.random.default_rng(seed)
     names = [f"y{index + 1}" for index in range(outputs)]
     builder = Builder([f"u{index + 1}" for index in range(inputs)], names)
@@ -26,7 +25,7 @@ def random_network(seed, inputs=2, outputs=2, max_delay=3):
         units.append(builder.unit(f"n{index}", kind, -limit, limit))
     units += [builder.unit(name, signal=True) for name in names]
     for target in units:
-        weighted, count = builder.kinds[target] not in UNWEIGHTED, rng.integers(2, 5)
+        weighted, count = builder.kinds[target] != Kind.PRODUCT, rng.integers(2, 5)
         count = min(count, max(target - 1, 1) * (max_delay + 1) if inputs or target > 1 else 1)
         values = {(int(rng.integers(target)), 0)}
         while len(values) < count:
@@ -47,10 +46,10 @@ def plain_run(network, u, state=None):
         for unit, kind in enumerate(network.kinds):
             links = np.flatnonzero(network.target == unit)
             terms = [network.weight[k] * values[network.source[k], t - network.delay[k]] for k in links]
-            if kind <= Kind.CONSTANT:
+            if is_source(kind):
                 value = row[unit] if kind == Kind.INPUT else 1.0
-            elif kind in UNWEIGHTED:
-                value = math.prod(terms) if kind == Kind.PRODUCT else statistics.median(terms)
+            elif kind == Kind.PRODUCT:
+                value = math.prod(terms)
             else:
                 value = FUNCTIONS.get(kind, float)(sum(terms))
             values[unit, t] = min(max(value, network.low[unit]), network.high[unit])

@@ -12,7 +12,6 @@ import tinysid
 from tinysid.data.plants import bilinear
 from tinysid.errors import OptionError, TinysidWarning
 from tinysid.export.c_source import cost
-from tinysid.export.spellings import SPELLINGS
 from tinysid.export.writing import export_model
 from tinysid.model.model import Model
 from tinysid.model.parts import Noise
@@ -105,10 +104,6 @@ def test_double_matches_on_a_log_with_no_noise(compiled):
     model, log = tinysid.fit(bilinear(), family="fln", effort="quick", jobs=1), bilinear(200, seed=3)
     u, y = log.u[50:], log.y[50:]
     assert_close(model, compiled(model, "double").run(u, y), model.predict(u, y), "double")
-
-
-def test_every_kind_of_unit_can_be_exported():
-    assert set(SPELLINGS) == set(Kind) - {Kind.INPUT, Kind.CONSTANT}
 
 
 def test_float_is_refused_where_it_cannot_do(tmp_path):

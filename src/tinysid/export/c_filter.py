@@ -6,33 +6,38 @@ import numpy as np
 
 from tinysid.arrays import Floats
 from tinysid.errors import OptionError
-from tinysid.export.c_derivatives import Derivatives
-from tinysid.export.c_layout import Layout
+from tinysid.export.c_derivatives import CDerivatives
+from tinysid.export.c_layout import CLayout
 from tinysid.export.rounding import ROUNDING
 from tinysid.model.parts import Signal
 
 MOST_SLOTS = 250  # the filter's rows are on the stack, and take about a megabyte here
 
 
-class Filter:
-    def __init__(self, c: Layout, *, learns: bool) -> None:
-        noise, self.slots = c.model.noise, c.network.plan.dynamic
+class CFilter:
+    """`noisy` has the entries of `d` for units with process noise; `noise`, their variances and the sensors'."""
+
+    def __init__(self, c: CLayout, *, learns: bool) -> None:
+        noise = c.model.noise
+        self.slots = c.network.plan.dynamic
         if self.slots > MOST_SLOTS and not learns:
             raise OptionError(
                 f"This model feeds back {self.slots:,} values, and {c.name}_correct is limited to {MOST_SLOTS}. "
                 "Export it with --step-only."
             )
-        noisy = [unit.index for unit in c.units if noise.process[unit.index]] or [int(c.network.outputs[0])]
-        derivatives = Derivatives(c, noisy + c.network.target[list(c.moving)].tolist())
+        noisy = [unit.number for unit in c.units if noise.process[unit.number]] or [int(c.network.outputs[0])]
+        derivatives = CDerivatives(c, noisy + c.network.target[list(c.moving)].tolist())
         self.place = derivatives.place
-        self.derive, self.seeds, self.entries = list(derivatives.lines()), derivatives.seeds(), len(derivatives.place)
+        self.derive = list(derivatives.lines())
+        self.seeds = derivatives.seeds()
+        self.entries = len(derivatives.place)
         self.noisy = [derivatives.place[unit] for unit in noisy]
         variances = [noise.process[unit] for unit in noisy] + sensor_variances(c)
         self.noise = c.table(variances)
         self.updates = [*release_lines(c, learns=learns), *update_lines(c)]
         if not learns:  # the online rule has its own covariance
             self.prior = c.table(factors(np.array(noise.prior)))
-            self.surprises = list(surprise_lines(c))
+            self.innovations = list(innovation_lines(c))
 
     @property
     def stack_values(self) -> int:
@@ -40,9 +45,11 @@ class Filter:
         return (rows + 1) * (rows + len(self.noisy)) + self.entries + 2 * rows - self.slots
 
 
-def sensor_variances(c: Layout) -> list[float]:
-    """In float, a measurement is known no better than it is rounded, however quiet the log was."""
+Filter = CFilter
 
+
+def sensor_variances(c: CLayout) -> list[float]:
+    """In float, a measurement is known no better than it is rounded, however quiet the log was."""
     if c.model.labels:
         return []
 
@@ -64,22 +71,24 @@ def factors(covariance: Floats) -> Floats:
     return packed.T[np.triu_indices(len(root))]
 
 
-def surprise_lines(c: Layout) -> Iterator[str]:
+def innovation_lines(c: CLayout) -> Iterator[str]:
     for k, (unit, signal) in enumerate(zip(c.network.outputs.tolist(), c.model.outputs, strict=True)):
-        yield f"surprise[{k}] = {c.scaled(f'y[{k}]', signal)} - {c.keep(unit)};"
+        yield f"innovation[{k}] = {c.scaled(f'y[{k}]', signal)} - {c.keep(unit)};"
 
 
-def release_lines(c: Layout, *, learns: bool) -> Iterator[str]:
+def release_lines(c: CLayout, *, learns: bool) -> Iterator[str]:
     """An output that is fed back, and was clipped at a bound, takes its measured value."""
     slots = c.network.plan.dynamic_slots
     for k, unit in enumerate(c.network.outputs.tolist()):
         if [unit, 1] in slots and (bounds := c.bounds(unit)):
-            clipped = f"{'!guarded && ' * learns}isfinite(y[{k}]) && !{c.name}_within({c.value(unit)}, {bounds})"
+            clipped = f"isfinite(y[{k}]) && !{c.name}_within({c.value(unit)}, {bounds})"
+            if learns:
+                clipped = f"!guarded && {clipped}"
             miss = f"{c.scaled(f'y[{k}]', c.model.outputs[k])} - {c.value(unit)}"
             yield f"if ({clipped}) shift[OUTPUTS + {slots.index([unit, 1])}] = {miss};"
 
 
-def update_lines(c: Layout) -> Iterator[str]:
+def update_lines(c: CLayout) -> Iterator[str]:
     """Move each value of the state by its entry of `shift`, within its bounds."""
     for slot, (unit, lag) in enumerate(c.network.plan.dynamic_slots):
         value, by = c.value(unit, lag - 1), f"shift[OUTPUTS + {slot}]"

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from tinysid.export import c_step
-from tinysid.export.c_filter import MOST_SLOTS, Filter
-from tinysid.export.c_layout import Layout
+from tinysid.export.c_filter import MOST_SLOTS, CFilter
+from tinysid.export.c_layout import CLayout
 from tinysid.export.c_learner import Learner, adapting
 from tinysid.export.rendering import render
 from tinysid.export.self_test import SelfTest
@@ -25,28 +25,34 @@ class Cost:
     def __str__(self) -> str:
         text = f"{self.operations:,} operations a step, {self.constant_bytes:,} bytes of constants, "
         text += f"{self.state_bytes:,} bytes of state"
-        return text + f", {self.stack_bytes:,} bytes of stack for a measurement" * bool(self.stack_bytes)
+        if self.stack_bytes:
+            text += f", {self.stack_bytes:,} bytes of stack for a measurement"
+        return text
 
 
 class Source:
+    """The parts of the C. Those that run after a step are written first, since they decide what the step keeps."""
+
     def __init__(
         self, model: Model, name: str, precision: str, *, adaptive: bool = False, correct: bool = True
     ) -> None:
-        model = adapting(model) if adaptive else model
-        self.c = c = Layout(model, name, precision, model.adaptation.links if adaptive and model.adaptation else [])
+        if adaptive:
+            model = adapting(model)
+        moving = model.adaptation.links if adaptive and model.adaptation else []
+        self.c = c = CLayout(model, name, precision, moving)
         self.correct = correct
         filters = adaptive or (correct and model.network.plan.dynamic and not model.labels)
-        self.filter = Filter(c, learns=adaptive) if filters else None
+        self.filter = CFilter(c, learns=adaptive) if filters else None
         self.learner = learner = Learner(c, self.filter) if self.filter and adaptive else None
         if learner:
             inputs = c_step.guarded_input_lines(c, learner.input_limits)
-            results = c_step.output_lines(c, carried=bool(learner.offsets), limit=learner.rule["LOST"])
+            results = c_step.output_lines(c, carried=bool(learner.offsets), limit=learner.divergence_limit)
         else:
             inputs, results = c_step.input_lines(c), c_step.output_lines(c)
         self.lines = {
             "shifts": list(c_step.shift_lines(c)),
             "inputs": list(inputs),
-            "units": list(c_step.unit_lines(c)),
+            "units": c_step.unit_lines(c),
             "results": list(results),
             "stand_ins": c_step.stand_in_lines(c),
             "fills": list(c_step.fill_lines(c)),
@@ -56,7 +62,7 @@ class Source:
         self.reals, self.counters = c_step.members(c)
         if learner:
             self.reals |= learner.members(len(model.network.outputs))
-            self.counters += ["fresh", "bad_input", "clock", "latched", "shaken"]
+            self.counters += learner.counters
         elif self.filter:
             self.reals["factors"] = len(self.filter.prior)
             self.counters.append("fresh")
@@ -64,7 +70,8 @@ class Source:
 
     @property
     def cost(self) -> Cost:
-        size, stack = 4 if self.c.precision == "float" else 8, 0
+        size = 4 if self.c.precision == "float" else 8
+        stack = 0
         state = sum(length or 1 for length in self.reals.values()) + math.ceil(4 * len(self.counters) / size)
         if self.filter:
             stack = self.learner.stack_values(self.filter) if self.learner else self.filter.stack_values
@@ -74,10 +81,17 @@ class Source:
     def context(self) -> dict[str, Any]:
         """What the templates read."""
         c, name = self.c, self.c.name
-        parts = [*self.lines.values(), *([self.filter.derive, self.filter.updates] if self.filter else [])]
+        parts = list(self.lines.values())
+        if self.filter:
+            parts += [self.filter.derive, self.filter.updates]
         code = "".join(line for part in parts for line in part)
         return self.lines | {
-            **{key: getattr(self, key) for key in ("c", "correct", "filter", "learner", "reals", "counters")},
+            "c": c,
+            "correct": self.correct,
+            "filter": self.filter,
+            "learner": self.learner,
+            "reals": self.reals,
+            "counters": self.counters,
             "model": c.model,
             "name": name,
             "NAME": name.upper(),

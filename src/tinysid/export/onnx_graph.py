@@ -2,33 +2,40 @@
 
 import itertools
 import json
+import math
 from collections.abc import Sequence
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from tinysid.errors import import_extra
+from tinysid.export.graphs import GraphAlgebra
 from tinysid.export.rounding import split
-from tinysid.export.spellings import Spelling
-from tinysid.export.walk import Algebra, state_order
 from tinysid.model.model import Model
-from tinysid.network.kinds import Kind
+from tinysid.network.kinds import Activation, Kind
+from tinysid.network.walk import ComputedUnit
 
 OPSET, IR_VERSION = 17, 8
 TYPES: dict[str, np.dtype[Any]] = {"float": np.dtype(np.float32), "double": np.dtype(np.float64)}
 
 
-class _Graph(Algebra):
-    """Tensors are known by name. Every value of the network has the shape (batch, 1)."""
+class _Graph(GraphAlgebra[str]):
+    """Tensors are known by name. Every value of the network has the shape (batch, 1).
 
-    def __init__(self, model: Model, outer: str, inner: str, prefix: str = "t") -> None:
-        self.onnx, self.model, self.outer, self.inner = import_extra("onnx", "onnx"), model, outer, inner
+    `outer` is the precision of u and y, and `inner` that of all else. `state` names the tensor that a step reads.
+    """
+
+    def __init__(self, model: Model, outer: str, inner: str, state: str = "state") -> None:
+        super().__init__(model.network)
+        self.onnx = import_extra("onnx", "onnx")
+        self.model, self.outer, self.inner, self.state = model, outer, inner, state
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
-        self.names = (f"{prefix}{index}" for index in itertools.count())
-        self.slots = len(model.network.plan.slots)
+        self.names = (f"{state[0]}{index}" for index in itertools.count())  # a loop's body may reuse no outer name
         batch = self.node("Shape", "u", end=1)
-        self.column = self.node("Concat", batch, self.constant([1], np.int64), axis=0)
+        self.column_shape = self.node("Concat", batch, self.constant([1], np.int64), axis=0)
+        self.scaled_inputs = self._scaled_inputs()
 
     def node(self, operator: str, *inputs: str, output: str | None = None, **attributes: Any) -> str:
         self.nodes.append(self.onnx.helper.make_node(operator, inputs, [output or next(self.names)], **attributes))
@@ -43,28 +50,46 @@ class _Graph(Algebra):
         return self.node("Gather", tensor, self.constant(places, np.int64), axis=1, output=output)
 
     def repeated(self, row: Any) -> str:
-        return self.node("Expand", self.constant(np.reshape(row, (1, -1))), self.column)
+        return self.node("Expand", self.constant(np.reshape(row, (1, -1))), self.column_shape)
 
-    def total(self, values: Sequence[str], weights: Sequence[float], constant: float) -> str:
-        if not values:
-            return self.repeated(constant)
-        total = self.node("MatMul", self.node("Concat", *values, axis=1), self.constant(np.reshape(weights, (-1, 1))))
-        return self.node("Add", total, self.constant(constant)) if constant else total
+    def one(self) -> str:
+        return self.repeated(1.0)
 
-    def multiply(self, left: str, right: str) -> str:
-        return self.node("Mul", left, right)
+    def scaled_input(self, index: int) -> str:
+        return self.columns(self.scaled_inputs, [index])
 
-    def least(self, left: str, right: str) -> str:
-        return self.node("Min", left, right)
+    def state_value(self, slot: int) -> str:
+        return self.columns(self.state, [slot])
 
-    def most(self, left: str, right: str) -> str:
-        return self.node("Max", left, right)
+    def weighted_sum(self, unit: ComputedUnit, values: list[str]) -> str:
+        terms, weights, bias = [], [], 0.0
+        for link, value in zip(unit.links, values, strict=True):
+            if link.source == self.network.input_count:
+                bias += link.weight
+            else:
+                terms.append(value)
+                weights.append([link.weight])
+        if not terms:
+            return self.repeated(bias)
+        total = self.node("MatMul", self.node("Concat", *terms, axis=1), self.constant(weights))
+        return self.node("Add", total, self.constant(bias)) if bias else total
 
-    def apply(self, spelling: Spelling, net: str) -> str:
-        return self.node(spelling.onnx, net) if spelling.onnx else net
+    def product(self, values: list[str]) -> str:
+        return reduce(partial(self.node, "Mul"), values)
 
-    def scaled_inputs(self) -> str:
-        scaling, u = self.model.input_scaling, self.node("Cast", "u", to=self.element(self.inner))
+    def apply(self, unit: int, activation: Activation, net: str) -> str:
+        return activation.onnx(self, net)
+
+    def clip(self, value: str, low: float, high: float) -> str:
+        if math.isfinite(low):
+            value = self.node("Max", value, self.constant(low))
+        if math.isfinite(high):
+            value = self.node("Min", value, self.constant(high))
+        return value
+
+    def _scaled_inputs(self) -> str:
+        scaling = self.model.input_scaling
+        u = self.node("Cast", "u", to=self.element(self.inner))
         for part in self.offsets(scaling.offset):
             u = self.node("Sub", u, part)
         return self.node("Div", u, self.constant(scaling.scale))
@@ -74,12 +99,12 @@ class _Graph(Algebra):
         parts = np.reshape([split(value, self.inner) for value in offset], (-1, 2)).T
         return [self.constant(part) for part in parts if part.any()]
 
-    def advance(self, state: str) -> tuple[str, str]:
+    def advance(self) -> tuple[str, str]:
         """The scaled outputs, and the next state."""
-        u, network = self.scaled_inputs(), self.model.network
-        outputs, entering = self.step(network, lambda k: self.columns(u, [k]), lambda k: self.columns(state, [k]))
+        outputs, entering = self.step()
+        state = self.state
         if entering:
-            state = self.columns(self.node("Concat", *entering, state, axis=1), state_order(network))
+            state = self.columns(self.node("Concat", *entering, state, axis=1), self.state_order())
         return self.node("Concat", *outputs, axis=1), state
 
     def element(self, precision: str) -> int:
@@ -89,7 +114,7 @@ class _Graph(Algebra):
         network = self.model.network
         widths = {"u": network.input_count, "y": len(network.outputs)}
         element = self.element(self.outer if name in widths else self.inner)
-        return self.onnx.helper.make_tensor_value_info(name, element, ["batch", widths.get(name, self.slots)])
+        return self.onnx.helper.make_tensor_value_info(name, element, ["batch", widths.get(name, len(self.slots))])
 
     def graph(self, name: str, inputs: list[Any], outputs: list[Any]) -> Any:
         """Without the nodes and constants that no output needs, which a runtime would warn of."""
@@ -116,7 +141,7 @@ class _Graph(Algebra):
 def onnx_files(model: Model, name: str, precision: str, inner: str) -> dict[str, bytes]:
     """`precision` is that of u and y; `inner` is that of the state and the arithmetic."""
     graph = _Graph(model, precision, inner)
-    y, following = graph.advance("state")
+    y, following = graph.advance()
     if model.labels:
         y = graph.node("Softmax", y, axis=1)
     else:
@@ -133,15 +158,18 @@ def onnx_files(model: Model, name: str, precision: str, inner: str) -> dict[str,
 
 def _start(model: Model, name: str, precision: str, inner: str) -> bytes:
     """The start rule, as a graph from the first input to the state."""
-    network, graph, body = model.network, _Graph(model, precision, inner), _Graph(model, precision, inner, "b")
+    network = model.network
+    graph, body = _Graph(model, precision, inner), _Graph(model, precision, inner, "before")
     units, dynamic = network.plan.slots[:, 0], network.plan.dynamic
-    parts = [graph.repeated(model.start.state)] * bool(dynamic)
-    if len(delayed := units[dynamic:].tolist()):
-        past = graph.most(graph.columns(graph.scaled_inputs(), delayed), graph.constant(network.low[delayed]))
-        parts.append(graph.least(past, graph.constant(network.high[delayed])))
+    parts = []
+    if dynamic:
+        parts.append(graph.repeated(model.start.state))
+    if delayed := units[dynamic:].tolist():
+        past = graph.node("Max", graph.columns(graph.scaled_inputs, delayed), graph.constant(network.low[delayed]))
+        parts.append(graph.node("Min", past, graph.constant(network.high[delayed])))
 
     held = body.constant(network.kinds[units] == Kind.INTEGRATOR, bool)
-    body.node("Where", held, "before", body.advance("before")[1], output="after")
+    body.node("Where", held, "before", body.advance()[1], output="after")
     body.node("Identity", "going", output="still_going")
     scalar, types = body.onnx.helper.make_tensor_value_info, body.onnx.TensorProto
     inputs = [scalar("count", types.INT64, []), scalar("going", types.BOOL, []), body.port("before")]

@@ -1,16 +1,30 @@
 """Filling in the templates."""
 
 import functools
+import json
 import re
 import textwrap
 from typing import Any
 
 import jinja2
 
-from tinysid.export.c_layout import quoted, string_literal
-from tinysid.export.walk import caption
+from tinysid.model.parts import Signal
 
-GLUE = "\0"
+GLUE = "\0"  # stands for a space at which no line may break
+
+
+def _caption(signal: Signal) -> str:
+    return f"{signal.name} [{signal.unit}]" if signal.unit else signal.name
+
+
+def _quoted(text: str) -> str:
+    """A user's text for a C comment: in ASCII, and unable to open or close a comment, or to form a trigraph."""
+    return re.sub(r"(?<=\*)/|(?<=/)\*|(?<=\?)\?", lambda match: f"\\u{ord(match[0]):04x}", json.dumps(text))
+
+
+def _string_literal(text: str) -> str:
+    plain = set(range(32, 127)) - set(b'"\\?/')
+    return '"' + "".join(chr(byte) if byte in plain else f"\\{byte:03o}" for byte in text.encode()) + '"'
 
 
 def _statement(text: str, indent: int) -> str:
@@ -36,8 +50,8 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"quoted": quoted, "string_literal": string_literal, "statement": _statement}
-    environment.globals["caption"] = caption
+    environment.filters |= {"quoted": _quoted, "string_literal": _string_literal, "statement": _statement}
+    environment.globals["caption"] = _caption
     return environment
 
 

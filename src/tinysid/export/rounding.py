@@ -9,11 +9,10 @@ import numpy as np
 
 from tinysid.arrays import Bools, Floats
 from tinysid.data.plants import random_steps
-from tinysid.export.spellings import SPELLINGS, Spelling
 from tinysid.model.model import Model
 from tinysid.model.parts import Signal
 from tinysid.network import kernels
-from tinysid.network.kinds import Kind
+from tinysid.network.kinds import Kind, is_linear, is_unweighted
 from tinysid.network.network import Network
 from tinysid.network.running import Tape, free_run
 
@@ -46,8 +45,7 @@ def rounding(model: Model, precision: str) -> Rounding:
     if precision == "double":
         return Rounding(np.zeros(len(network.kinds), dtype=bool))
     worst, likely = _sensitivity(model)
-    plain_sum = np.isin(network.kinds, [kind for kind, spelling in SPELLINGS.items() if spelling == Spelling()])
-    wide = plain_sum & ((worst > WORTH_WIDENING) | (network.kinds == Kind.INTEGRATOR))
+    wide = is_linear(network.kinds) & ((worst > WORTH_WIDENING) | (network.kinds == Kind.INTEGRATOR))
     used = [signal for index, signal in enumerate(model.inputs) if index in network.source]
     obstacles = [text for signal in [*used, *model.outputs] if (text := _signal_obstacle(signal))]
     error = np.median(np.sqrt(np.square(likely[:, :, ~wide]).sum(axis=2)), axis=0).max()
@@ -131,5 +129,5 @@ def _sensitivity(model: Model) -> tuple[Floats, Floats]:
 
 def _term_sizes(network: Network, size: Floats) -> Floats:
     """The size of what each unit adds up, which sets its rounding error even when the terms cancel."""
-    terms = np.abs(network.weight) * size[network.source] * (network.kinds[network.target] < Kind.PRODUCT)
+    terms = np.abs(network.weight) * size[network.source] * ~is_unweighted(network.kinds[network.target])
     return np.bincount(network.target, terms, len(size)).astype(np.float64)

@@ -7,19 +7,21 @@ from dataclasses import replace
 import numpy as np
 
 from tinysid.arrays import Floats
-from tinysid.export.c_layout import Layout
+from tinysid.export.c_layout import CLayout
 from tinysid.export.rounding import ROUNDING, TOLERANCE, probe_inputs
 from tinysid.model.model import Model
 
 ROWS, MEASURED_ROWS = 24, 12
+DOUBLE_TOLERANCE, LEARNING_TOLERANCE = 1e-9, 1e-6  # in standard deviations of the output
 
 
 class SelfTest:
     rows, measured_rows = ROWS, MEASURED_ROWS
 
-    def __init__(self, c: Layout, *, corrects: bool, learns: bool) -> None:
-        model, self.hold = c.model, 2 * max(c.depth) // ROWS + 1  # long enough to go twice round every delay line
-        real = np.float32 if c.precision == "float" else np.float64
+    def __init__(self, c: CLayout, *, corrects: bool, learns: bool) -> None:
+        model, single = c.model, c.precision == "float"
+        self.hold = 2 * max(c.depth) // ROWS + 1  # long enough to go twice round every delay line
+        real = np.float32 if single else np.float64
         u = probe_inputs(model, ROWS, 1, 1.0).astype(real).astype(np.float64)
         scale = np.ones(len(model.labels)) if model.labels else model.output_scaling.scale
         errors = np.random.default_rng(0).normal(0, np.sqrt(model.noise.measurement), (MEASURED_ROWS, len(scale)))
@@ -29,11 +31,14 @@ class SelfTest:
             """A measurement near the prediction, or for a classifier each label in turn."""
             return np.eye(len(y))[row % len(y)] if model.labels else (y + errors[row] * scale).astype(real)
 
-        expected = (_learning if learns else _correcting)(model, u, self.hold, sensor if corrects else None)
-        measured = [sensor(row, y) for row, y in enumerate(expected[: MEASURED_ROWS * corrects])]
+        replay = _learning if learns else _correcting
+        expected = replay(model, u, self.hold, sensor if corrects else None)
+        measured = [sensor(row, y) for row, y in enumerate(expected[:MEASURED_ROWS])] if corrects else []
         spread, largest = np.maximum(scale, np.std(expected, axis=0)), np.abs(expected).max(axis=0)
-        tolerance = (TOLERANCE if c.suffix else 1e-6 if learns else 1e-9) * spread
-        tolerance += (2 * ROUNDING if c.suffix else 1e-15) * largest
+        if single:
+            tolerance = TOLERANCE * spread + 2 * ROUNDING * largest
+        else:
+            tolerance = (LEARNING_TOLERANCE if learns else DOUBLE_TOLERANCE) * spread + 1e-15 * largest
         self.u, self.measured, self.expected, self.tolerance = (
             [c.literal(value) for value in np.ravel(values)] for values in (u, measured, expected, tolerance)
         )

@@ -1,51 +1,81 @@
 """One step of a model as a CasADi function, for optimal control."""
 
-import operator
-from collections.abc import Sequence
+import math
 from typing import Any
 
 from tinysid.errors import import_extra
-from tinysid.export.spellings import Spelling
-from tinysid.export.walk import Algebra, state_order
+from tinysid.export.disturbances import disturbance_units
+from tinysid.export.graphs import GraphAlgebra
 from tinysid.model.model import Model
+from tinysid.network.kinds import ALL_NUMBERS, Activation
+from tinysid.network.walk import ComputedUnit
 
 
-class _Symbols(Algebra):
-    def __init__(self) -> None:
-        self.casadi = import_extra("casadi", "control")
+class _Symbols(GraphAlgebra[Any]):
+    def __init__(self, model: Model) -> None:
+        super().__init__(model.network)
+        self.casadi, self.model = import_extra("casadi", "control"), model
+        self.state = self.casadi.SX.sym("state", len(self.slots))
+        self.u = self.casadi.SX.sym("u", len(model.inputs))
+        self.is_disturbance = disturbance_units(model)[model.network.plan.slots[:, 0]]
 
-    def total(self, values: Sequence[Any], weights: Sequence[float], constant: float) -> Any:
-        return sum(map(operator.mul, weights, values), self.casadi.SX(float(constant)))
+    def one(self) -> Any:
+        return self.casadi.SX(1)
 
-    def multiply(self, left: Any, right: Any) -> Any:
-        return left * right
+    def scaled_input(self, index: int) -> Any:
+        signal = self.model.inputs[index]
+        return (self.u[index] - signal.offset) / signal.scale
 
-    def least(self, left: Any, right: Any) -> Any:
-        return self.casadi.fmin(left, right)
+    def state_value(self, slot: int) -> Any:
+        return self.casadi.SX(0) if self.is_disturbance[slot] else self.state[slot]
 
-    def most(self, left: Any, right: Any) -> Any:
-        return self.casadi.fmax(left, right)
+    def weighted_sum(self, unit: ComputedUnit, values: list[Any]) -> Any:
+        return sum((link.weight * value for link, value in zip(unit.links, values, strict=True)), self.casadi.SX(0))
 
-    def apply(self, spelling: Spelling, net: Any) -> Any:
-        return spelling.casadi(net)
+    def product(self, values: list[Any]) -> Any:
+        return math.prod(values)
+
+    def apply(self, unit: int, activation: Activation, net: Any) -> Any:
+        return activation.casadi(self.casadi, net)
+
+    def activate(self, unit: int, activation: Activation, net: Any) -> Any:
+        """The slope at the end of a domain may be infinite, and CasADi would make NaN of that times a clip's zero.
+
+        So outside its domain the function is given a harmless argument, and its result is replaced.
+        """
+        if activation.domain == ALL_NUMBERS:
+            return self.apply(unit, activation, net)
+        casadi, (low, high) = self.casadi, activation.domain
+        inside = low + min(1, (high - low) / 2) if math.isfinite(low) else high - 1
+        value = self.apply(unit, activation, casadi.if_else(casadi.logic_or(net <= low, net >= high), inside, net))
+        for end, beyond in (low, net <= low), (high, net >= high):
+            if math.isfinite(end):
+                value = casadi.if_else(beyond, self.apply(unit, activation, casadi.SX(end)), value)
+        return value
+
+    def clip(self, value: Any, low: float, high: float) -> Any:
+        if math.isfinite(low):
+            value = self.casadi.fmax(value, low)
+        if math.isfinite(high):
+            value = self.casadi.fmin(value, high)
+        return value
 
 
 def to_casadi(model: Model) -> Any:
-    """The function `(state, u) -> (next_state, y)`, with u and y in the log's units.
+    """The function `(state, u) -> (next_state, y)` of the plant alone, with u and y in the log's units.
 
-    `state` is the `values` of a state from `Model.initial_state`, `simulate` or `correct`.
+    `state` is the `values` of a state from `Model.initial_state`, `simulate` or `correct`. Its disturbance states,
+    if it has any, are taken as zero.
     """
-    symbols, network = _Symbols(), model.network
+    symbols = _Symbols(model)
     casadi = symbols.casadi
-    state, u = casadi.SX.sym("state", len(network.plan.slots)), casadi.SX.sym("u", network.input_count)
-    scaled = [(u[k] - signal.offset) / signal.scale for k, signal in enumerate(model.inputs)]
-    outputs, entering = symbols.step(network, scaled.__getitem__, state.__getitem__)
+    outputs, entering = symbols.step()
     y = casadi.vertcat(*outputs)
     if model.labels:
         odds = casadi.exp(y - casadi.mmax(y))
         y = odds / casadi.sum1(odds)
     else:
         y = y * casadi.DM(model.output_scaling.scale) + casadi.DM(model.output_scaling.offset)
-    pool = entering + state.nonzeros()
-    following = casadi.vertcat(casadi.SX(0, 1), *(pool[place] for place in state_order(network)))
-    return casadi.Function("step", [state, u], [following, y], ["state", "u"], ["next_state", "y"])
+    pool = entering + [symbols.state_value(slot) for slot in range(len(symbols.slots))]
+    following = casadi.vertcat(casadi.SX(0, 1), *(pool[place] for place in symbols.state_order()))
+    return casadi.Function("step", [symbols.state, symbols.u], [following, y], ["state", "u"], ["next_state", "y"])

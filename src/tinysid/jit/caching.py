@@ -29,7 +29,8 @@ def _imported_by(path: Path) -> list[Path]:
     for module, names in _IMPORT.findall(_source(path)):
         place = _PACKAGES.joinpath(*module.split("."))
         files += [place.with_suffix(".py"), place / "__init__.py"]
-        files += [place / f"{name}.py" for name in re.findall(r"\w+", names)] if place.is_dir() else []
+        if place.is_dir():
+            files += [place / f"{name}.py" for name in re.findall(r"\w+", names)]
     return [file for file in files if file.is_file()]
 
 

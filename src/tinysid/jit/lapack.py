@@ -27,7 +27,8 @@ def _routine(library: str, name: str) -> Any:
             else:
                 narrow = types.int32 if isinstance(kind, types.Integer) else types.float64
                 pointers.append(cgutils.alloca_once_value(builder, context.cast(builder, value, kind, narrow)))
-        pointers += [info] * (library == "lapack")
+        if library == "lapack":
+            pointers.append(info)
         routine = cgutils.get_or_insert_function(
             builder.module, ir.FunctionType(ir.VoidType(), [_BYTES] * len(pointers)), symbol
         )

@@ -1,8 +1,8 @@
 """A few doubles as one value inside a kernel.
 
 Numba vectorises only innermost loops, which would send a running sum through memory at every link. A pack stays in
-registers, on any processor that LLVM knows. It takes + − × ÷, `abs`, `math.sin` and `math.cos`, lane by lane, and a
-float that meets a pack fills every lane. Arrays are C-order, and are indexed as if flat.
+registers, on any processor that LLVM knows. It takes + − × ÷, `abs`, `if_less`, `clip` and the `MATH` functions, lane
+by lane, and a float that meets a pack fills every lane. Arrays are C-order, and are indexed as if flat.
 """
 
 import math
@@ -18,10 +18,12 @@ from numba.core.typeconv import Conversion
 from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model, type_callable
 
 from tinysid.arrays import Floats
+from tinysid.jit.compiling import inline
 
 Pack = Any
 WIDTH = 4
 STRIP = 4 * WIDTH  # the lanes of a wide pack: enough separate sums to keep a processor busy
+MATH = ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "exp", "expm1", "log", "log1p", "sqrt", "erf")
 _intrinsic: Any = intrinsic
 _lane = ir.IntType(32)
 
@@ -77,27 +79,34 @@ def _define(function: Callable[..., Any], count: int, generate: Callable[..., An
         return kind and kind(*[kind] * count)
 
     type_callable(function)(lambda _: (lambda x: signature(x)) if count == 1 else (lambda x, y: signature(x, y)))
-    lower_builtin(function, *[_PackType] * count)(lambda _context, builder, _types, packs: generate(builder, *packs))
+    lower_builtin(function, *[_PackType] * count)(lambda context, builder, _, packs: generate(context, builder, *packs))
 
 
 def _instruction(name: str) -> Callable[..., Any]:
-    return lambda builder, x, y: getattr(builder, name)(x, y, flags=["contract"])
+    return lambda _context, builder, x, y: getattr(builder, name)(x, y, flags=["contract"])
 
 
-def _library_call(name: str) -> Callable[..., Any]:
-    def generate(builder: Any, x: Any) -> Any:
-        kind, symbol = ir.FunctionType(x.type, [x.type]), f"llvm.{name}.v{x.type.count}f64"
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), [x])
+def _lane_by_lane(function: Callable[..., Any]) -> Callable[..., Any]:
+    def generate(context: Any, builder: Any, pack: Any) -> Any:
+        of_float = context.get_function(function, types.float64(types.float64))
+        lanes = [builder.extract_element(pack, _lane(lane)) for lane in range(pack.type.count)]
+        return _joined(builder, [of_float(builder, [lane]) for lane in lanes])
 
     return generate
+
+
+def _absolute(_context: Any, builder: Any, pack: Any) -> Any:
+    kind, symbol = ir.FunctionType(pack.type, [pack.type]), f"llvm.fabs.v{pack.type.count}f64"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), [pack])
 
 
 for _operator, _name in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
     _define(getattr(operator, _operator), 2, _instruction(_name))
     _define(getattr(operator, "i" + _operator), 2, _instruction(_name))
-_define(abs, 1, _library_call("fabs"))
-_define(math.sin, 1, _library_call("sin"))
-_define(math.cos, 1, _library_call("cos"))
+for _name in MATH:
+    _define(getattr(math, _name), 1, _lane_by_lane(getattr(math, _name)))
+_define(abs, 1, _absolute)
+_define(operator.neg, 1, lambda _context, builder, pack: builder.fneg(pack))
 
 
 @_intrinsic
@@ -120,6 +129,13 @@ def if_less(_: Any, x: Any, y: Any, then: Any, otherwise: Any) -> Any:
 
     kind = _pack_among(x, y, then, otherwise) or types.float64
     return kind(kind, kind, kind, kind), generate
+
+
+@inline
+def clip(x: Pack, low: Pack, high: Pack) -> Pack:
+    """For floats or packs. NaN passes through, so that a divergence is never hidden."""
+    x = if_less(x, low, low, x)
+    return if_less(high, x, high, x)
 
 
 def _start(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -1,98 +1,130 @@
 """A model's step, written out in its signals' names and the log's own units."""
 
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 
-from tinysid.network.kinds import Kind
-
-if TYPE_CHECKING:
-    from tinysid.model.model import Model
-
-FUNCTIONS = {Kind.TANH: "tanh", Kind.LOGISTIC: "logistic", Kind.SINE: "sin", Kind.ABS: "abs", Kind.MEDIAN: "median"}
-
-Value = tuple[int, int]  # a unit and its delay
+from tinysid.model.simulator import Simulator
+from tinysid.network.kinds import ALL_NUMBERS, Activation, Kind
+from tinysid.network.walk import Algebra, ComputedUnit
 
 
-def equations(model: "Model", digits: int) -> list[str]:
+class _Summand(NamedTuple):
+    """weight · (text − offset) / scale"""
+
+    text: str
+    weight: float = 1.0
+    offset: float = 0.0
+    scale: float = 1.0
+
+
+class _Expression(NamedTuple):
+    """A sum, clipped. It stays in parts until it is printed, so that scaling can be folded into its numbers."""
+
+    summands: list[_Summand]
+    constant: float = 0.0
+    limits: tuple[float, float] = ALL_NUMBERS
+
+
+def equations(model: Simulator, digits: int) -> list[str]:
     network, writer = model.network, Writer(model, digits)
-    lines = [line for unit in range(len(network.kinds)) if (line := writer.line(unit))]
+    for unit in np.flatnonzero(network.clipped[: network.input_count]).tolist():
+        if unit in network.source:
+            writer.store(unit, writer.within_bounds(unit, writer.read(unit, 0)))
+    writer.walk()
     if model.labels:
-        lines.append(f"probabilities[k] = softmax({', '.join(writer.value(unit, 0) for unit in network.outputs)})")
-    return lines
+        logits = ", ".join(writer.value(unit, 0) for unit in network.outputs)
+        writer.lines.append(f"probabilities[k] = softmax({logits})")
+    return writer.lines
 
 
-class Writer:
+class Writer(Algebra[_Expression]):
     """Each unit's printed value is offset + scale · its value in the network.
 
     Scaling is thus folded into the weights, and a polynomial reads as it would in the log's units.
     """
 
-    def __init__(self, model: "Model", digits: int) -> None:
-        self.network, self.digits = (network := model.network), digits
+    def __init__(self, model: Simulator, digits: int) -> None:
+        super().__init__(network := model.network)
+        self.digits = digits
+        self.lines: list[str] = []
         self.offset, self.scale = np.zeros(len(network.kinds)), np.ones(len(network.kinds))
-        inputs = np.arange(network.input_count)
-        self.offset[inputs], self.scale[inputs] = model.input_scaling.offset, model.input_scaling.scale
+        self.offset[: network.input_count] = model.input_scaling.offset
+        self.scale[: network.input_count] = model.input_scaling.scale
         if not model.labels:
             self.offset[network.outputs] = model.output_scaling.offset
             self.scale[network.outputs] = model.output_scaling.scale
-        self.bounded = np.isfinite(network.low) | np.isfinite(network.high)
-        self.edges = np.searchsorted(network.target, np.arange(len(network.kinds) + 1))
 
         # A product of values that are not shifted takes their scales, and is written out wherever it is read.
-        self.factors: dict[int, list[Value]] = {}
-        for unit in np.setdiff1d(np.flatnonzero(network.kinds == Kind.PRODUCT), network.outputs).tolist():
-            reads = self.reads(unit)
-            settled = all(source < unit or source in network.outputs for source, _ in reads)
-            if settled and not self.bounded[unit] and not any(self.offset[source] for source, _ in reads):
-                self.scale[unit] = np.prod([self.scale[source] for source, _ in reads])
-                self.factors[unit] = reads
-
-    def reads(self, unit: int) -> list[Value]:
-        links = slice(self.edges[unit], self.edges[unit + 1])
-        return list(zip(self.network.source[links].tolist(), self.network.delay[links].tolist(), strict=True))
-
-    def line(self, unit: int) -> str | None:
-        network, kind = self.network, Kind(self.network.kinds[unit])
-        if unit in self.factors or (kind <= Kind.CONSTANT and not (self.bounded[unit] and unit in network.source)):
-            return None
-        if kind <= Kind.CONSTANT:
-            text = self.value(unit, 0)
-        elif kind <= Kind.INTEGRATOR:
-            text = self.weighted_sum(unit, self.scale[unit], self.offset[unit])
-        else:
-            joint = "*" if kind == Kind.PRODUCT else ", "
-            scaled = joint.join(self.scaled(*value) for value in self.reads(unit))
-            inner = scaled if kind >= Kind.PRODUCT else self.weighted_sum(unit, 1.0, 0.0)
-            text = self.total([(self.scale[unit], f"{FUNCTIONS.get(kind, '')}({inner})")], self.offset[unit])
-        if self.bounded[unit]:
-            low, high = np.array([network.low[unit], network.high[unit]]) * self.scale[unit] + self.offset[unit]
-            text = f"clip({text}, {self.number(low)}, {self.number(high)})"
-        return f"{self.value(unit, 0)} = {text}"
+        self.written_out: dict[int, ComputedUnit] = {}
+        outputs, clipped = set(network.outputs.tolist()), network.clipped
+        for unit in self.units:
+            if unit.kind != Kind.PRODUCT or unit.number in outputs or clipped[unit.number]:
+                continue
+            sources = [link.source for link in unit.links]
+            scales_known = all(source < unit.number or source in outputs for source in sources)
+            if scales_known and not self.offset[sources].any():
+                self.scale[unit.number] = self.scale[sources].prod()
+                self.written_out[unit.number] = unit
 
     def value(self, unit: int, delay: int) -> str:
-        if unit in self.factors:
-            return "*".join(self.value(factor, lag + delay) for factor, lag in self.factors[unit])
+        """How a value is printed."""
+        if unit in self.written_out:
+            return "*".join(self.value(link.source, link.delay + delay) for link in self.written_out[unit].links)
         return self.network.value_name(unit, delay)
 
-    def scaled(self, unit: int, delay: int) -> str:
-        """A value as the network holds it."""
-        text = self.total([(1 / self.scale[unit], self.value(unit, delay))], -self.offset[unit] / self.scale[unit])
-        return text if text == self.value(unit, delay) else f"({text})"
+    def read(self, unit: int, delay: int) -> _Expression:
+        if unit == self.network.input_count:
+            return _Expression([], 1.0)
+        return _Expression([_Summand(self.value(unit, delay), 1.0, self.offset[unit], self.scale[unit])])
 
-    def weighted_sum(self, unit: int, scale: float, offset: float) -> str:
-        links, one = slice(self.edges[unit], self.edges[unit + 1]), self.network.input_count
-        sources = self.network.source[links]
-        weights = self.network.weight[links] * (scale / self.scale[sources])
-        terms = [(w, self.value(*value)) for w, value in zip(weights, self.reads(unit), strict=True) if value[0] != one]
-        return self.total(terms, offset + float(weights @ ((sources == one) - self.offset[sources])))
+    def weighted_sum(self, unit: ComputedUnit, values: list[_Expression]) -> _Expression:
+        summands, constant = [], 0.0
+        for link, value in zip(unit.links, values, strict=True):
+            summands += [summand._replace(weight=link.weight) for summand in value.summands]
+            constant += link.weight * value.constant
+        return _Expression(summands, constant)
 
-    def total(self, terms: list[tuple[float, str]], constant: float) -> str:
-        text = ""
-        for weight, name in terms + [(constant, "")] * bool(constant or not terms):
-            size = name if name and abs(weight) == 1 else self.number(abs(weight)) + "*" * bool(name) + name
-            text += (" - " if weight < 0 else " + ") + size if text else "-" * bool(weight < 0) + size
-        return text
+    def product(self, values: list[_Expression]) -> _Expression:
+        factors = []
+        for value in values:
+            text = self._text(value)
+            is_bare = all(text == summand.text for summand in value.summands)
+            factors.append(text if is_bare else f"({text})")
+        return _Expression([_Summand("*".join(factors))])
 
-    def number(self, value: float) -> str:
+    def apply(self, unit: int, activation: Activation, net: _Expression) -> _Expression:
+        return _Expression([_Summand(f"{activation.printed}({self._text(net)})")])
+
+    def clip(self, value: _Expression, low: float, high: float) -> _Expression:
+        return value._replace(limits=(low, high))
+
+    def store(self, unit: int, value: _Expression) -> None:
+        if unit not in self.written_out:
+            self.lines.append(f"{self.value(unit, 0)} = {self._text(value, self.scale[unit], self.offset[unit])}")
+
+    def _text(self, expression: _Expression, scale: float = 1.0, offset: float = 0.0) -> str:
+        """offset + scale · expression"""
+        terms, constant = [], offset
+        for summand in expression.summands:
+            coefficient = summand.weight * (scale / summand.scale)
+            constant -= coefficient * summand.offset
+            factor = "" if abs(coefficient) == 1 else f"{self._number(abs(coefficient))}*"
+            terms.append(f"{_sign(coefficient)} {factor}{summand.text}")
+        constant += scale * expression.constant
+        if constant or not terms:
+            terms.append(f"{_sign(constant)} {self._number(abs(constant))}")
+        sign, _, text = " ".join(terms).partition(" ")
+        if sign == "-":
+            text = sign + text
+        if expression.limits == ALL_NUMBERS:
+            return text
+        low, high = (self._number(limit * scale + offset) for limit in expression.limits)
+        return f"clip({text}, {low}, {high})"
+
+    def _number(self, value: float) -> str:
         return f"{value:.{self.digits}g}"
+
+
+def _sign(value: float) -> str:
+    return "-" if value < 0 else "+"

@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from tinysid.network.kinds import UNWEIGHTED, Kind
+from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
 
 
@@ -47,7 +47,7 @@ class Builder:
         """Link several (source, delay) values to one unit. A negative source counts back from the last unit built."""
         values, weights = tuple(values), tuple(weights)
         assert len(values) == len(weights)
-        self._links.append((target, values, weights, frozen or self.kinds[target] in UNWEIGHTED))
+        self._links.append((target, values, weights, frozen or self.kinds[target] == Kind.PRODUCT))
 
     def include(self, network: Network, prefix: str = "") -> list[int]:
         """Copy in another network on the same inputs, and return where each of its units now is.
@@ -69,12 +69,14 @@ class Builder:
 
     def build(self, outputs: Sequence[int]) -> Network:
         targets, values, weights, flags = zip(*self._links or [(0, (), (), False)], strict=True)
-        counts, flat = [len(own) for own in values], chain.from_iterable
-        source, delay = np.fromiter(flat(flat(values)), np.int64).reshape(-1, 2).T
+        counts = [len(own) for own in values]
+        source, delay = np.fromiter(chain.from_iterable(chain.from_iterable(values)), np.int64).reshape(-1, 2).T
         source[source < 0] += len(self.names)
-        target, frozen = np.repeat(np.array(targets, dtype=np.int64), counts), np.repeat(np.array(flags, bool), counts)
+        target = np.repeat(np.array(targets, dtype=np.int64), counts)
+        weight = np.fromiter(chain.from_iterable(weights), float)
+        frozen = np.repeat(np.array(flags, bool), counts)
         order = np.lexsort((delay, source, target))
-        links = source[order], target[order], delay[order], np.fromiter(flat(weights), float)[order], frozen[order]
+        links = source[order], target[order], delay[order], weight[order], frozen[order]
         low, high = np.array(self.bounds).T.copy()
         kinds, units = np.array(self.kinds, dtype=np.int64), np.array(outputs, dtype=np.int64)
         return Network(tuple(self.names), kinds, low, high, *links, units).check()

@@ -75,7 +75,7 @@ def _monomials(values: Sequence[Value], enhance: Sequence[str], order: int) -> I
 def random_terms(
     values: Sequence[Value], rows: Floats, count: int, scale: float, rng: np.random.Generator
 ) -> list[Term]:
-    """tanh(w·x + b) for random w, each passing through one of `rows`, so that it bends where the data lie."""
+    """tanh(w·x + b) for random w, each passing through one of `rows`, so that it curves where the data lie."""
     weights = rng.normal(0, scale / np.sqrt(len(values)), (count, len(values)))
     biases = rng.normal(0, 0.3, count) - np.sum(weights * rows[rng.integers(len(rows), size=count)], axis=1)
     return [Term(tuple(values), "random", 0, tuple(own)) for own in np.column_stack([weights, biases]).tolist()]
@@ -131,7 +131,8 @@ class Enhancer:
         n, line = term.order, np.array([2, -low - high]) / (high - low or 1)
         ends = [self.places[term.values[0]], self.made[CONSTANT]]
         if term.kind in SERIES["trig"]:
-            return self._unit("t", Kind.SINE, ends, (n * np.pi * line + [0, np.pi / 2 * (term.kind == "cos")]).tolist())
+            phase = np.pi / 2 if term.kind == "cos" else 0.0
+            return self._unit("t", Kind.SINE, ends, (n * np.pi * line + [0, phase]).tolist())
         if n < 2:
             return self._unit("z", Kind.LINEAR, ends, line.tolist(), SERIES_LIMIT) if n else ends[1]
         z, last, before = (self(term._replace(order=order)) for order in (1, n - 1, n - 2))

@@ -23,17 +23,15 @@ def werbos(
     return builder.build(units[hidden:])
 
 
-def committee(members: Sequence[Network], outputs: Sequence[str], *, median: bool) -> Network:
-    """Networks side by side, with the median or the mean of their outputs."""
+def ensemble(members: Sequence[Network], outputs: Sequence[str]) -> Network:
+    """Networks side by side, with the mean of their outputs."""
     builder = Builder(members[0].names[: members[0].input_count], outputs)
     places = [builder.include(member, f"m{index + 1}_") for index, member in enumerate(members)]
-    units = [builder.unit(name, Kind.MEDIAN if median else Kind.LINEAR, signal=True) for name in outputs]
+    units = [builder.unit(name, signal=True) for name in outputs]
     for member, place in zip(members, places, strict=True):
         for source, target in zip(member.outputs, units, strict=True):
-            builder.link(place[source], target, weight=1.0 if median else 1 / len(members), frozen=True)
+            builder.link(place[source], target, weight=1 / len(members), frozen=True)
     return builder.build(units)
 
 
-def ensemble(members: Sequence[Network], outputs: Sequence[str]) -> Network:
-    """Networks side by side, with the mean of their outputs."""
-    return committee(members, outputs, median=False)
+committee = ensemble

@@ -1,79 +1,85 @@
-"""What each kind of unit computes, and its derivatives, as parts of kernels."""
+"""The table of unit kinds, as parts of kernels. Each takes floats or packs."""
 
-import math
+from typing import Any
 
 import numpy as np
 
 from tinysid.arrays import Floats
-from tinysid.jit.compiling import inline
-from tinysid.jit.packs import Pack, fill, if_less, load
+from tinysid.jit.compiling import folded, inline
+from tinysid.jit.packs import Pack, clip, fill, if_less, load
 from tinysid.jit.spans import span
-from tinysid.network.kinds import Kind
+from tinysid.network.kinds import ACTIVATIONS, ALL_NUMBERS, Activation, Kind
 from tinysid.network.plan import Table
 
-TANH, LOGISTIC, SINE, ABS, PRODUCT = (np.uint64(kind) for kind in Kind if Kind.TANH <= kind <= Kind.PRODUCT)
+TANH, PRODUCT = np.uint64(Kind.TANH), np.uint64(Kind.PRODUCT)
+_NEED_NET = np.uint64(
+    sum(1 << kind for kind, own in ACTIVATIONS.items() if own.slope_needs_net or own.domain != ALL_NUMBERS)
+)
 
 
-@inline
-def clip(x: Pack, low: Pack, high: Pack) -> Pack:
-    """For floats or packs. NaN passes through, so that a divergence is never hidden."""
-    x = if_less(x, low, low, x)
-    return if_less(high, x, high, x)
+def _formulas(activation: Activation) -> tuple[Any, Any]:
+    """Its value and its slope, extended beyond its domain."""
+    value_of, slope_of = folded(activation.value), folded(activation.slope)
+    if activation.domain == ALL_NUMBERS:
+        return value_of, slope_of
+    low, high = map(float, activation.domain)
+    return (
+        folded(lambda net: value_of(clip(net, low, high))),
+        folded(lambda net, value: if_less(low, net, if_less(net, high, slope_of(net, value), 0.0), 0.0)),
+    )
+
+
+def _with_branch(own: Kind, other_values: Any, other_slopes: Any) -> tuple[Any, Any]:
+    """The two functions of a kind, with a branch for one more."""
+    number = np.uint64(own)
+    value_of, slope_of = _formulas(ACTIVATIONS[own])
+    return (
+        folded(lambda kind, net: value_of(net) if kind == number else other_values(kind, net)),
+        folded(lambda kind, net, value: slope_of(net, value) if kind == number else other_slopes(kind, net, value)),
+    )
+
+
+# A kernel cannot look a function up in a table, so the table becomes a chain of branches that ends in the identity.
+_value, _slope = folded(lambda kind, net: net), folded(lambda kind, net, value: 1.0)
+for _kind in ACTIVATIONS.keys() - {Kind.TANH}:
+    _value, _slope = _with_branch(_kind, _value, _slope)
+# Most units are tanh or linear. Testing for those first keeps them clear of the jump table that the chain becomes.
+_tanh, _tanh_slope = _formulas(ACTIVATIONS[Kind.TANH])
+_IN_CHAIN = np.uint64(sum(1 << kind for kind in ACTIVATIONS if kind != Kind.TANH))
 
 
 @inline
 def activate(kind: np.uint64, net: Pack, low: Pack, high: Pack) -> Pack:
-    """A unit's value. The tanh is within 1e-12: Lambert's continued fraction for a quarter, and two double angles."""
-    if TANH <= kind <= LOGISTIC:
-        z = clip(net * (0.25 if kind == TANH else 0.125), -4.5, 4.5)
-        square = z * z
-        fourth = square * square
-        top = z * ((135135.0 + 17325.0 * square) + fourth * (378.0 + square))
-        bottom = (135135.0 + 62370.0 * square) + fourth * (3150.0 + 28.0 * square)
-        top, bottom = 2.0 * top * bottom, top * top + bottom * bottom
-        net = 2.0 * top * bottom / (top * top + bottom * bottom)
-        if kind == LOGISTIC:
-            net = 0.5 + 0.5 * net
-    elif kind == ABS:
-        net = abs(net)
-    elif kind == SINE:
-        net = math.sin(net)
+    """A unit's value."""
+    if kind == TANH:
+        net = _tanh(net)
+    elif _IN_CHAIN >> kind & np.uint64(1):
+        net = _value(kind, net)
     return clip(net, low, high)
 
 
 @inline
 def slope(kind: np.uint64, net: Pack, value: Pack, low: float, high: float) -> Pack:
-    """The derivative of a unit's value by its net input, for floats or packs."""
+    """The derivative of a unit's value by its net input."""
+    unclipped = 1.0
     if kind == TANH:
-        result = 1.0 - value * value
-    elif kind < TANH or kind >= PRODUCT:
-        result = 1.0
-    elif kind == ABS:
-        result = if_less(net, 0.0, -1.0, 1.0)
-    else:
-        result = value * (1.0 - value) if kind == LOGISTIC else math.cos(net)
-    return if_less(low, value, if_less(value, high, result, 0.0), 0.0)
+        unclipped = _tanh_slope(net, value)
+    elif _IN_CHAIN >> kind & np.uint64(1):
+        unclipped = _slope(kind, net, value)
+    return if_less(low, value, if_less(value, high, unclipped, 0.0), 0.0)
+
+
+@folded
+def needs_net(kind: np.uint64) -> np.uint64:
+    """Whether `slope` reads the net input of this kind."""
+    return _NEED_NET >> kind & np.uint64(1)
 
 
 @inline
-def partial(unit: Table, links: Table, buffer: Floats, link: np.uint64, t: np.uint64) -> Pack:
-    """The derivative of a product or a median by the value that one of its links brings, from time t on."""
-    value, others, rank = load(buffer, links[link]["at"] + t), fill(1.0), fill(0.0)
+def other_factors(unit: Table, links: Table, buffer: Floats, link: np.uint64, t: np.uint64) -> Pack:
+    """The derivative of a product by the value that one of its links brings, from time t on."""
+    product = fill(1.0)
     for k in span(unit["first"], unit["stop"]):
-        other = load(buffer, links[k]["at"] + t)
-        if k != link and unit["kind"] == PRODUCT:
-            others *= other
-        elif k != link:
-            rank += if_less(value, other, 0.0, 1.0) if k < link else if_less(other, value, 1.0, 0.0)
-    if unit["kind"] == PRODUCT:
-        return others
-    off_centre = abs(rank - 0.5 * (unit["stop"] - unit["first"] - 1.0))
-    return if_less(off_centre, 1.0, 1.0 - off_centre, 0.0)
-
-
-@inline
-def median(unit: Table, links: Table, buffer: Floats, t: np.uint64) -> Pack:
-    net = fill(0.0)
-    for k in span(unit["first"], unit["stop"]):
-        net += partial(unit, links, buffer, k, t) * load(buffer, links[k]["at"] + t)
-    return net
+        if k != link:
+            product *= load(buffer, links[k]["at"] + t)
+    return product

@@ -4,14 +4,12 @@ import numpy as np
 
 from tinysid.arrays import Floats, Ints
 from tinysid.jit.compiling import kernel, uint64
-from tinysid.jit.packs import aligned, loader, store
+from tinysid.jit.packs import aligned, clip, loader, store
 from tinysid.jit.spans import span
-from tinysid.network.functions import PRODUCT, activate, clip
+from tinysid.network.functions import PRODUCT, activate
 from tinysid.network.kernels import ONE
-from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
 from tinysid.network.plan import Table
-from tinysid.network.running import run_segments
 
 LANES = np.uint64(8)  # run together: few enough that their weights stay in the first-level cache
 _load = loader(int(LANES))
@@ -25,9 +23,6 @@ def run_lanes(
     Returns an array of (lanes, rows, watched units).
     """
     probes = network.outputs if probes is None else probes
-    if Kind.MEDIAN in network.kinds:  # rare enough to go one by one
-        runs = [run_segments(network.with_weights(row.copy()), u, segments, states.copy(), probes) for row in weights]
-        return np.array(runs)
     plan = network.plan
     # The ring has a pack for each of the last few values of each unit; `rows` says where, at each time.
     depth = 1 << int(plan.depth.max()).bit_length()
@@ -36,13 +31,15 @@ def run_lanes(
     def rows(units: Ints, delays: Ints | int) -> Table:
         return ((kept.cumsum() - kept)[units] + (np.arange(depth)[:, None] - delays) % kept[units]).astype(np.uint64)
 
-    units, lanes = plan.units[np.argsort(plan.units["index"])], int(LANES)
-    reads, writes = rows(network.source, network.delay) * LANES, rows(np.arange(len(units)), 0) * LANES
-    ring, by_link, slots = aligned(kept.sum(), lanes), aligned(network.link_count, lanes), rows(*plan.slots.T)[0]
+    lanes = int(LANES)
+    units = plan.units[np.argsort(plan.units["index"])]
+    reads = rows(network.source, network.delay) * LANES
+    writes = rows(np.arange(len(units)), 0) * LANES
+    slots = rows(*plan.slots.T)[0]
+    ring, by_link = aligned(kept.sum(), lanes), aligned(network.link_count, lanes)
     ends = np.diff(segments).cumsum()
-    out = np.empty(
-        (len(weights), (ends[-1] | 15) + 9, len(probes))
-    )  # the odd length keeps lanes from sharing cache sets
+    padded = (ends[-1] | 15) + 9  # an odd number of cache lines, so that lanes do not share cache sets
+    out = np.empty((len(weights), padded, len(probes)))
     for lane in range(0, len(weights), lanes):
         own = slice(lane, lane + lanes)
         by_link[:, : len(weights[own])] = weights[own].T

@@ -7,10 +7,10 @@ import numpy as np
 
 from tinysid.arrays import Bools, Floats, Ints
 from tinysid.network.graph import reached
-from tinysid.network.kinds import Kind, has_bounded_range
-from tinysid.network.plan import Plan
+from tinysid.network.kinds import Kind, has_bounded_range, is_source, is_unweighted, is_zero_at_zero
+from tinysid.network.plan import Plan, Structure
 
-SMALL = 1000  # links
+MOST_LINKS_TO_SHARE = 1000  # the plan of a larger network is not worth its memory
 
 
 @lru_cache(maxsize=64)
@@ -66,24 +66,35 @@ class Network:
         """The links that training may move. Gradients and Jacobians have one column for each, in this order."""
         return np.flatnonzero(~self.frozen)
 
+    @property
+    def structure(self) -> Structure:
+        return Structure(
+            self.kinds, self.low, self.high, self.source, self.target, self.delay, self.trainable, self.outputs
+        )
+
     @cached_property
     def plan(self) -> Plan:
         """A search builds the same few small structures again and again, so those share their plans."""
-        structure = self.kinds, self.low, self.high, self.source, self.target, self.delay, self.frozen, self.outputs
-        plans = _recent_plans(*(part.tobytes() for part in structure)) if self.link_count <= SMALL else []
+        structure = self.structure
+        if self.link_count > MOST_LINKS_TO_SHARE:
+            return Plan(structure, network=self)
+        plans = _recent_plans(*(part.tobytes() for part in structure))
         if not plans:
-            plans.append(Plan(self))
+            plans.append(Plan(structure, network=self))
         return plans[0]
 
     def check(self) -> "Network":
         """Raise ValueError unless the kernels, which check no index, can run this network."""
-        source, target, delay, units, constant = self.source, self.target, self.delay, len(self.kinds), self.input_count
-        kinds, computed = self.kinds.tolist(), np.concatenate([target, self.outputs])
-        indices, unweighted = np.concatenate([source, computed]), self.kinds >= Kind.PRODUCT
+        source, target, delay = self.source, self.target, self.delay
+        units, constant = len(self.kinds), self.input_count
+        kinds = self.kinds.tolist()
+        computed = np.concatenate([target, self.outputs])
+        indices = np.concatenate([source, computed])
+        unweighted = is_unweighted(self.kinds)
         if len(set(self.names)) != units:
             raise ValueError("units must have different names")
         leading, rest = kinds[: constant + 1], kinds[constant + 1 :]
-        if leading != [Kind.INPUT] * constant + [Kind.CONSTANT] or min(rest, default=Kind.LINEAR) < Kind.LINEAR:
+        if leading != [Kind.INPUT] * constant + [Kind.CONSTANT] or Kind.INPUT in rest or Kind.CONSTANT in rest:
             raise ValueError("the units must start with the inputs and then one constant")
         if ((indices < 0) | (indices >= units)).any():
             raise ValueError(f"a link or an output names a unit outside 0 to {units - 1}")
@@ -92,10 +103,8 @@ class Network:
             "links must be sorted by target": target[1:] < target[:-1],
             "a link must have a positive delay, or come from an earlier unit": delay < (source >= target),
             "a link from the constant has no delay": delay[source == constant],
-            "a link into a product or a median is frozen, with weight 1": (
-                unweighted[target] & (~self.frozen | (self.weight != 1))
-            ),
-            "a product or a median needs a link": np.bincount(target, minlength=units)[unweighted] == 0,
+            "a link into a product is frozen, with weight 1": unweighted[target] & (~self.frozen | (self.weight != 1)),
+            "a product needs a link": np.bincount(target, minlength=units)[unweighted] == 0,
             "a unit's lower bound is above its upper bound": self.low > self.high,
         }
         for fault, where in faults.items():
@@ -129,12 +138,12 @@ class Network:
         """Those of the kept links that carry something other than zero to an output."""
         keep = keep.copy()
         units = len(self.kinds)
-        can_be_zero = (self.kinds > Kind.CONSTANT) & (self.kinds != Kind.LOGISTIC) & (self.low <= 0) & (self.high >= 0)
-        into = self.kinds[self.target]
+        can_be_zero = is_zero_at_zero(self.kinds) & (self.low <= 0) & (self.high >= 0)
+        is_factor = is_unweighted(self.kinds[self.target])
         while True:
             zero = can_be_zero & (np.bincount(self.target[keep], minlength=units) == 0)
-            zero[self.target[keep & zero[self.source] & (into == Kind.PRODUCT) & can_be_zero[self.target]]] = True
-            dead = keep & ((zero[self.source] & (into < Kind.PRODUCT)) | zero[self.target])
+            zero[self.target[keep & zero[self.source] & is_factor & can_be_zero[self.target]]] = True
+            dead = keep & ((zero[self.source] & ~is_factor) | zero[self.target])
             if not dead.any():
                 return keep & reached(self.outputs, self.target[keep], self.source[keep], units)[self.target]
             keep &= ~dead
@@ -145,14 +154,14 @@ class Network:
         Inputs and outputs stay, so that the signals do not change. `carry_states` moves states over to the result.
         """
         keep = self.live_links(keep)
-        stays = self.kinds <= Kind.CONSTANT
+        stays = is_source(self.kinds)
         stays[np.concatenate([self.outputs, self.source[keep], self.target[keep]])] = True
         unfed = np.bincount(self.target[keep], minlength=len(stays)) == 0
         index = np.cumsum(stays) - 1
         return replace(
             self,
             names=tuple(name for name, stay in zip(self.names, stays, strict=True) if stay),
-            kinds=np.where(unfed & (self.kinds >= Kind.PRODUCT), Kind.LINEAR, self.kinds)[stays],
+            kinds=np.where(unfed & is_unweighted(self.kinds), Kind.LINEAR, self.kinds)[stays],
             low=self.low[stays],
             high=self.high[stays],
             source=index[self.source[keep]],
