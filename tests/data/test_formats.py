@@ -5,14 +5,19 @@ import os
 import shlex
 import subprocess
 import sys
+import zipfile
 from datetime import datetime, timedelta
+from types import SimpleNamespace
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from matio import save_to_mat
 from scipy.io import savemat
 
+from tinysid.data import summary
+from tinysid.data.options import ReadOptions
 from tinysid.data.reading import read
 from tinysid.errors import DataError
 
@@ -64,6 +69,57 @@ def test_matlab(cli, load, tmp_path):
 def test_matlab_variables_of_another_length_are_found_by_name(load, tmp_path):
     savemat(tmp_path / "log.mat", {"uEst": U, "yEst": U, "uVal": U[:5], "yVal": -U[:5]})
     assert load(tmp_path / "log.mat", ["uVal"], ["yVal"]).y.tolist() == (-U[:5]).tolist()
+
+
+def test_matlab_cells_and_arrays_of_structs(load, tmp_path):
+    samples = np.array([(u, -u) for u in U], dtype=[("p", object), ("q", object)])
+    cells = np.array([U, U[:5]], dtype=object)
+    savemat(tmp_path / "log.mat", {"samples": samples, "c": cells, "kind": np.array(["on", "idle"] * 10, dtype=object)})
+    assert load(tmp_path / "log.mat", ["c{1}"], ["q"]).y.tolist() == (-U).tolist()
+    assert load(tmp_path / "log.mat", ["p"], ["kind"], classify=True).first.labels == ("idle", "on")
+
+
+@pytest.mark.filterwarnings("ignore:.*MATLAB")
+@pytest.mark.parametrize("version", ["v7", "v7.3"])
+def test_matlab_tables_and_timetables(cli, load, tmp_path, version):
+    frame = pd.DataFrame({"u": U, "y": -U, "mode": pd.Categorical(["run", "stop"] * 10), "note": "ok"})
+    seconds = 2 * np.arange(20)
+    tables = {
+        "plain": frame.assign(time=seconds / 4),
+        "dated": frame.set_axis(pd.Timestamp(START) + pd.to_timedelta(seconds, unit="s")),
+        "elapsed": frame.set_axis((3 * seconds).astype("timedelta64[s]")),
+    }
+    save_to_mat(path := tmp_path / "all.mat", dict(tables), version=version)
+    for (name, table), step in zip(tables.items(), [0.5, 2, 6], strict=True):
+        save_to_mat(own := tmp_path / f"{name}.mat", {"T": table}, version=version)
+        for got in (load(own), load(path, sheet=name), load(path, [f"{name}.u"], [f"{name}.y"])):
+            assert (got.u.tolist(), got.y.tolist(), got.step) == (U.tolist(), (-U).tolist(), step)
+        assert load(own, ["u"], ["mode"], classify=True).first.labels == ("run", "stop")
+        assert json.loads(cli("inspect", own, "--json").out)["rows"] == 20
+
+
+def test_the_first_row_of_simulink_s_matrix_is_time(load, tmp_path):
+    savemat(tmp_path / "log.mat", {"ans": np.array([U, np.sin(U), np.cos(U)])})
+    assert load(tmp_path / "log.mat", ["ans(2)"], ["ans(3)"]).step == 0.125
+
+
+def test_an_archive_is_called_one(load, tmp_path):
+    np.savez(tmp_path / "log.npz", u=U)
+    np.save(tmp_path / "log.npy", U)
+    with zipfile.ZipFile(tmp_path / "log.zip", "w") as archive:
+        archive.writestr("run.csv", "u,y\n1,2\n")
+    for name, message in {"npz": "NumPy", "npy": "NumPy", "zip": "'run.csv'.*unpack it"}.items():
+        with pytest.raises(DataError, match=message):
+            load(tmp_path / f"log.{name}")
+
+
+@pytest.mark.parametrize("line", ["a note", "# setting {}: on", "Key{0},{0}", "line {} of the notes " + "." * 200])
+def test_data_far_down_the_file(load, line):
+    text = "".join(line.format(k) + "\n" for k in range(5001)) + "time,u,y\n"
+    text += "".join(f"{k},{k / 4},1\n" for k in range(99))
+    with pytest.raises(DataError, match=r"first 5,000 lines.*--header-row"):
+        load(text)
+    assert load(text, header_row=5002).lengths == [99]
 
 
 @pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
@@ -118,11 +174,32 @@ def test_inspect(cli, tmp_path):
     for fact in ("separator semicolon", "200 in 2 runs", "51 s before line 103", "flat", "saturated high"):
         assert fact in result.out
     assert shlex.split(result.out.splitlines()[-1]) == [
-        *("tinysid", "fit", str(path), "-u", "Valve", "-y", "level", "--missing=-1", "-o", "model.json")
+        *("tinysid", "fit", str(path), "-u", "INPUT", "-y", "OUTPUT", "--missing=-1", "-o", "model.json")
     ]
     summary = json.loads(cli("inspect", path, "--json", "--missing", "-1").out)
     assert [column["missing"] for column in summary["columns"]] == [0, 0, 0, 1]
     assert summary["rows"] + sum(lines["count"] for lines in summary["other_lines"].values()) == 203
+
+
+@pytest.mark.parametrize(
+    ("header", "roles"),
+    [
+        ("u1,u2,y", "-u u1 -u u2 -y y"),
+        ("Input A,Output 1,Output 2", "-u 'Input A' -y 'Output 1' -y 'Output 2'"),
+        *[(header, "-u INPUT -y OUTPUT") for header in ("Heater,Step time,Temp", "x,y,z", "u,y,ambient", "u,u,y")],
+    ],
+)
+def test_inspect_guesses_no_roles(cli, tmp_path, header, roles):
+    (tmp_path / "log.csv").write_text(f"{header}\n1,5,3\n7,2,9\n4,8,1\n")
+    assert f"log.csv {roles} -o" in cli("inspect", tmp_path / "log.csv").out
+
+
+def test_inspect_quotes_for_windows(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "R&D log.csv").write_text("Input A,y\n1,5\n7,2\n4,8\n")
+    monkeypatch.setattr(summary, "sys", SimpleNamespace(platform="win32"))
+    command = summary.summarize("R&D log.csv", ReadOptions())["command"]
+    assert command == 'tinysid fit "R&D log.csv" -u "Input A" -y y -o model.json'
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections import Counter
+import sys
 from dataclasses import fields
 from typing import Any
 
@@ -18,8 +18,9 @@ from tinysid.data.timebase.timing import Timing
 from tinysid.errors import DataError
 from tinysid.files import PathLike
 
-_INPUT = re.compile(r"(?i)^(u|x|in|input)[\W_]*\d*\)?$|input|heater|valve|pwm|duty|command|cmd|throttle|drive|excit")
-_OUTPUT = re.compile(r"(?i)^(y|out)[\W_]*\d*\)?$|output|response|target|label|class")
+# Names that state a role. What a heater's or a valve's column is, only the user knows.
+_INPUT = re.compile(r"(?i)(u|in)[\W_]*\d*\)?|input(\b|[_\d]).*")
+_OUTPUT = re.compile(r"(?i)(y|out)[\W_]*\d*\)?|output(\b|[_\d]).*")
 
 
 def summarize(path: PathLike, options: ReadOptions) -> dict[str, Any]:
@@ -51,7 +52,8 @@ def _sampling(timing: Timing) -> str | None:
 
 
 def _describe(table: LogTable, column: Column, is_time: bool) -> dict[str, Any]:
-    kind, flags = table.kind(column), ["time"] * is_time
+    kind = table.kind(column)
+    flags = ["time"] if is_time else []
     facts: dict[str, Any] = {"min": None, "max": None}
     if kind in (CellKind.NUMBER, CellKind.EMPTY) or (kind is CellKind.TEXT and table.parse(column).switch):
         try:
@@ -64,14 +66,16 @@ def _describe(table: LogTable, column: Column, is_time: bool) -> dict[str, Any]:
         facts |= {"first": float(known[0]) if len(known) else None, "missing": len(values) - len(known)}
         if len(known):
             facts |= {"min": float(known.min()), "max": float(known.max())}
-            flags += [] if is_time else _flags(known)
+        if len(known) and not is_time:
+            flags += _flags(known)
     elif kind is CellKind.STAMP and (texts := table.texts(column)).dtype.kind == "S":
         written = np.flatnonzero(texts)
         facts |= {"first": as_text(texts[written[0]]), "missing": len(table) - len(written)}
     else:
         labels = [label for label in table.labels(column) if label]
         facts |= {"first": labels[0] if labels else None, "missing": len(table) - len(labels)}
-        facts |= {"labels": len(set(labels))} if kind is CellKind.TEXT else {}
+        if kind is CellKind.TEXT:
+            facts["labels"] = len(set(labels))
     return {
         "name": column.name,
         "number": column.number,
@@ -99,29 +103,32 @@ def _flags(values: Floats) -> list[str]:
 
 
 def _fit_command(table: LogTable, columns: list[dict[str, Any]]) -> str | None:
-    """A command to start from. Names hint at the inputs and outputs; failing that, the last column is the output."""
+    """A command to start from. It names columns only if the name of every signal states its role."""
     unusable = {"time", "flat", "row number", "unreadable"}
-    numeric = [
-        column for column in columns if column["kind"] == "number" and not unusable.intersection(column["flags"])
-    ]
-    timed = any("time" in column["flags"] for column in columns)
-    labelled = [column for column in columns if 1 < column.get("labels", 0) <= 20 and not timed][-1:]
-    outputs = labelled or [column for column in numeric if _OUTPUT.search(column["name"])] or numeric[-1:]
-    others = [column for column in numeric if column not in outputs]
-    inputs = [column for column in others if _INPUT.search(column["name"])] or others
-    if not outputs:
+    signals = [own for own in columns if own["kind"] == "number" and not unusable.intersection(own["flags"])]
+    if not signals:
         return None
-    uses = Counter(column["name"] for column in columns)
+    names = [column["name"] for column in signals]
+    inputs, outputs = list(filter(_INPUT.fullmatch, names)), list(filter(_OUTPUT.fullmatch, names))
+    if not outputs or len({*inputs, *outputs}) < len(names):
+        inputs, outputs = ["INPUT"], ["OUTPUT"]
     words = ["tinysid", "fit", table.source]
     for flag, chosen in (("-u", inputs), ("-y", outputs)):
-        for column in chosen:
-            words += [flag, column["name"] if uses[column["name"]] == 1 else str(column["number"])]
-    words += ["--static", "--classify"] if labelled else []
-    return shlex.join([*words, *_given_options(table.options), "-o", "model.json"])
+        for name in chosen:
+            words += [flag, name]
+    return " ".join(map(_quoted, [*words, *_given_options(table.options), "-o", "model.json"]))
+
+
+def _quoted(word: str) -> str:
+    """One argument for the user's shell. cmd.exe takes no single quotes; double ones suit PowerShell too."""
+    if sys.platform != "win32":
+        return shlex.quote(word)
+    return word if re.fullmatch(r"[\w./\\:=+-]+", word) else '"' + word.replace('"', '""') + '"'
 
 
 def _given_options(options: ReadOptions) -> list[str]:
     words = [f"--missing={marker}" for marker in options.missing]
+    words += [f"--unit={name}={unit}" for name, unit in options.units.items()]
     for option in fields(options):
         value = getattr(options, option.name)
         if option.name == "day_first" and value is not None:

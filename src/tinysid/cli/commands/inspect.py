@@ -16,7 +16,7 @@ def inspect(
     *,
     reading: ReadOptions,
 ) -> None:
-    """Show how a log is read, what its columns hold, and a fit command to copy."""
+    """Show how a log is read, what its columns hold, and a fit command to start from."""
     from tinysid.data.summary import summarize
 
     summary = summarize(log, reading)
@@ -51,7 +51,7 @@ def _describe(summary: dict[str, Any]) -> list[str]:
         columns.append([*map(_cell, cells), ", ".join(notes)])
     advice = [
         "",
-        "To fit a model, check which columns are inputs (-u) and outputs (-y), then run:",
+        "To fit a model, name each input (what drives the machine) with -u and each output (what responds) with -y:",
         f"  {summary['command']}",
     ]
     return [*_aligned(facts), "", *_aligned(columns), *(advice if summary["command"] else [])]

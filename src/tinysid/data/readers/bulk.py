@@ -83,6 +83,8 @@ def parse_rows(
     import pandas as pd
 
     separator = detected["separator"]
+    if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):
+        more["float_precision"] = "round_trip"  # until 3.1, the default parser could be wrong in the last digit
     numeric = [place for place, kind in types.items() if kind is np.float64]
     try:
         frame = pd.read_csv(

@@ -1,13 +1,16 @@
-"""A data frame of any library, as a table of cells like a file's."""
+"""A data frame of any library, or a Parquet file, as a table of cells like a file's."""
 
+import io
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from tinysid.data.options import ReadOptions
 from tinysid.data.readers.cells import as_cell
-from tinysid.data.readers.table import Column, LogTable
-from tinysid.errors import DataError
+from tinysid.data.readers.table import Column, LogTable, check_width, opening
+from tinysid.errors import DataError, import_extra
 
 
 def as_frame(values: Any) -> Any | None:
@@ -47,6 +50,19 @@ def read_frame(frame: Any, source: str, options: ReadOptions) -> LogTable:
         for number, (name, series) in enumerate(named, 1)
     ]
     return LogTable(source, options, columns, range(len(frame)), {"format": "data frame"}, row_word="row")
+
+
+def read_parquet(raw: bytes, source: str, options: ReadOptions, wanted: Sequence[str]) -> LogTable:
+    parquet = import_extra("pyarrow.parquet", "parquet")
+    with opening(source, "a Parquet file"):
+        stored = parquet.ParquetFile(io.BytesIO(raw))
+        check_width(source, len(stored.schema_arrow))
+        frame = as_frame(stored.read())
+    table = read_frame(frame, source, options)
+    for column in table.columns:
+        if column.heading.startswith("__index_level"):  # pandas stores an index with no name so
+            column.heading = ""
+    return replace(table, lines=range(1, len(table) + 1), detected={"format": "Parquet"})
 
 
 def as_column(number: int, heading: str, series: Any, options: ReadOptions) -> Column:

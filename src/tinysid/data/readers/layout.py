@@ -13,7 +13,12 @@ from tinysid.data.writing import unguard
 from tinysid.errors import DataError
 from tinysid.wording import counted
 
-HEAD_ROWS = 5000  # the data must start within these
+HEAD_ROWS = 5000  # the data must start within these, unless the user says where
+# A row that names every column of values scores 1 as a header. These move its score.
+_HINT = 0.3  # it is as wide as the data, or it names a time
+_SAYS_NAMES = 0.8  # its first cell says that it holds names, as `TraceName` does
+_DOUBT = 0.5  # it looks like a row of units, or like a setting
+_PER_ROW_ABOVE = 0.1  # for each row between it and the data
 _TIME_WORD = re.compile(r"(?i)time|date|zeit|^t$|^x[-_ ](axis|value)")
 _COMMENT_SIGN = re.compile(r"^(#+ ?|% |// ?)(?=\w)(?!of )")
 _NAMES_WORD = re.compile(r"(?i)(trace|channel|signal|column|tag)?[ _]?names?")
@@ -30,11 +35,25 @@ class LogLayout:
     warnings: list[str] = field(default_factory=list)
 
 
+def head_rows(options: ReadOptions) -> int:
+    """How many lines to search for the data."""
+    return HEAD_ROWS + (options.data_row or options.header_row or 0)
+
+
+def too_far_down(source: str) -> DataError:
+    return DataError(
+        f"{source} has no rows of data in its first {HEAD_ROWS:,} lines. "
+        "If they start further down, give the line of their names with --header-row"
+    )
+
+
 def find_layout(rows: list[Row], lines: Sequence[int], options: ReadOptions, source: str, spaced: bool) -> LogLayout:
     """`rows` are the file's first, and `lines` their numbers."""
     first_line = options.data_row or (options.header_row or 0) + 1
     floor = sum(line < first_line for line in lines) if first_line > 1 else 0
     shape = find_shape(rows[floor:][: 30 if floor else None], options)
+    if shape is None and not floor and lines and lines[-1] >= HEAD_ROWS:
+        raise too_far_down(source)
     if shape is None:
         advice = f" from line {first_line} on" if floor else ". If it does hold data, give its --separator"
         raise DataError(f"{source} has no rows of numbers{advice}")
@@ -88,6 +107,10 @@ def _is_unit_row(row: list[str], shape: Shape) -> bool:
     return bool(cells) and 2 * sum(map(is_unit, cells)) >= len(cells)
 
 
+def _unit_count(row: list[str]) -> int:
+    return sum(map(is_unit, row))
+
+
 def _find_header(above: list[list[str]], shape: Shape) -> int | None:
     """The row that best names the values: near them and as wide, with many different words, and not of units."""
     if len(above) > 1 and above[0][:1] == ["TOA5"]:  # Campbell's first line can be as wide as the table by chance
@@ -105,12 +128,19 @@ def _find_header(above: list[list[str]], shape: Shape) -> int | None:
             continue
         if len(row) <= shape.values[-1] and 2 * len(named) == len(shape.values):
             continue
-        score = (len(named) + len(words)) / (2 * len(shape.values)) + 0.3 * fits
-        score += 0.3 * (any(map(_TIME_WORD.search, words)) and (words == named or len(row) > 2))
-        score += 0.8 * (fits and len(row) > 2 and bool(_NAMES_WORD.fullmatch(row[0])))
-        if best is not None and best >= place - 2 and "t" not in row:
-            score -= 0.5 * (_is_unit_row(row, shape) or sum(map(is_unit, row)) > 1 + sum(map(is_unit, above[best])))
-        score -= 0.5 * row[0].endswith((":", "=")) + 0.1 * min(len(above) - 1 - place, 6)
+        score = (len(named) + len(words)) / (2 * len(shape.values))
+        score -= _PER_ROW_ABOVE * min(len(above) - 1 - place, 6)
+        if fits:
+            score += _HINT
+        if any(map(_TIME_WORD.search, words)) and (words == named or len(row) > 2):
+            score += _HINT
+        if fits and len(row) > 2 and _NAMES_WORD.fullmatch(row[0]):
+            score += _SAYS_NAMES
+        just_below_best = best is not None and best >= place - 2 and "t" not in row
+        if just_below_best and (_is_unit_row(row, shape) or _unit_count(row) > 1 + _unit_count(above[best or 0])):
+            score -= _DOUBT
+        if row[0].endswith((":", "=")):
+            score -= _DOUBT
         if best is None or score >= best_score:
             best, best_score = place, score
     return best

@@ -1,71 +1,139 @@
-"""MATLAB files: vectors and matrices of one length are the columns, and scalars are settings."""
+"""MATLAB files: vectors, matrices and tables of one length are the columns, and scalars are settings."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tinysid.data.names import fold, listing, match_column
 from tinysid.data.options import ReadOptions
+from tinysid.data.readers.dataframe import as_column
 from tinysid.data.readers.table import MAX_COLUMNS, Column, LogTable, check_width, opening
+from tinysid.data.units import split_unit
 from tinysid.errors import DataError
 
 
-def read_matlab(source: str, options: ReadOptions, wanted: Sequence[str]) -> LogTable:
-    from pymatreader import read_mat
+class Variable(NamedTuple):
+    path: str  # as in `run.sensors{2}.u`
+    array: np.ndarray
+    unit: str | None = None
+    table: str | None = None  # the path of the table or timetable that holds it
+
+    @property
+    def is_real(self) -> bool:
+        return self.array.dtype.kind in "biuf"
+
+
+def read_matlab(raw: bytes, source: str, options: ReadOptions, wanted: Sequence[str]) -> LogTable:
+    from matio import load_from_mat
 
     with opening(source, "a MATLAB file"):
-        variables = dict(_flatten(read_mat(source)))
+        stored = load_from_mat(source, add_table_attrs=True)
+        variables = [own for name, value in stored.items() if name[0] not in "_#" for own in _flatten(value, name)]
     if options.sheet is not None:
-        groups = list(dict.fromkeys([*(path.split(".")[0] for path in variables), *variables]))
+        groups = list(dict.fromkeys([*(own.path.split(".")[0] for own in variables), *(own.path for own in variables)]))
         group = groups[match_column(options.sheet, groups, source, "variable")]
-        variables = {path: value for path, value in variables.items() if group in (path, path.split(".")[0])}
-    # A field goes by its own name where that is unique: `u`, not `run.u`.
-    uses = Counter(path.split(".")[-1] for path in variables)
-    named = {(name if uses[name := path.split(".")[-1]] == 1 else path): value for path, value in variables.items()}
-    usable = {name: value for name, value in named.items() if _is_real(value) and value.size > 1 and value.ndim <= 2}
-    stems = {fold(re.sub(r"\(\d+\)$", "", name)) for name in wanted}
-    asked = [value for name, value in usable.items() if fold(name) in stems]
-    sizes: Counter[int] = Counter()
-    for value in asked or usable.values():
-        sizes[max(value.shape)] += value.size
-    if not sizes:
-        raise DataError(f"{source} holds no vectors of real numbers. Save a table or an object as a struct of arrays")
-    length = sizes.most_common(1)[0][0]
-    if asked and any(length not in value.shape for value in asked):
-        raise DataError(f"{source}: the variables {listing(wanted)} differ in length ({', '.join(map(str, sizes))})")
+        variables = [own for own in variables if group in (own.path, own.path.split(".")[0])]
+    named = _by_shortest_name(variables)
+    signals = {name: own for name, own in named.items() if own.is_real and own.array.size > 1 and own.array.ndim <= 2}
+    if not signals:
+        raise DataError(f"{source} holds no table and no vectors of real numbers. Save an object's data as a table")
+    stems = {fold(re.sub(r"\(\d+\)$", "", split_unit(name)[0])) for name in wanted}
+    asked = [own for name, own in signals.items() if fold(name) in stems]
+    length = _common_length(asked or list(signals.values()))
+    if any(length not in own.array.shape for own in asked):
+        lengths = ", ".join(str(max(own.array.shape)) for own in asked)
+        raise DataError(f"{source}: the variables {listing(wanted)} differ in length ({lengths})")
+    tables = {own.table for own in asked}
     columns: list[Column] = []
     others = []
-    for name, value in named.items():
-        if (name in usable and length in value.shape) or (value.dtype.kind == "U" and value.shape == (length,)):
-            matrix = (value if len(value) == length else value.T).reshape(length, -1)
-            check_width(source, len(columns) + matrix.shape[1])
-            for place, cells in enumerate(matrix.T, 1):
-                heading = name if matrix.shape[1] == 1 else f"{name}({place})"
-                columns.append(Column(len(columns) + 1, heading, cells.astype(float if name in usable else object)))
-        elif value.size > 1:
+    for name, own in named.items():
+        if own.table and tables and own.table not in tables:
+            continue  # another table has its own times
+        if (name in signals and length in own.array.shape) or (
+            own.array.dtype.kind in "UMm" and own.array.shape == (length,)
+        ):
+            check_width(source, len(columns) + own.array.size // length)
+            columns += _columns(name, own, length, len(columns) + 1, options)
+        elif own.array.size > 1:
             others.append(name)
-    settings = {name: repr(float(value)) for name, value in named.items() if _is_real(value) and value.size == 1}
-    table = LogTable(source, options, columns, range(1, length + 1), {"format": "MATLAB"}, settings)
+    settings = {name: repr(float(own.array)) for name, own in named.items() if own.is_real and own.array.size == 1}
+    table = LogTable(source, options, columns, range(1, length + 1), {"format": "MATLAB"}, settings, row_word="row")
     if others and not asked:
         table.warnings.append(f"not shown, as they are not {length} real numbers long: {listing(others)}")
     return table
 
 
-def _is_real(array: np.ndarray) -> bool:
-    return array.dtype.kind in "biuf"
+def _by_shortest_name(variables: list[Variable]) -> dict[str, Variable]:
+    """A field goes by its own name where that is unique: `u`, not `run.u`."""
+    names = [own.path.split(".")[-1] for own in variables]
+    uses = Counter(names)
+    return {name if uses[name] == 1 else own.path: own for name, own in zip(names, variables, strict=True)}
 
 
-def _flatten(value: Any, path: str = "") -> Iterator[tuple[str, np.ndarray]]:
-    """Every array in nested structs and cells, with its path."""
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            if not key.startswith(("__", "#")):
-                yield from _flatten(inner, f"{path}.{key}" if path else key)
-    elif isinstance(value, list | tuple) and any(isinstance(item, dict | list | np.ndarray) for item in value):
-        for place, inner in enumerate(value[:MAX_COLUMNS], 1):
-            yield from _flatten(inner, f"{path}{{{place}}}")
+def _common_length(variables: list[Variable]) -> int:
+    """The length that accounts for most of the values."""
+    sizes: Counter[int] = Counter()
+    for own in variables:
+        sizes[max(own.array.shape)] += own.array.size
+    return sizes.most_common(1)[0][0]
+
+
+def _columns(name: str, variable: Variable, length: int, first: int, options: ReadOptions) -> list[Column]:
+    if not variable.is_real:
+        import narwhals as nw
+        import pandas as pd
+
+        return [as_column(first, name, nw.from_native(pd.Series(variable.array), series_only=True), options)]
+    matrix = (variable.array if len(variable.array) == length else variable.array.T).reshape(length, -1)
+    headings = [name] if matrix.shape[1] == 1 else [f"{name}({place + 1})" for place in range(matrix.shape[1])]
+    return [
+        Column(first + place, heading, matrix[:, place].astype(float), variable.unit)
+        for place, heading in enumerate(headings)
+    ]
+
+
+def _flatten(value: Any, path: str) -> Iterator[Variable]:
+    """Every array in nested structs, cells and tables."""
+    import pandas as pd
+
+    if isinstance(value, pd.DataFrame):
+        yield from _table_variables(value, path)
+        return
+    array = np.squeeze(np.asarray(value))
+    if isinstance(value, np.ndarray) and array.dtype.names and array.ndim == 0:
+        for name in array.dtype.names:
+            yield from _flatten(array[name].item(), f"{path}.{name}")
+    elif isinstance(value, np.ndarray) and array.dtype.names:
+        for name in array.dtype.names:  # an array of structs, perhaps one for each sample
+            yield from _flatten(array[name], f"{path}.{name}")
+    elif isinstance(value, np.ndarray) and array.dtype == object:
+        cells = list(array.flat)
+        if all(isinstance(cell, np.ndarray) and cell.size == 1 and cell.dtype.kind in "biufU" for cell in cells):
+            yield Variable(path, np.array([cell.item() for cell in cells]).reshape(array.shape))
+            return
+        for place, cell in enumerate(cells[:MAX_COLUMNS], 1):
+            yield from _flatten(cell, f"{path}{{{place}}}")
+    elif array.dtype.kind == "T" or isinstance(value, pd.Categorical):
+        yield Variable(path, _texts(array))
     else:
-        yield path, np.squeeze(np.asarray(value))
+        yield Variable(path, array)
+
+
+def _table_variables(frame: Any, path: str) -> Iterator[Variable]:
+    units = frame.attrs.get("VariableUnits") or frame.attrs.get("varUnits") or []
+    if len(units) != frame.shape[1]:  # a variable that is a matrix has become several columns
+        units = [None] * frame.shape[1]
+    if frame.index.dtype.kind in "Mm":
+        yield Variable(f"{path}.{frame.index.name}", frame.index.to_numpy(), table=path)
+    for (name, series), unit in zip(frame.items(), units, strict=True):
+        array = series.to_numpy()
+        yield Variable(f"{path}.{name}", _texts(array) if array.dtype == object else array, unit or None, path)
+
+
+def _texts(cells: np.ndarray) -> np.ndarray:
+    """A column of strings, categories or cells of text. What is anything else, or undefined, is empty."""
+    values = [cell.item() if isinstance(cell, np.ndarray) and cell.size == 1 else cell for cell in cells.flat]
+    return np.array([value if isinstance(value, str) else "" for value in values], dtype=str).reshape(cells.shape)

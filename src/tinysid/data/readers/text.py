@@ -14,7 +14,7 @@ from tinysid.data.readers.block import Block
 from tinysid.data.readers.bulk import read_bulk
 from tinysid.data.readers.cells import VALUES, Cell, CellKind, Row, kind_of, vote_decimal
 from tinysid.data.readers.decoding import to_utf8
-from tinysid.data.readers.layout import HEAD_ROWS, LogLayout, find_layout
+from tinysid.data.readers.layout import HEAD_ROWS, LogLayout, find_layout, head_rows, too_far_down
 from tinysid.data.readers.sifting import Sieve
 from tinysid.data.readers.table import LogTable, check_width, sampled
 from tinysid.errors import DataError
@@ -54,7 +54,9 @@ def _read_head(raw: bytes, encoding: str, source: str, options: ReadOptions, mos
 
 def read_text(raw: bytes, source: str, options: ReadOptions, large: bool) -> LogTable:
     raw, encoding = to_utf8(raw, source, options.encoding)
-    head, detected = _read_head(raw, encoding, source, options, HEAD_ROWS)
+    head, detected = _read_head(raw, encoding, source, options, head_rows(options))
+    if _is_all_preamble(head, raw):
+        raise too_far_down(source)
     separator, cut = detected["separator"], not raw.endswith(b"\n")
     if large:
         sieve = Sieve(raw, head, detected)
@@ -63,6 +65,16 @@ def read_text(raw: bytes, source: str, options: ReadOptions, large: bool) -> Log
     every = raw.splitlines()
     block, cells, lines = _sort(head, every, range(1, len(every) + 1), separator, cut)
     return block.build(cells, lines, detected)
+
+
+def _is_all_preamble(head: Block, raw: bytes) -> bool:
+    """Whether what passed for data, with words in it and no header, is a long list of settings above wider data."""
+    if head.layout.header is not None or not head.shape.words or head.lines[-1] < HEAD_ROWS or head.options.data_row:
+        return False
+    with suppress(DataError):
+        ending = b"\n".join(raw[-MAX_LINE_BYTES:].split(b"\n")[1:][-50:])
+        return len(_read_head(ending, "utf-8", head.source, head.options, 50)[0].shape.usual) > len(head.shape.usual)
+    return False
 
 
 def _sort(
@@ -85,9 +97,9 @@ def _is_missing_row(line: str, separator: str) -> bool:
 
 def _head(raw: bytes, source: str, most: int) -> list[bytes]:
     """The first whole lines."""
-    for size in (100 * most, 3 * MAX_LINE_BYTES):
+    for size in (100 * most, 1000 * most + MAX_LINE_BYTES):
         head = raw[:size].splitlines()
-        if len(head) > most / 2:
+        if len(head) > most:
             break
     _check_lines(head, range(1, len(head) + 1), source)
     return (head if len(raw) <= size else head[:-1])[:most]

@@ -17,12 +17,14 @@ from tinysid.data.timebase.stamps import DAY, from_dates, to_seconds
 from tinysid.data.units import SECONDS, split_unit
 from tinysid.errors import DataError, OptionError
 
+PROBE_ROWS = 5000  # from which a column is judged
 _TIME = (
     r"(?:(?:rel|relative|abs|absolute|elapsed|unix|epoch|utc|local|sim|log|test|system) ?)?"
     r"(?:time ?(?:stamp)?|date ?(?:time)?|elapsed|epoch|uptime|zeit(?:stempel)?|datum|temps|tiempo|tempo|tijd|tid|czas"
     r"|время|時間|时间|時刻)(?: (?:utc|local|elapsed))?"
 )
 _SURE_NAME = re.compile(rf"{_TIME}|tout|x value|millis|micros")
+_NAME_THEN_UNIT = re.compile(rf"(?P<name>{_TIME}|t(?=\W)|.*time.*(?=\W))(?: boot| in)?\W*(?P<unit>\w+)")
 _LIKELY_NAME = re.compile(r"t|ts|secs?|seconds|ms|minutes|hours|.*(?:time|stamp|date|zeit).*")
 _PERIOD = re.compile(
     r"(?:sampl(?:e|ing)|scan|log(?:ging)?|time) ?(?:interval|period|time|step)|delta ?[xt]|dt|ts|x? ?increment|interval"
@@ -55,8 +57,9 @@ def find_clock(table: LogTable, signals: Collection[Column]) -> Clock | None:
         if not sure and not _runs_like_time(table, columns[0]):
             continue
         clock = read_clock(table, columns)
-        steps = np.diff(clock.seconds[:5000])
-        forward, backward = np.mean(steps > 0) if len(steps) else 1, np.mean(steps < 0) if len(steps) else 0
+        steps = np.diff(clock.seconds[:PROBE_ROWS])
+        forward = np.mean(steps > 0) if len(steps) else 1
+        backward = np.mean(steps < 0) if len(steps) else 0
         share = float(max(forward, backward))
         # A time that goes up and down, as a cycle time does, is a signal, unless it is a shuffled log's only stamp.
         if (
@@ -124,7 +127,7 @@ def _candidates(table: LogTable, free: list[Column]) -> Iterator[tuple[list[Colu
     for column in free:
         name, unit = _name_and_unit(column)
         if not _SURE_NAME.fullmatch(name):
-            unnamed_first = not column.heading and column is table.columns[0]
+            unnamed_first = _is_unnamed(table, column) and column is table.columns[0]
             if unit or unnamed_first or (_LIKELY_NAME.fullmatch(name) and not column.unit):
                 likely.append(column)
         elif (kind := table.kind(column)) is CellKind.NUMBER or (kind is CellKind.TEXT and table.options.time_format):
@@ -132,6 +135,13 @@ def _candidates(table: LogTable, free: list[Column]) -> Iterator[tuple[list[Colu
         elif kind is CellKind.TEXT:
             table.warnings.append(f"{column.name!r} was not understood as time; --time-format describes it")
     yield from (([column], False) for column in likely if table.kind(column) is CellKind.NUMBER)
+
+
+def _is_unnamed(table: LogTable, column: Column) -> bool:
+    """It has no heading, or the whole log is one matrix, as Simulink's To File block saves it."""
+    matrix = column.heading.rpartition("(")[0]
+    in_matrix = all(own.heading == f"{matrix}({own.number})" for own in table.columns)
+    return not column.heading or (in_matrix and len(table.columns) > 2)
 
 
 def _parts(column: Column) -> tuple[bool, bool]:
@@ -149,21 +159,20 @@ def _name_and_unit(column: Column) -> tuple[str, str | None]:
         return name, unit if unit in SECONDS and (column.unit != "S" or _SURE_NAME.fullmatch(name)) else None
     if name in ("millis", "micros", "ms", "sec", "secs", "seconds", "minutes", "hours"):
         return name, name
-    if (found := re.fullmatch(rf"({_TIME}|t(?=\W)|.*time.*(?=\W))(?: boot| in)?\W*(\w+)", name)) and found[
-        2
-    ] in SECONDS:
-        return found[1], found[2]
+    found = _NAME_THEN_UNIT.fullmatch(name)
+    if found and found["unit"] in SECONDS:
+        return found["name"], found["unit"]
     return name, None
 
 
 def _runs_like_time(table: LogTable, column: Column) -> bool:
     """A doubtful column is time only if it rises, and evenly unless its name or its size speaks for it."""
-    values = table.parse(column).values[:5000]
+    values = table.parse(column).values[:PROBE_ROWS]
     steps = np.diff(values[~np.isnan(values)])
     if len(steps) < 2 or np.mean(steps > 0) < 0.9:
         return False
     step, (name, unit) = np.median(steps), _name_and_unit(column)
-    if not column.heading and not unit and step == 1 and values[0] < 1e8:  # it counts the rows
+    if _is_unnamed(table, column) and not unit and step == 1 and values[0] < 1e8:  # it counts the rows
         return False
     first = column is table.columns[0]
     return bool(
@@ -190,7 +199,7 @@ def read_clock(table: LogTable, columns: list[Column]) -> Clock:
         scale, reading, doubt = _find_unit(cells, options.time_unit or _name_and_unit(columns[0])[1], columns[0])
         note = f"{columns[0].name!r} states no known unit and was read as {reading}; --time-unit sets it"
         seconds = cells if scale == 1 else (cells - np.fmin.reduce(cells)) * scale
-        return Clock(columns, cells, seconds, reading, [note] * doubt)
+        return Clock(columns, cells, seconds, reading, [note] if doubt else [])
     return Clock(columns, cells, to_seconds(texts, options, where, notes.append), "date and time", notes)
 
 
@@ -218,7 +227,7 @@ def _find_unit(values: Floats, stated: str | None, column: Column) -> tuple[floa
     """Seconds for each count, that in words, and whether it is a guess that the user should hear of."""
     if stated:
         return SECONDS[stated], f"numbers in {stated}", False
-    known = values[:5000][~np.isnan(values[:5000])]
+    known = values[:PROBE_ROWS][~np.isnan(values[:PROBE_ROWS])]
     steps = np.abs(np.diff(known))
     if not steps.any():
         return 1.0, "seconds", False
