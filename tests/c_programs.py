@@ -21,6 +21,20 @@ void run(plant_state *s, int start, long rows, long measured, const plant_real *
     }
 }
 """
+AVR_MAIN = """
+#include <avr/io.h>
+#include "plant.h"
+int main(void)
+{
+    const char *text = plant_self_test() ? "FAILED\\n" : "passed\\n";
+    UCSR0B = 1 << TXEN0;
+    for (; *text; text++) {
+        while (!(UCSR0A & 1 << UDRE0)) {}
+        UDR0 = *text;
+    }
+    __asm__ volatile("cli\\n sleep"); /* ends the simulation */
+}
+"""
 
 
 def call(*command, folder=None):
@@ -34,10 +48,10 @@ class Program:
 
     def __init__(self, folder, optimize="-O1", measure="plant_correct"):
         Path(folder, "driver.c").write_text(DRIVER)
-        flags = ["-std=c99", *STRICT, optimize, f"-DMEASURE={measure}", "-DPLANT_SELF_TEST", "-fPIC", "-shared"]
-        call(
-            "gcc", *flags, "-fno-semantic-interposition", "driver.c", "plant.c", "-lm", "-o", "plant.so", folder=folder
-        )
+        flags = ["-std=c99", *STRICT, *optimize.split(), f"-DMEASURE={measure}", "-DPLANT_SELF_TEST", "-fPIC"]
+        call("gcc", *flags, "-fno-semantic-interposition", "-c", "driver.c", "plant.c", folder=folder)
+        # Linked without those flags, some of which would have this process flush subnormal numbers to zero.
+        call("gcc", "-shared", "driver.o", "plant.o", "-lm", "-o", "plant.so", folder=folder)
         header = Path(folder, "plant.h").read_text()
         self.real = np.float32 if "typedef float" in header else np.float64
         self.outputs = int(header.split("#define PLANT_OUTPUTS")[1].split()[0])
@@ -60,6 +74,16 @@ def emulated_self_test(folder):
     call(*CORTEX_M4, *flags, "plant.c", start, "-lm", "-o", "test.elf", folder=folder)
     board = ["-M", "mps2-an386", "-display", "none", "-nic", "none", "-semihosting"]
     return call("qemu-system-arm", *board, "-kernel", "test.elf", folder=folder)
+
+
+def avr_self_test(folder):
+    """What the self-test prints on an 8-bit ATmega2560."""
+    Path(folder, "main.c").write_text(AVR_MAIN)
+    flags = ["-mmcu=atmega2560", "-std=gnu99", "-Os", "-DPLANT_SELF_TEST"]
+    call("avr-gcc", *flags, "plant.c", "main.c", "-lm", "-o", "test.elf", folder=folder)
+    board = ["simavr", "-m", "atmega2560", "-f", "16000000", "test.elf"]
+    done = subprocess.run(board, cwd=folder, capture_output=True, text=True, timeout=300)
+    return done.stdout + done.stderr
 
 
 def footprint(folder):

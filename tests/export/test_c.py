@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from c_programs import STRICT, call, emulated_self_test, footprint
+from c_programs import STRICT, avr_self_test, call, emulated_self_test, footprint
 from exportable import MODELS, assert_close, integrator, log_for, one_output, random_model, signal, wide_static
 
 import tinysid
@@ -19,6 +19,9 @@ from tinysid.network.builder import Builder
 from tinysid.network.kinds import Kind
 
 PRECISIONS = pytest.mark.parametrize("precision", ["float", "double"])
+COMPILER_FLAGS = pytest.mark.parametrize(
+    "flags", ["-O2", "-O2 -funsafe-math-optimizations", "-O3 -ffast-math -fno-finite-math-only"]
+)
 
 
 def assert_matches(program, model, precision):
@@ -76,15 +79,67 @@ def test_missing_inputs(compiled, model):
     ],
     ids=["integrator", "slow pole", "two slow poles"],
 )
-def test_float_keeps_slow_states(compiled, model):
+@COMPILER_FLAGS
+def test_float_keeps_slow_states(compiled, model, flags):
     u = np.repeat([[1.25], [-0.5]], 500_000, axis=0)
-    assert_close(model, compiled(model, "float", "-O2").run(u), model.simulate(u), "float")
+    assert_close(model, compiled(model, "float", flags).run(u), model.simulate(u), "float")
 
 
-def test_float_keeps_a_large_offset_out_of_an_integral(compiled):
+@COMPILER_FLAGS
+def test_float_keeps_a_large_offset_out_of_an_integral(compiled, flags):
     model = replace(integrator(), inputs=(signal("u", 9000.0004),), outputs=(signal("y", 9000.0004),))
     u = np.tile([[9001.0], [8999.0]], (100_000, 1))
-    assert np.abs(compiled(model, "float").run(u) - model.simulate(u)).max() < 1e-3
+    assert np.abs(compiled(model, "float", flags).run(u) - model.simulate(u)).max() < 1e-3
+
+
+@pytest.mark.parametrize("flag", ["-ffast-math", "-Ofast", "-ffinite-math-only", "-D_M_FP_FAST"])
+def test_compilers_that_drop_nan_are_refused(tmp_path, needs, flag):
+    needs("gcc")
+    export_model(integrator(), tmp_path, precision="float")
+    with pytest.raises(AssertionError, match="-fno-fast-math, or with /fp:precise"):
+        call("gcc", flag, "-c", "plant.c", folder=tmp_path)
+
+
+def test_the_self_test_catches_a_stall(tmp_path, needs):
+    needs("gcc")
+    source = export_model(integrator(), tmp_path, precision="float").files[1]
+    source.write_text(source.read_text().replace("volatile float stored", "float stored"))
+    flags = ["-O2", "-funsafe-math-optimizations", "-DPLANT_SELF_TEST_MAIN"]
+    call("gcc", *flags, "plant.c", "-lm", "-o", "test", folder=tmp_path)
+    with pytest.raises(AssertionError, match="self-test FAILED"):
+        call(tmp_path / "test")
+
+
+@pytest.mark.parametrize("kind", [Kind.LINEAR, Kind.TANH])
+@pytest.mark.parametrize("gain", [1e-4, 3e-2])
+def test_float_holds_for_the_run_length_that_it_states(compiled, tmp_path, kind, gain):
+    builder = Builder(["u"], ["y"])
+    speed, y = builder.unit("speed", kind), builder.unit("y", Kind.INTEGRATOR, signal=True)
+    builder.connect([(0, 0), (builder.one, 0), (speed, 1)], speed, [0.3, 0.07, 0.6])
+    builder.link(speed, y, 1, gain)
+    model = replace(Model.of(builder.build([y])), inputs=(signal("u", 0.3, 0.7),))
+    header = export_model(model, tmp_path, precision="float").files[0].read_text()
+    steps = int(re.search(r"for ([\d,]+) steps", header)[1].replace(",", ""))
+    assert steps * gain > 100  # long enough to cross the training range many times
+    program = compiled(model, "float", "-O2")
+    for level in -1.09, 0.137, 1.63:  # at a constant input, every step errs the same way
+        u = np.full((steps, 1), np.float32(level), float)
+        assert np.abs(program.run(u) - model.simulate(u)).max() < 1e-3
+
+
+def test_a_model_that_forgets_states_no_run_length(tmp_path):
+    for model in random_model(1), wide_static(3):
+        assert "add up" not in export_model(model, tmp_path, precision="float").files[0].read_text()
+
+
+@pytest.mark.parametrize("model", [random_model(3), integrator(), wide_static(3)], ids=["net", "integrator", "static"])
+def test_on_an_avr_double_is_refused_and_float_is_right(tmp_path, needs, model):
+    needs("avr-gcc", "simavr")
+    export_model(model, tmp_path)
+    with pytest.raises(AssertionError, match="--precision float"):
+        avr_self_test(tmp_path)
+    export_model(model, tmp_path, precision="float")
+    assert "passed" in avr_self_test(tmp_path)
 
 
 @pytest.mark.parametrize("noise", [1e-8, 1e-14])

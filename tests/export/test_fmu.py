@@ -1,17 +1,22 @@
 """FMUs, validated and simulated by FMPy."""
 
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import fmpy
 import numpy as np
 import pytest
 from c_programs import STRICT, call
 from exportable import MODELS, assert_close, log_for, one_output, random_model
+from fmpy.fmi1 import FMICallException
+from fmpy.fmi2 import fmi2LastSuccessfulTime
 from fmpy.validation import validate_fmu
 
 from tinysid.errors import MissingToolError
-from tinysid.export.fmu import timing
 from tinysid.export.writing import export_model
+from tinysid.model.model import Model
+from tinysid.network.builder import Builder
 
 ALL = MODELS | {"random": lambda: random_model(3)}
 LAGGING = replace(one_output([("u", 1, 0.5), ("y", 1, 0.8)]), sample_time=0.1)
@@ -42,8 +47,104 @@ def test_fmpy_validates_and_matches(fmu, name):
     model = ALL[name]()
     path, u, period = fmu(model), log_for(model, 40)[0], model.sample_time or 1.0
     assert validate_fmu(path) == []
-    y = simulate(path, u.T, period, period)[1]
-    assert_close(model, y[:-1] if timing(model) == "exact" else y[1:], model.simulate(u), "double")
+    y = simulate(path, u.T, period, period / 2)[1]
+    assert_close(model, y[1::2], model.simulate(u), "double")
+
+
+def started(path, first_input=(), **experiment):
+    folder = fmpy.extract(path, path + ".unzipped")
+    unit = fmpy.instantiate_fmu(folder, fmpy.read_model_description(folder))
+    unit.setupExperiment(**experiment)
+    unit.enterInitializationMode()
+    unit.setReal(range(len(first_input)), first_input)
+    unit.exitInitializationMode()
+    return unit
+
+
+@pytest.mark.parametrize("empty_step", [False, True])
+@pytest.mark.parametrize("name", ["no feedback", "static", "classifier", "random"])
+def test_a_feedthrough_has_no_delay_once_its_input_is_set(fmu, name, empty_step):
+    model = ALL[name]()
+    u, period = log_for(model, 40)[0], model.sample_time or 1.0
+    unit, y = started(fmu(model), u[0]), []
+    inputs = len(model.inputs)
+    for k, row in enumerate(u):
+        unit.setReal(range(inputs), row)
+        if empty_step:
+            unit.doStep(k * period, 0.0)
+        y.append(unit.getReal(range(inputs, inputs + len(model.network.outputs))))
+        unit.doStep(k * period, period)
+    assert_close(model, np.array(y), model.simulate(u), "double")
+
+
+@pytest.mark.parametrize("direct", [0.0, 2e-4, 0.7])
+def test_only_the_direct_part_waits_for_an_importer_that_reads_first(fmu, direct):
+    builder = Builder(["u", "v"], ["y"])
+    x, y = builder.unit("x"), builder.unit("y", signal=True)
+    builder.connect([(0, 1), (1, 1), (x, 1)], x, [0.5, 0.1, 0.8])
+    builder.connect([(x, 0), (1, 0)], y, [1.0, direct])
+    network = builder.build([y])
+    model = Model.of(network.keeping(network.weight != 0))
+    path, u = fmu(model), log_for(model, 40)[0]
+    change = np.diff(u[:, 1:], axis=0, prepend=u[:1, 1:])
+    assert_close(model, simulate(path, u.T, 1.0, 1.0)[1][:-1], model.simulate(u) - direct * change, "double")
+    (output,) = fmpy.read_model_description(path).outputs
+    assert [variable.name for variable in output.dependencies] == (["v"] if direct else [])
+
+
+def test_calls_that_the_standard_rules_out_fail_and_change_nothing(fmu):
+    unit = started(fmu(LAGGING), [1.0], stopTime=1.0)
+    unit.doStep(0.0, 0.2)
+    for wrong in (
+        lambda: unit.doStep(0.0, 0.1),
+        lambda: unit.doStep(0.5, 0.1),
+        lambda: unit.doStep(0.2, -0.1),
+        lambda: unit.doStep(0.2, np.nan),
+        lambda: unit.doStep(0.2, 0.9),
+        lambda: unit.setReal([1], [5.0]),
+        lambda: unit.setReal([3], [5.0]),
+        lambda: unit.getReal([3]),
+        lambda: unit.getBoolean([1]),
+        lambda: unit.getInteger([0]),
+        lambda: unit.setDebugLogging(True, ["logNothing"]),
+        unit.setupExperiment,
+        unit.enterInitializationMode,
+        unit.exitInitializationMode,
+    ):
+        with pytest.raises(FMICallException):
+            wrong()
+    assert unit.getReal([1]) == pytest.approx([1.22])
+    assert unit.getRealStatus(fmi2LastSuccessfulTime) == 0.2
+    unit.terminate()
+    for late in lambda: unit.doStep(0.2, 0.1), lambda: unit.setReal([0], [2.0]):
+        with pytest.raises(FMICallException):
+            late()
+    assert unit.getReal([1]) == pytest.approx([1.22])
+    unit.reset()
+    unit.enterInitializationMode()
+    assert unit.getReal([0, 1]) == [0, 0]
+
+
+def test_every_function_of_the_standard_exists_and_bears_null_pointers(fmu, tmp_path):
+    """A C importer, built on the standard's own headers."""
+    sources = Path(fmpy.extract(fmu(LAGGING), tmp_path / "unzipped"), "sources")
+    guid = fmpy.read_model_description(sources.parent).guid
+    headers = Path(fmpy.__file__).parent / "c-code"
+    declared = (headers / "fmi2FunctionTypes.h").read_text()
+    common, _, rest = declared.partition("Types for Functions for FMI2 for Model Exchange")
+    cosimulation = rest.partition("Types for Functions for FMI2 for Co-Simulation")[2]
+    functions = re.findall(r"typedef fmi2Status +(fmi2\w+)TYPE\s*\(([^)]*)\)", common + cosimulation)
+    assert len(functions) == 30
+    lines = [f'fmi2Component c = fmi2Instantiate("a", fmi2CoSimulation, "{guid}", "", 0, 0, 0);']
+    for name, parameters in functions:
+        arguments = "".join(", 1" if re.search(r"size_t +\w", one) else ", 0" for one in parameters.split(",")[1:])
+        lines += [f"assert({name}(0{arguments}) == fmi2Error);", f"{name}(c{arguments});"]
+    lines += ["assert(fmi2FreeFMUstate(c, 0) == fmi2OK);", "fmi2FMUstate none = 0;"]
+    lines += ["assert(fmi2FreeFMUstate(c, &none) == fmi2OK);", "fmi2FreeInstance(0);", "fmi2FreeInstance(c);"]
+    body = "\n".join(lines)
+    (sources / "main.c").write_text(f'#include <assert.h>\n#include "fmi2Functions.h"\nint main(void) {{\n{body}\n}}')
+    call("cc", f"-I{headers}", "main.c", "plant.c", "plant_fmu.c", "-lm", "-o", "importer", folder=sources)
+    call(sources / "importer")
 
 
 @pytest.mark.parametrize(("step", "held"), [(0.025, 1), (0.03, 1), (0.4, 4)])
@@ -78,12 +179,8 @@ def test_a_log_with_no_clock_leaves_the_sample_time_to_the_user(fmu):
     assert_close(model, y[:-1], model.simulate(u), "double")
 
 
-def test_a_step_can_be_taken_back(fmu, tmp_path):
-    folder = fmpy.extract(fmu(LAGGING), tmp_path / "unzipped")
-    unit = fmpy.instantiate_fmu(folder, fmpy.read_model_description(folder))
-    unit.setupExperiment()
-    unit.enterInitializationMode()
-    unit.exitInitializationMode()
+def test_a_step_can_be_taken_back(fmu):
+    unit = started(fmu(LAGGING))
     saved, outputs = unit.getFMUstate(), []
     for level in 1.0, 2.0:
         unit.setFMUstate(saved)

@@ -9,6 +9,7 @@ from tinysid.export.c_filter import MOST_SLOTS, CFilter
 from tinysid.export.c_layout import CLayout
 from tinysid.export.c_learner import Learner, adapting
 from tinysid.export.rendering import render
+from tinysid.export.rounding import TOLERANCE
 from tinysid.export.self_test import SelfTest
 from tinysid.model.model import Model
 
@@ -78,6 +79,16 @@ class Source:
         constants = len(self.c.constants) + self.c.table_entries
         return Cost(c_step.operations(self.c), size * constants, size * state, size * stack)
 
+    @property
+    def note(self) -> str:
+        """How long float stays accurate, if not for ever."""
+        if not (steps := self.c.rounding.steps):
+            return ""
+        return (
+            f"Rounding errors add up in this model: a free run keeps within {TOLERANCE:g} standard deviations "
+            f"for {steps:,} steps. For longer, correct it with measurements, or use double."
+        )
+
     def context(self) -> dict[str, Any]:
         """What the templates read."""
         c, name = self.c, self.c.name
@@ -93,6 +104,7 @@ class Source:
             "reals": self.reals,
             "counters": self.counters,
             "model": c.model,
+            "note": self.note,
             "name": name,
             "NAME": name.upper(),
             "real": f"{name}_real",

@@ -11,6 +11,9 @@ import uuid
 import zipfile
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from tinysid.errors import MissingToolError
 from tinysid.export.c_source import Source
@@ -19,17 +22,24 @@ from tinysid.model.model import Model
 from tinysid.model.parts import Signal
 from tinysid.network.graph import reached
 
-# The folder in the FMU, the library's ending, and how to get a compiler.
+
+class Host(NamedTuple):
+    folder: str  # in the FMU, less its 32 or 64
+    ending: str  # of a shared library
+    install: str  # how to get a compiler
+
+
 HOSTS = {
-    "win32": ("win", ".dll", "winget install BrechtSanders.WinLibs.POSIX.UCRT"),
-    "darwin": ("darwin", ".dylib", "xcode-select --install"),
-    "linux": ("linux", ".so", "sudo apt install gcc"),
+    "win32": Host("win", ".dll", "winget install BrechtSanders.WinLibs.POSIX.UCRT"),
+    "darwin": Host("darwin", ".dylib", "xcode-select --install"),
+    "linux": Host("linux", ".so", "sudo apt install gcc"),
 }
+HOST = HOSTS.get(sys.platform, HOSTS["linux"])
 SAMPLED = "Inputs are read at the sample instants, start time + k * sample time, and outputs are held in between. "
 CONVENTIONS = {
     "static": "Each communication step evaluates the model once, at the inputs set before it.",
     "exact": SAMPLED + "Output k shows from instant k.",
-    "late": SAMPLED + "Output k depends on input k, so it shows at the end of the communication step that reads it.",
+    "feedthrough": SAMPLED + "Output k shows from instant k, with its direct part at the inputs that were last set.",
 }
 
 
@@ -46,18 +56,31 @@ class Variable:
 
 
 def timing(model: Model) -> str:
-    """A key of CONVENTIONS. An FMU gives its outputs before it is handed the inputs of the same instant."""
+    """A key of CONVENTIONS."""
     if model.static:
         return "static"
-    network, now = model.network, model.network.delay == 0
-    read = reached(network.outputs, network.target[now], network.source[now], len(network.kinds))
-    return "late" if read[: network.input_count].any() else "exact"
+    return "feedthrough" if any(_direct_inputs(model)) else "exact"
+
+
+def _direct_inputs(model: Model) -> list[list[int]]:
+    """For each output, the inputs that reach it with no delay."""
+    network = model.network
+    now = network.delay == 0
+    found = []
+    for output in network.outputs[:, None]:
+        seeds = network.outputs if model.labels else output  # each probability depends on every logit
+        read = reached(seeds, network.target[now], network.source[now], len(network.kinds))
+        found.append(np.flatnonzero(read[: network.input_count]).tolist())
+    return found
 
 
 def fmu_file(source: Source) -> bytes:
-    compiler, name, model = _compiler(), source.c.name, source.c.model
-    sources, measures = source.files(), bool(source.filter)
-    variables, period = _variables(model, measures), model.sample_time or 1.0
+    name, model = source.c.name, source.c.model
+    compiler = _compiler()
+    sources = source.files()
+    measures = bool(source.filter)
+    variables = _variables(model, measures)
+    period = model.sample_time or 1.0
     starts = {variable.reference: variable.start or 0.0 for variable in variables if variable.type == "Real"}
     outputs = len(model.network.outputs)
     context = source.context() | {
@@ -66,16 +89,14 @@ def fmu_file(source: Source) -> bytes:
         "starts": [starts.get(reference, 0.0) for reference in range(len(model.inputs) + 2 * outputs)] + [period],
         "period": period,
         "measures": measures,
-        "timing": timing(model),
+        "direct_inputs": _direct_inputs(model),
         "convention": CONVENTIONS[timing(model)],
     }
     sources[f"{name}_fmu.c"] = render("fmu.c", **context)
-    folder, ending, _ = HOSTS.get(sys.platform, HOSTS["linux"])
+    library = name + HOST.ending
     members: dict[str, str | bytes] = {
         "modelDescription.xml": render("modelDescription.xml", **context),
-        f"binaries/{folder}{64 if sys.maxsize > 2**32 else 32}/{name}{ending}": _build(
-            compiler, sources, name + ending
-        ),
+        f"binaries/{HOST.folder}{64 if sys.maxsize > 2**32 else 32}/{library}": _build(compiler, sources, library),
         **{f"sources/{file}": text for file, text in sources.items()},
     }
     archive = io.BytesIO()
@@ -126,9 +147,10 @@ def _compiler() -> list[str]:
     for command in [shlex.split(chosen, posix=os.name == "posix")] if chosen else [["cc"], ["gcc"], ["clang"]]:
         if shutil.which(command[0]):
             return command
-    advice = HOSTS.get(sys.platform, HOSTS["linux"])[2]
     cause = f"CC names {chosen}, which was not found" if chosen else "none was found"
-    raise MissingToolError(f"An FMU needs a C compiler, and {cause}. Set CC to one, or install one with: {advice}")
+    raise MissingToolError(
+        f"An FMU needs a C compiler, and {cause}. Set CC to one, or install one with: {HOST.install}"
+    )
 
 
 def _build(compiler: list[str], sources: dict[str, str], library: str) -> bytes:
