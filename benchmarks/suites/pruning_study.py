@@ -1,7 +1,7 @@
 """The pruning study
 
 BORN against the genetic algorithm, as [the study](study.md) describes. Figures are medians over the seeds, and errors
-are the free-run RMSE on test records over the training deviation.
+are the free-run RMSE on test records over the training standard deviation.
 """
 
 import time
@@ -10,6 +10,7 @@ import numpy as np
 
 from benchmarks.harness import WARMUPS, Bench, table
 from benchmarks.pruning import side_by_side
+from tinysid.display.page import percent
 from tinysid.fitting.candidate import Candidate
 from tinysid.fitting.finalize.assembly import finish
 from tinysid.fitting.options import Options
@@ -19,7 +20,6 @@ from tinysid.pruning.classic import backpropagated
 from tinysid.pruning.methods import METHODS
 from tinysid.pruning.problem import Problem
 from tinysid.pruning.settings import Settings
-from tinysid.report.page import percent
 from tinysid.selection.folds import validation_rows
 from tinysid.study.comparison import compare, study_of
 from tinysid.study.examples import cubic_plant, matrix_net
@@ -58,13 +58,13 @@ def _as_the_original(_: Bench, seed: int) -> list[list[float]]:
 
     def born():
         plain = Problem(backpropagated(raw, raw.whole, epochs(75), 75).trained, objective)
-        return METHODS["born-classic"](plain, epochs(25)).verdict
+        return METHODS["born-classic"](plain, epochs(25)).own_choice
 
     rows = []
     for method in (
         lambda: backpropagated(raw, raw.whole, epochs(100), 100),
         born,
-        lambda: METHODS["ga-classic"](raw, epochs(100)).verdict,
+        lambda: METHODS["ga-classic"](raw, epochs(100)).own_choice,
     ):
         began = time.thread_time()
         subnet = method()

@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.feature_selection import SequentialFeatureSelector
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -56,3 +58,51 @@ def test_partial_fit_follows_a_change_and_learns_a_late_class():
     assert classifier.partial_fit(x, labels).predict_proba([[0.9]])[0, 0] > 2 * before
     with pytest.raises(ValueError, match="is new"):
         classifier.partial_fit(x[:1], ["other"])
+
+
+def test_features_are_selected_in_a_log_with_missing_inputs():
+    plant = bilinear(200)
+    u = np.column_stack([np.cos(np.arange(200) ** 2), plant.u])
+    u[[30, 90], 0] = np.nan
+    estimator = DynamicRegressor(lags=2, degree=2, effort="quick")
+    selector = SequentialFeatureSelector(estimator, n_features_to_select=1, cv=TimeSeriesSplit(2))
+    assert selector.fit(u, plant.y[:, 0]).get_support().tolist() == [False, True]
+
+
+@pytest.mark.parametrize("options", [{"family": "linear"}, {"trainer": "delta", "degree": 1}, {"degree": 1}], ids=str)
+def test_weights_give_weighted_least_squares(options):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, (3000, 2))
+    y, weights = np.exp(2 * x[:, 0]) + x[:, 1], np.exp(-2 * x[:, 0])
+    wanted = LinearRegression().fit(x, y, weights).predict(x)
+    assert FunctionalLinkRegressor(**options).fit(x, y, weights).predict(x) == pytest.approx(wanted, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"hidden": 4, "max_links": 15}, {"max_links": 12, "prune": "born-classic"}], ids=str
+)
+def test_rows_of_little_weight_hardly_count(options):
+    rng = np.random.default_rng(0)
+    x, spoiled = rng.uniform(-1, 1, (600, 2)), np.arange(600) % 2 == 0
+    truth = np.tanh(2 * x[:, 0] + x[:, 1])
+    estimator = FunctionalLinkRegressor(effort="quick", **options).fit(
+        x, truth + 2 * spoiled, np.where(spoiled, 1e-4, 1)
+    )
+    assert np.sqrt(np.mean((estimator.predict(x) - truth) ** 2)) < 0.08
+
+
+def test_class_weights_move_the_odds():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(4000, 1))
+    y = x[:, 0] + rng.logistic(size=4000) > 0
+    weights = np.where(y, 5, 1)
+    wanted = LogisticRegression(C=100).fit(x, y, weights).predict_proba(x)
+    assert FunctionalLinkClassifier(family="linear").fit(x, y, weights).predict_proba(x) == pytest.approx(
+        wanted, abs=0.02
+    )
+
+
+def test_counts_of_a_few_settings_are_observations():
+    x, y = np.tile([[0, 0], [0, 1], [1, 0], [1, 1]], (2, 1)), np.repeat([0, 1], 4)
+    classifier = FunctionalLinkClassifier(effort="quick").fit(x, y, [90, 10, 10, 90, 10, 90, 90, 10])
+    assert classifier.predict_proba(x[:4])[:, 1] == pytest.approx([0.1, 0.9, 0.9, 0.1], abs=0.04)

@@ -17,7 +17,7 @@ from tinysid.network.builder import Builder
 from tinysid.network.families import ensemble
 from tinysid.progress import time_limit
 from tinysid.pruning.problem import Problem
-from tinysid.pruning.windows import narrowed
+from tinysid.pruning.windows import on_windows
 from tinysid.selection.folds import validation_rows
 from tinysid.study.examples import decoyed_plant
 from tinysid.training.least_squares import least_squares
@@ -69,7 +69,7 @@ def test_an_arx_plant_keeps_just_its_own_links(rows, noise, rng):
     pruned = prune_candidate(Candidate(trained, objective, "ARX"), Options()).trained
     assert pruned.network.link_names() == ["u[k-2] -> y", "y[k-1] -> y"]
     assert pruned.validation_error < noise + 1e-8
-    assert (len(narrowed(Problem(trained, objective)).objective.rows) < rows / 2) == (rows > 10_000)
+    assert (len(on_windows(Problem(trained, objective)).objective.rows) < rows / 2) == (rows > 10_000)
 
 
 def test_a_net_pruned_by_nine_tenths_is_smaller_in_every_way(tmp_path):

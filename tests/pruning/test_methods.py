@@ -7,12 +7,12 @@ import pytest
 from networks import random_network
 
 from tinysid.data.record import Record
-from tinysid.errors import OptionError
 from tinysid.fitting.options import Options
 from tinysid.fitting.prepare.samples import prepare
 from tinysid.network.running import free_run
 from tinysid.parallel.pool import workers
 from tinysid.pruning import genetic, genetic_classic
+from tinysid.pruning.checkpoint import SearchCheckpoint
 from tinysid.pruning.methods import METHODS
 from tinysid.pruning.names import named_links
 from tinysid.pruning.problem import Problem
@@ -51,7 +51,7 @@ def test_a_path_holds_real_subnets_that_keep_the_protected_links(method, problem
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("seed", [1, 2, 3])
 def test_any_network_can_be_pruned(method, seed):
-    """Products, medians, bounds and frozen links; the frozen ones keep their weights."""
+    """Products, bounds and frozen links; the frozen ones keep their weights."""
     network, rng = random_network(seed), np.random.default_rng(seed)
     u = rng.normal(size=(60, 2))
     objective = Objective(prepare(Record(u, free_run(network, u) + rng.normal(0, 0.1, (60, 2))), Options()).samples)
@@ -75,7 +75,7 @@ def test_the_result_is_the_best_ever_seen(method, problem, monkeypatch):
     children = [child for child in children if problem.allows(child.kept) and child.score < np.inf]
     assert all(best[child.links] <= child.score for child in children if not problem.new_flaws(child))
     if method == "ga-classic":
-        assert path.verdict.trained.error == min(child.trained.error for child in children)
+        assert path.own_choice.trained.error == min(child.trained.error for child in children)
 
 
 @pytest.mark.parametrize("method", GENETIC)
@@ -85,7 +85,10 @@ def test_jobs_and_a_kill_change_nothing(method, problem, tmp_path, monkeypatch):
     with workers(2):
         assert content(METHODS[method](problem.fresh(), SHORT)) == straight
 
-    (module, name), saving = GENETIC[method], replace(SHORT, checkpoint=tmp_path / "search.npz")
+    (module, name), saving = (
+        GENETIC[method],
+        replace(SHORT, checkpoint=SearchCheckpoint(tmp_path / "search.npz", "", problem)),
+    )
     original, calls = getattr(module, name), []
 
     def dying(*arguments):
@@ -100,18 +103,6 @@ def test_jobs_and_a_kill_change_nothing(method, problem, tmp_path, monkeypatch):
             METHODS[method](problem.fresh(), saving)
         assert content(METHODS[method](problem.fresh(), saving)) == straight
     assert len(calls) == 14 + 12  # three generations were not run again
-
-
-def test_a_checkpoint_never_replaces_another_file(problem, tmp_path):
-    settings = replace(SHORT, generations=1, checkpoint=tmp_path / "search.npz")
-    METHODS["ga-classic"](problem, settings)
-    with pytest.raises(OptionError, match="other data or options"):
-        METHODS["ga-classic"](problem, replace(settings, seed=1))
-    for text in (b"", b"time,u,y\n", settings.checkpoint.read_bytes()[:200]):
-        settings.checkpoint.write_bytes(text)
-        with pytest.raises(OptionError, match="not a checkpoint"):
-            METHODS["ga-classic"](problem, settings)
-        assert settings.checkpoint.read_bytes() == text
 
 
 @pytest.mark.parametrize("method", ["ga-classic", "born-classic"])

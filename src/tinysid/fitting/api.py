@@ -5,7 +5,7 @@ from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Any
 
-from tinysid.data.record import Record
+from tinysid.data.record import Record, as_records
 from tinysid.errors import warn
 from tinysid.fitting.candidate import Candidate
 from tinysid.fitting.compatibility import check_options, family_for
@@ -22,17 +22,19 @@ from tinysid.training.samples import Samples
 def fit(records: Record | Sequence[Record], **options: Any) -> Model:
     """Fit a model to one record or many. The options are those of `tinysid fit`, with underscores for dashes."""
     chosen = Options.of(options)
-    model = fit_prepared(prepare(records, chosen), chosen)
+    given = as_records(records, static=True)
+    model = fit_prepared(prepare(given, chosen), chosen, given)
     for message in model.summary.warnings:
         warn(message)
     return model
 
 
-def fit_prepared(prepared: Prepared, options: Options) -> Model:
+def fit_prepared(prepared: Prepared, options: Options, records: Sequence[Record] = ()) -> Model:
+    """`fit`, from samples on. The `records` identify the search in a checkpoint."""
     check_options(options, prepared.samples.static)
     with workers(options.jobs, options.cluster), time_limit(options.time_limit):
         candidate = search(prepared.samples, options)
-        return finish(prepared, prune_candidate(candidate, options))
+        return finish(prepared, prune_candidate(candidate, options, records))
 
 
 def search(samples: Samples, options: Options) -> Candidate:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from tinysid.errors import OptionError
+from tinysid.files import SEARCH_CHECKPOINT, check_destination, is_standard_output
 from tinysid.fitting.families.registry import FAMILIES, TABLE, Family
 from tinysid.fitting.options import OPTIONS, Options, flag
 from tinysid.pruning.methods import PRUNERS, Pruner
@@ -44,6 +45,10 @@ def check_options(options: Options, static: bool, pruners: Sequence[Pruner] | No
         _check_enhancements(options)
     if family is TABLE and options.epochs and not any(pruner.classic for pruner in pruners):
         _check_trained_units(options)
+    if options.checkpoint:
+        if is_standard_output(options.checkpoint):
+            raise OptionError("A checkpoint is read again, so it cannot go to standard output; name a file")
+        check_destination(options.checkpoint, SEARCH_CHECKPOINT)
 
 
 def check_before_reading(options: Options, command: str = "fit") -> None:
@@ -62,7 +67,7 @@ def check_refit(options: Options, static: bool) -> None:
     for name in options.changed:
         if not OPTIONS[name].refit:
             raise OptionError(f"{flag(name)} does not go with a model to start from, whose structure is kept")
-        if not _takers(name, static):
+        if not takers_of(name, static):
             raise _wrong_data(flag(name), static)
 
 
@@ -87,12 +92,13 @@ def _check_trained_units(options: Options) -> None:
         raise OptionError("--epochs does not apply to these terms, which are solved directly; try --trainer delta")
 
 
-def _takers(name: str, static: bool) -> list[Family | Pruner]:
+def takers_of(name: str, static: bool) -> list[Family | Pruner]:
+    """The families of a table, or of a log, and the pruners that take an option."""
     return [one for one in OPTIONS[name].takers if isinstance(one, Pruner) or one.static == static]
 
 
 def _not_taken(name: str, family: Family, options: Options) -> OptionError:
-    takers = _takers(name, family.static)
+    takers = takers_of(name, family.static)
     if not takers:
         return _wrong_data(flag(name), family.static)
     choices: dict[str, list[str]] = {}

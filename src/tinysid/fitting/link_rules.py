@@ -15,7 +15,7 @@ from tinysid.network.network import Network
 from tinysid.pruning.names import named_links
 from tinysid.pruning.problem import Problem
 
-REFIT_STEPS = 40
+GRADUAL_STEPS, REFIT_STEPS = 10, 40  # of least squares, while forbidden links are removed and afterwards
 
 
 def protected_links(network: Network, options: Options) -> Bools:
@@ -51,7 +51,7 @@ def without_forbidden(candidate: Candidate, options: Options) -> Candidate:
     problem = Problem(candidate.trained, candidate.objective, protected_links(network, options))
     if not problem.allows(network.live_links(~forbidden)):
         raise OptionError("--forbid leaves an output with no link, or cuts off a protected link; forbid fewer")
-    starts = problem.cut(problem.whole, ~forbidden), problem.squeeze(problem.whole, ~forbidden, 10)
+    starts = problem.cut(problem.whole, ~forbidden), problem.cut_gradually(problem.whole, ~forbidden, GRADUAL_STEPS)
     trained = problem.refit(min(starts, key=lambda subnet: subnet.trained.cost), REFIT_STEPS).trained
     return replace(candidate.reduced_to(trained), warnings=tuple(warnings))
 

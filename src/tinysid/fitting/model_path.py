@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tinysid.data.record import Record
+from tinysid.data.record import Record, as_records
 from tinysid.errors import OptionError, warn
 from tinysid.fitting.api import search
 from tinysid.fitting.compatibility import check_options
@@ -34,7 +34,7 @@ class ModelPath:
                 f"No model on the path has {max_links} links or fewer; the smallest has {min(self.errors)}"
             )
         with workers(pruning.options.jobs):
-            model = finish(self._prepared, pruning.candidate_of(pruning.widened(self._subnets[max(sizes)])))
+            model = finish(self._prepared, pruning.candidate_of(pruning.on_whole_log(self._subnets[max(sizes)])))
         for message in model.summary.warnings:
             warn(message)
         return model
@@ -50,7 +50,9 @@ def fit_path(records: Record | Sequence[Record], **options: Any) -> ModelPath:
     if options.get("prune") == "none":
         raise OptionError("With --prune none there is no path; choose a pruner, or leave the option out")
     chosen = Options.of(options | ({"prune": "ga"} if options.get("prune") in (None, "auto") else {}))
-    prepared = prepare(records, chosen)
+    given = as_records(records, static=True)
+    prepared = prepare(given, chosen)
     check_options(chosen, prepared.samples.static)
     with workers(chosen.jobs, chosen.cluster), time_limit(chosen.time_limit):
-        return ModelPath(prepared, Pruning(without_forbidden(search(prepared.samples, chosen), chosen), chosen))
+        candidate = without_forbidden(search(prepared.samples, chosen), chosen)
+        return ModelPath(prepared, Pruning(candidate, chosen, given))

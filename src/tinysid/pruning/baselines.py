@@ -7,9 +7,14 @@ import numpy as np
 
 from tinysid.arrays import Floats
 from tinysid.pruning.path import Path
-from tinysid.pruning.problem import Problem, Subnet
+from tinysid.pruning.problem import CALL_WORK, Problem, Subnet
 from tinysid.pruning.settings import Settings
 from tinysid.training.result import early_stop
+
+CUT_SHARE = 15  # a round cuts one link in so many
+FULL_ROUNDS = 4  # a sweep costs about this many rounds on the whole network, times the logarithm of its links
+FEWEST_STEPS, MOST_STEPS = 2, 60  # of least squares after a round
+RANDOM_SWEEPS = 4  # that share the budget
 
 
 def magnitude(problem: Problem, settings: Settings) -> Path:
@@ -21,23 +26,28 @@ def magnitude(problem: Problem, settings: Settings) -> Path:
 
 def random_masks(problem: Problem, settings: Settings) -> Path:
     """Cut links in random orders, a few at a time, and refit, for as long as the budget lasts."""
-    path, rng, end = Path(problem), np.random.default_rng(settings.seed), problem.spent + settings.budget
+    path = Path(problem)
+    rng = np.random.default_rng(settings.seed)
+    end = problem.spent + settings.budget
     while problem.spent < end and not early_stop() and problem.removable.any():
-        _sweep(path, lambda subnet: rng.random(len(subnet.kept)), settings.budget / 4)
+        _sweep(path, lambda subnet: rng.random(len(subnet.kept)), settings.budget / RANDOM_SWEEPS)
     return path
 
 
-def _sweep(path: Path, worth: Callable[[Subnet], Floats], budget: float) -> None:
+def _sweep(path: Path, saliency: Callable[[Subnet], Floats], budget: float) -> None:
     problem = path.problem
-    current, rounds = problem.whole, 12 * math.log(problem.whole.links + 1)
-    steps = int(np.clip(3 * budget / rounds / problem.step_work(current.network), 2, 60))
+    current = problem.whole
+    rounds = FULL_ROUNDS * math.log(current.links + 1)
+    steps = int(np.clip(budget / rounds / problem.step_work(current.network), FEWEST_STEPS, MOST_STEPS))
     while not early_stop():
-        problem.spent += 1e-3
-        keep, wanted = current.kept, math.ceil(current.links / 15)
-        for link in np.argsort(worth(current)):
+        problem.spent += CALL_WORK
+        keep, wanted = current.kept, math.ceil(current.links / CUT_SHARE)
+        for link in np.argsort(saliency(current)):
             if keep[link] and problem.removable[link] and current.links - keep.sum() < wanted:
                 trial = problem.network.live_links(keep & (np.arange(len(keep)) != link))
-                keep = trial if problem.allows(trial) else keep
+                if problem.allows(trial):
+                    keep = trial
         if keep is current.kept:
             return
-        path.offer(current := problem.refit(problem.cut(current, keep), steps))
+        current = problem.refit(problem.cut(current, keep), steps)
+        path.offer(current)

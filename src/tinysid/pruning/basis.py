@@ -1,8 +1,8 @@
-"""Turning a net's states to the basis in which fewest links matter.
+"""Changing a net's states to the basis in which fewest links matter.
 
 Any invertible x′ = T x + t gives the same outputs, and training ends in a basis where every link is needed. Cuts alone
 do not leave it, since the way out is curved. Here T is moved exactly, to lower Σ log(floor + w² p q) over the links,
-where p is the mean square of a link's source and q is how much the cost feels its target.
+where p is the mean square of a link's source and q is how sensitive the cost is to its target.
 """
 
 from dataclasses import dataclass
@@ -12,19 +12,22 @@ import numpy as np
 from tinysid.arrays import Floats, Ints
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
-from tinysid.pruning.path import is_close
+from tinysid.pruning.path import TOLERANCE
 from tinysid.pruning.problem import Problem, Subnet
+from tinysid.selection.score import is_close
 from tinysid.training.objective import Objective
 from tinysid.training.result import Trained
 
 MOST_STATES = 20  # a step solves for every entry of T
-FLOORS = (3e-3, 3e-4, 3e-5, 1e-6)  # as shares of the weightiest link that reads a state
+FLOORS = (3e-3, 3e-4, 3e-5, 1e-6)  # as shares of the most salient link that reads a state
 STEPS = 12  # at each floor
 RANDOM_STARTS = 2
+STEP_LENGTHS, LEAST_GAIN = (0.9, 0.3, 0.1), 0.02  # the first length that lowers the density by so much is taken
+BASE_WORK, WORK_PER_ENTRY = 0.03, 1e-8
 
 
 @dataclass(frozen=True, eq=False)
-class _Basis:
+class StateBasis:
     """`weights` has a row for each state, the constant and each unit that reads the states; and a column for each
     state, the constant and each value that the states read. `change` takes the first [x; 1] to this basis.
     """
@@ -35,14 +38,15 @@ class _Basis:
     change: Floats
 
     @property
-    def worth(self) -> Floats:
+    def saliency(self) -> Floats:
         """The rise in cost if one link were cut, and no other made up for it."""
         return self.weights**2 * np.outer(np.diag(self.effects), np.diag(self.moments))
 
-    def clutter(self, floor: float) -> float:
-        return float(np.log1p(self.worth / floor).sum())
+    def density(self, floor: float) -> float:
+        """A smooth count of the links whose saliency is above `floor`."""
+        return float(np.log1p(self.saliency / floor).sum())
 
-    def turned(self, change: Floats) -> "_Basis":
+    def transformed(self, change: Floats) -> "StateBasis":
         """After this change, and then one that gives each state a mean square of 1."""
         size = len(change)
         change = change / np.sqrt(np.diag(change @ self.moments[:size, :size] @ change.T))[:, None]
@@ -52,13 +56,13 @@ class _Basis:
         weights[:, :size] = weights[:, :size] @ inverse
         moments[:size, :size] = change @ moments[:size, :size] @ change.T
         effects[: size - 1, : size - 1] = inverse[:-1, :-1].T @ effects[: size - 1, : size - 1] @ inverse[:-1, :-1]
-        return _Basis(weights, moments, effects, change @ self.change)
+        return StateBasis(weights, moments, effects, change @ self.change)
 
-    def improved(self, floor: float) -> "_Basis":
+    def improved(self, floor: float) -> "StateBasis":
         """A step of reweighted least squares in E, where the change I + E moves the weights by E W − W E."""
         weights, size = self.weights, len(self.change)
-        p, q, worth = np.diag(self.moments), np.diag(self.effects), self.worth
-        share, emphasis = worth / (floor + worth), np.outer(q, p) / (floor + worth)
+        p, q, saliency = np.diag(self.moments), np.diag(self.effects), self.saliency
+        share, emphasis = saliency / (floor + saliency), np.outer(q, p) / (floor + saliency)
         moves = np.zeros((size - 1, size, *weights.shape))
         for state in range(size):
             moves[state : state + 1, :, state] += weights[:size]
@@ -68,9 +72,11 @@ class _Basis:
         by_target = self.effects[: size - 1, :size] * (share.sum(axis=1) / (q + 1e-300))[:size]
         slope = moves @ (emphasis * weights).ravel() + (by_source - by_target).ravel()
         step = np.linalg.solve((moves * emphasis.ravel()) @ moves.T + np.eye(len(moves)), slope).reshape(-1, size)
-        step, before = np.vstack([step, np.zeros(size)]) / max(np.linalg.norm(step), 1), self.clutter(floor)
-        for length in (0.9, 0.3, 0.1):
-            if (trial := self.turned(np.eye(size) - length * step)).clutter(floor) < before - 0.02:
+        step = np.vstack([step, np.zeros(size)]) / max(np.linalg.norm(step), 1)
+        before = self.density(floor)
+        for length in STEP_LENGTHS:
+            trial = self.transformed(np.eye(size) - length * step)
+            if trial.density(floor) < before - LEAST_GAIN:
                 return trial
         return self
 
@@ -91,30 +97,35 @@ def rebased(problem: Problem, subnet: Subnet, seed: int = 0) -> Subnet:
             best = _sparsest(_first_basis(dense.trained, problem.objective, places), np.random.default_rng(seed))
         except np.linalg.LinAlgError:  # as when two states are one
             return subnet
-    problem.spent += 0.03 + 1e-8 * places.size * best.change.size**2 + problem.step_work(dense.network)
+    problem.spent += BASE_WORK + WORK_PER_ENTRY * places.size * best.change.size**2 + problem.step_work(dense.network)
     weight = dense.weight
     weight[np.flatnonzero(dense.kept)[places[places >= 0]]] = best.weights[places >= 0]
     starts, slots = dense.trained.starts.copy(), _slots(dense.network, places)
     starts[:, slots] = starts[:, slots] @ best.change[:-1, :-1].T + best.change[:-1, -1]
     result = problem.cut(dense, dense.kept, weight, starts)
-    return result if is_close(result.score, dense.score) else subnet  # a state may lean on its bounds
+    # The change is exact unless a state meets its bounds.
+    return result if is_close(result.score, dense.score, TOLERANCE) else subnet
 
 
-def _sparsest(first: _Basis, rng: np.random.Generator) -> _Basis:
+def _sparsest(first: StateBasis, rng: np.random.Generator) -> StateBasis:
     """Descend from the given basis, the modal one and random ones, while the floor sinks."""
-    count, scale, found = len(first.change) - 1, first.worth[len(first.change) :].max(initial=0), []
+    count = len(first.change) - 1
+    scale = first.saliency[len(first.change) :].max(initial=0)
+    found = []
     poles, modes = np.linalg.eig(first.weights[:count, :count])
     modal = np.linalg.pinv(np.where(poles.imag < 0, modes.imag, modes.real))
     for start in (np.eye(count), modal, *np.linalg.qr(rng.normal(size=(RANDOM_STARTS, count, count)))[0]):
         change = np.eye(count + 1)
         change[:count, :count] = start
-        basis = first.turned(change)
+        basis = first.transformed(change)
         for floor in FLOORS:
             for _ in range(STEPS):
-                if basis is (basis := basis.improved(floor * scale)):
+                improved = basis.improved(floor * scale)
+                if improved is basis:
                     break
+                basis = improved
         found.append(basis)
-    return min(found, key=lambda one: one.clutter(FLOORS[-1] * scale))
+    return min(found, key=lambda one: one.density(FLOORS[-1] * scale))
 
 
 def _places(network: Network) -> Ints | None:
@@ -139,7 +150,7 @@ def _slots(network: Network, places: Ints) -> Ints:
     return np.searchsorted(network.plan.slots[: network.plan.dynamic, 0], states)
 
 
-def _first_basis(trained: Trained, objective: Objective, places: Ints) -> _Basis:
+def _first_basis(trained: Trained, objective: Objective, places: Ints) -> StateBasis:
     """The effects come from the Hessian, taken as a product of a factor for targets and one for sources."""
     network, starts = trained.network, trained.starts
     count = len(_slots(network, places))
@@ -149,5 +160,6 @@ def _first_basis(trained: Trained, objective: Objective, places: Ints) -> _Basis
     columns = np.searchsorted(network.trainable, places[:, : count + 1])
     effects = np.mean(hessian[columns[:, None], columns] / np.diag(moments)[: count + 1], axis=2)
     weights = np.where(places >= 0, network.weight[places], 0)
-    weights[count, count], effects[count], effects[:, count] = 1, 0, 0
-    return _Basis(weights, moments, effects, np.eye(count + 1))
+    weights[count, count] = 1  # the constant is carried as a state that stays as it is, and costs nothing
+    effects[count] = effects[:, count] = 0
+    return StateBasis(weights, moments, effects, np.eye(count + 1))

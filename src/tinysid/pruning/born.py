@@ -7,9 +7,10 @@ import numpy as np
 from tinysid.arrays import Floats
 from tinysid.pruning.classic import epochs_within, retrained
 from tinysid.pruning.gates import Gates
-from tinysid.pruning.path import Path, is_close
-from tinysid.pruning.problem import Problem, Subnet
+from tinysid.pruning.path import Path
+from tinysid.pruning.problem import CUT_DAMPING, Problem, Subnet
 from tinysid.pruning.settings import Settings
+from tinysid.selection.score import is_close
 from tinysid.training.backprop import Backpropagation
 from tinysid.training.decay import Decay
 from tinysid.training.descent import descend
@@ -18,7 +19,13 @@ from tinysid.training.result import early_stop
 CLOSED = 0.02  # a gate of the fast form below this is cut
 SMALL_WEIGHT, TINY_WEIGHT = 0.1, 0.01  # the least size s at first, and in the end
 THRESHOLDS = 8  # sizes that the classic form tries beside its own
-STEPS = 15
+STEPS, STEP_TOLERANCE = 15, 0.05  # least squares stops at a gain below this share of one gate's penalty
+FIRST_PENALTY, LAST_PENALTY = 0.02, 8  # for a gate, as shares of the first squared error, and of a constant's
+MOST_GROWTH, CUTTING_GROWTH, LEAST_GROWTH = 3.0, 2.0, 1.2  # of the penalty between stages
+MANY_LINKS = 0.15  # a stage that cuts more than this share has skipped sizes, if the score also jumps
+JUMP, JUMP_NEAR_BEST = 0.2, 0.02  # the last good sizes matter most
+HOPELESS = 3  # a later sweep ends when the score is this share above the best
+RESTART_SIZES = (0.6, 1.3)  # a later sweep starts from this range, around the size that matters
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,78 +43,81 @@ class _Gated:
         weight = subnet.weight
         return _Gated(subnet, weight * (1 + problem.removable), 0 * weight, np.hypot(weight, SMALL_WEIGHT))
 
-    def at_price(self, problem: Problem, price: float, variance: float) -> "_Gated":
+    def trained_under(self, problem: Problem, penalty: float, variance: float) -> "_Gated":
         """Train W and C together, and cut the links whose gates have closed. An open gate costs as much as a sum of
-        squared errors of `price` times `variance`.
+        squared errors of `penalty` times `variance`.
         """
-        subnet, objective, inner, levels = self.subnet, problem.objective, self.inner.copy(), self.levels.copy()
-        columns, blurred = subnet.columns, problem.fresh()
-        heat = 1.0 if objective.samples.labels else max(price * len(columns) / objective.count, 1.0)
-        # The cost is the logarithm of the variance, so a penalty weighs more as the fit worsens. Without a floor, a
-        # high price then closes every gate at once.
-        blurred.objective = objective.changed(floor=objective.floor + (heat - 1) * variance)
-        decay = Decay(subnet.network, subnet.trained.decay / heat, objective.memory)
-        gates = Gates(problem.removable[columns], decay, price / heat, self.sizes[columns])
-        start = np.append(inner[columns], levels[columns[gates.gated]])
-        trained, parameters = blurred.minimise(
-            subnet.trained, gates, start, STEPS, 0.05 * gates.price / objective.count
-        )
-        problem.spent += blurred.spent
+        objective, columns = problem.objective, self.subnet.columns
+        # The squared loss is the logarithm of the variance, so a penalty weighs more as the fit worsens, and a high one
+        # would close every gate at once. Inflating the variance by a floor prevents that.
+        inflation = 1.0 if objective.samples.labels else max(penalty * len(columns) / objective.count, 1.0)
+        inflated = problem.fresh()
+        inflated.objective = objective.changed(floor=objective.floor + (inflation - 1) * variance)
+        decay = Decay(self.subnet.network, self.subnet.trained.decay / inflation, objective.memory)
+        gates = Gates(problem.removable[columns], decay, penalty / inflation, self.sizes[columns])
+        start = np.append(self.inner[columns], self.levels[columns[gates.gated]])
+        tolerance = STEP_TOLERANCE * (penalty / inflation) / objective.count
+        trained, parameters = inflated.minimise(self.subnet.trained, gates, start, STEPS, tolerance)
+        problem.spent += inflated.spent
+
+        inner, levels, keep = self.inner.copy(), self.levels.copy(), self.subnet.kept.copy()
         inner[columns], levels[columns[gates.gated]] = np.split(parameters, [gates.count])
-        keep = self.subnet.kept.copy()
         keep[columns] = gates.openings(parameters) > CLOSED
         subnet = problem.cut(problem.subnet(self.subnet.kept, trained), keep)
-        subnet = replace(subnet, trained=replace(subnet.trained, damping=min(trained.damping, 1e-5)))
+        subnet = replace(subnet, trained=replace(subnet.trained, damping=min(trained.damping, CUT_DAMPING)))
         # s follows the weights, so that the penalty comes to count links more than it weighs them.
         return _Gated(subnet, inner, levels, np.sqrt(self.sizes * np.hypot(subnet.weight, TINY_WEIGHT)))
 
 
 def born(problem: Problem, settings: Settings) -> Path:
-    """Raise the price of an open gate in stages. While the budget lasts, sweep again from a good model, at random."""
-    path, end, rng = Path(problem), problem.spent + settings.budget, np.random.default_rng(settings.seed)
+    """Raise the penalty on an open gate in stages. While the budget lasts, sweep again from a good model, at random."""
+    path = Path(problem)
+    rng = np.random.default_rng(settings.seed)
+    end = problem.spent + settings.budget
     _sweep(path, _Gated.of(problem, problem.whole), end, None)
     while problem.spent < end and problem.removable.any() and not early_stop():
-        front = path.front()
-        knee = next(one.links for one in front if is_close(one.score, path.least_score))
-        size = min(knee, 2 * (settings.most or knee)) * rng.uniform(0.6, 1.3)
-        start = min(front, key=lambda one: abs(one.links - size))
-        _sweep(path, _reopened(problem, start, rng), end, settings.most or start.links)
+        knee = path.knee()
+        size = min(knee, 2 * (settings.max_links or knee)) * rng.uniform(*RESTART_SIZES)
+        start = min(path.front(), key=lambda one: abs(one.links - size))
+        _sweep(path, _reopened(problem, start, rng), end, settings.max_links or start.links)
     return path
 
 
 def _reopened(problem: Problem, subnet: Subnet, rng: np.random.Generator) -> _Gated:
-    """Every link between the subnet's units, with random sizes s, so that its states may turn to another basis."""
+    """Every link between the subnet's units, with random sizes s, so that its states may move to another basis."""
     gated = _Gated.of(problem, problem.reopened(subnet))
     return replace(gated, sizes=np.sqrt(gated.sizes) * np.exp(rng.normal(0, 1, len(subnet.kept))))
 
 
 def _sweep(path: Path, gated: _Gated, end: float, enough: int | None) -> None:
-    """Go down to the smallest network, or until at most `enough` links are left and the error has grown fourfold."""
-    problem, best = path.problem, gated.subnet
-    price, growth, settled = max(0.02 * problem.objective.count, 1.0), 3.0, 0.0
-    variance = max(problem.objective.evaluate(best.network, best.trained.starts).variance, 1e-12)
-    while (
-        not early_stop() and price * variance < 8 * problem.objective.count and (problem.spent < end or enough is None)
-    ):
-        trial = gated.at_price(problem, price, variance)
-        lost, refitted = best.links - trial.subnet.links, best
+    """Go down to the smallest network; or until the work ends, or at most `enough` links are left and do badly."""
+    problem, current = path.problem, gated.subnet
+    count = problem.objective.count
+    variance = max(problem.objective.evaluate(current.network, current.trained.starts).variance, 1e-12)
+    penalty, accepted, growth = max(FIRST_PENALTY * count, 1.0), 0.0, MOST_GROWTH
+    while not early_stop() and penalty * variance < LAST_PENALTY * count and (problem.spent < end or enough is None):
+        trial = gated.trained_under(problem, penalty, variance)
+        lost = current.links - trial.subnet.links
+        refitted = current
         if lost:
-            path.offer(refitted := problem.refit(trial.subnet, STEPS))
+            refitted = problem.refit(trial.subnet, STEPS)
+            path.offer(refitted)
         usable = problem.allows(refitted.kept) and refitted.score < np.inf
-        jump = 0.02 if is_close(best.score, path.least_score) else 0.2  # the last good sizes matter most
-        skipped = lost > max(1, 0.15 * best.links) and not is_close(refitted.score, best.score, jump)
-        if (skipped or not usable) and growth > 1.2 and problem.spent < end:
+        jump = JUMP_NEAR_BEST if path.is_near_best(current) else JUMP
+        skipped = lost > max(1, MANY_LINKS * current.links) and not is_close(refitted.score, current.score, jump)
+        if (skipped or not usable) and growth > LEAST_GROWTH and problem.spent < end:
             growth **= 0.5  # back off, to find the sizes between
-        elif not usable or (best.links <= (enough or 0) and not is_close(refitted.score, path.least_score, 3)):
+        elif not usable or (current.links <= (enough or 0) and not path.is_near_best(refitted, HOPELESS)):
             return
         else:
-            gated, best, settled = trial, refitted, price
-            growth = min(growth**1.5, 3.0) if lost < 2 or problem.spent > end else min(growth, 2.0)
-        price = settled * growth if settled else price / 2
+            gated, current, accepted = trial, refitted, penalty
+            speed_up = lost < 2 or problem.spent > end
+            growth = min(growth**1.5, MOST_GROWTH) if speed_up else min(growth, CUTTING_GROWTH)
+        penalty = accepted * growth if accepted else penalty / 2
 
 
 def born_classic(problem: Problem, settings: Settings) -> Path:
-    """Gradient descent on weights and gates together, from C = 0. The verdict keeps the links with C > 0.
+    """Gradient descent on weights and gates together, from C = 0. Its own rule keeps the links with C > 0.
 
     The rest of the path comes from other thresholds on C.
     """
@@ -124,16 +134,18 @@ def born_classic(problem: Problem, settings: Settings) -> Path:
     start = np.append(whole.weight[whole.columns], np.zeros(len(gates.gated)))
     parameters = descend(error_and_gradient, start, replace(settings.schedule, epochs=epochs)).parameters
     weight, levels = whole.weight, np.full(len(whole.kept), np.inf)
-    weight[whole.columns], levels[whole.columns[gates.gated]] = gates.weights(parameters), parameters[gates.count :]
+    weight[whole.columns] = gates.weights(parameters)
+    levels[whole.columns[gates.gated]] = parameters[gates.count :]
 
     def above(threshold: float) -> Subnet:
         subnet = problem.cut(whole, whole.kept & (levels > threshold), weight)
-        path.offer(subnet := retrained(problem, subnet, settings, max(epochs // THRESHOLDS, 1)))
+        subnet = retrained(problem, subnet, settings, max(epochs // THRESHOLDS, 1))
+        path.offer(subnet)
         return subnet
 
-    path.verdict = above(0.0)
+    path.own_choice = above(0.0)
     thresholds = np.sort(parameters[gates.count :])
-    for threshold in thresholds[np.unique(np.arange(1, THRESHOLDS) * len(thresholds) // THRESHOLDS)[: len(thresholds)]]:
-        if not early_stop():
-            above(threshold)
+    for place in np.unique(np.arange(1, THRESHOLDS) * len(thresholds) // THRESHOLDS):
+        if len(thresholds) and not early_stop():
+            above(thresholds[place])
     return path

@@ -7,11 +7,18 @@ import numpy as np
 from tinysid.arrays import Bools, Floats
 from tinysid.network.lanes import run_lanes
 from tinysid.pruning.curvature import Curvature, Cut
-from tinysid.pruning.problem import Problem, Subnet
+from tinysid.pruning.problem import CALL_WORK, Problem, Subnet
 
-SCREENED, SIMULATED = 32, 8  # masks that the Hessian prices for one child, and the best of them that are run
+SCREENED, SIMULATED = 32, 8  # masks that the Hessian ranks for one child, and the best of them that are run
 MOST_CELLS = 200_000  # of Hessians in one screening
 STEPS, ROUNDS = 3, 12  # a child trains in short rounds, for as long as it looks like catching up
+TOLERANCE = 1e-3  # the share of the error that a step or a round must gain
+PROMISING, LOOK_AHEAD = 2, 4  # a child trains on if within this factor of its rival, and so many rounds from passing it
+WRECKED = 20  # a child that scores this many times its parent's is cut again, gradually
+SIMULATING, SHORTLIST = 0.5, 4  # the chance that masks are run to choose one; else it is drawn from the best few
+OFFERED, OFFERED_SHARE = 4, 0.5  # absent links drawn for a child to gain: so many, and this share of the parent's
+MOST_GAINED, GAIN_NOISE = 3, 3  # links gained beyond the need, and the scale of the noise on their logarithmic gains
+WORK_PER_CELL = 3e-8
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,16 +39,21 @@ def breed(problem: Problem, mating: Mating) -> tuple[Subnet, float]:
     grown = _grown(problem, mating, rng)
     curvature = Curvature(problem, grown)
     cuts = _screened(curvature, mating, rng)
-    cut = _best_simulated(curvature, cuts[:SIMULATED]) if rng.random() < 0.5 else cuts[rng.integers(min(4, len(cuts)))]
+    if rng.random() < SIMULATING:
+        cut = _best_simulated(curvature, cuts[:SIMULATED])
+    else:
+        cut = cuts[rng.integers(min(SHORTLIST, len(cuts)))]
     child = curvature.apply(cut)
-    if not child.score < 20 * mating.parent.score:
-        child = problem.squeeze(grown, cut.kept, STEPS)
-    child = problem.refit(child, STEPS, 1e-3)
-    for _ in range(ROUNDS if child.score < 2 * mating.rival else 0):
-        before, child = child.score, problem.refit(child, STEPS, 1e-3)
-        gain = before - child.score
-        if not (gain > 1e-3 * before and child.score - 4 * gain < mating.rival):
-            break
+    if not child.score < WRECKED * mating.parent.score:
+        child = problem.cut_gradually(grown, cut.kept, STEPS)
+    child = problem.refit(child, STEPS, TOLERANCE)
+    if child.score < PROMISING * mating.rival:
+        for _ in range(ROUNDS):
+            before = child.score
+            child = problem.refit(child, STEPS, TOLERANCE)
+            gain = before - child.score
+            if not (gain > TOLERANCE * before and child.score - LOOK_AHEAD * gain < mating.rival):
+                break
     return child, problem.spent
 
 
@@ -49,7 +61,7 @@ def _grown(problem: Problem, mating: Mating, rng: np.random.Generator) -> Subnet
     """The parent with the links that its child might gain: its mate's and some at random. They start at zero."""
     network, parent = problem.network, mating.parent
     absent = problem.whole.kept & ~parent.kept
-    chance = (4 + 0.5 * parent.links) / max((absent & ~network.frozen).sum(), 1)
+    chance = (OFFERED + OFFERED_SHARE * parent.links) / max((absent & ~network.frozen).sum(), 1)
     alive = np.isin(np.arange(len(network.kinds)), network.target[parent.kept])
     alive[: network.input_count + 1] = alive[network.outputs] = True
     between = alive[network.source] & alive[network.target]
@@ -74,26 +86,28 @@ def _screened(curvature: Curvature, mating: Mating, rng: np.random.Generator) ->
 
     # The links into a unit that comes back go with its readers, and are not trained until it is read.
     revived = ~np.isin(network.target[columns], [*network.target[mating.parent.kept], *network.outputs])
+    # Each mask gains links, drawn by how much each would lower the cost; and then loses its least salient ones.
     inverse, weights = solved(old[None])
     unexplained = np.diag(hessian) - np.sum(hessian @ inverse[0] * hessian, axis=1)
     gains = (wanted - hessian @ weights[0]) ** 2 / np.maximum(unexplained, 1e-9 * np.diag(hessian))
-    draws = np.where(old | revived, -np.inf, np.log(gains + 1e-9) + 3 * rng.gumbel(size=(count, len(columns))))
-    gaining = max(mating.links - mating.parent.links, 0) + rng.integers(1, 4, count)
+    draws = np.where(old | revived, -np.inf, np.log(gains + 1e-9) + GAIN_NOISE * rng.gumbel(size=(count, len(columns))))
+    gaining = max(mating.links - mating.parent.links, 0) + rng.integers(1, MOST_GAINED + 1, count)
     gained = (np.argsort(np.argsort(-draws)) < gaining[:, None]) & (draws > -np.inf)
     masks = old | gained
     inverse, weights = solved(masks)
     losing = mating.parent.links + gained.sum(axis=1) - mating.links
     for turn in range(losing.max()):
-        # Keeping what was just gained makes a swap, which is how the search crosses level ground.
-        open_ = masks & problem.removable[columns] & ~(gained & (turn == 0))
-        prices = weights**2 / np.diagonal(inverse, axis1=1, axis2=2) * np.exp(rng.normal(0, 1, masks.shape))
-        lost = np.where(open_, prices, np.inf).argmin(axis=1)
-        acting = (turn < losing) & open_[lanes, lost]
+        # Keeping what was just gained makes a swap, so the search can move among masks of one size.
+        removable = masks & problem.removable[columns] & ~(gained & (turn == 0))
+        saliencies = weights**2 / np.diagonal(inverse, axis1=1, axis2=2) * np.exp(rng.normal(0, 1, masks.shape))
+        lost = np.where(removable, saliencies, np.inf).argmin(axis=1)
+        acting = (turn < losing) & removable[lanes, lost]
         move = inverse[lanes, lost] * acting[:, None]
         step = move / np.where(acting, move[lanes, lost], 1)[:, None]
-        weights, inverse = weights - step * weights[lanes, lost, None], inverse - step[:, :, None] * move[:, None, :]
+        weights = weights - step * weights[lanes, lost, None]
+        inverse = inverse - step[:, :, None] * move[:, None, :]
         masks[lanes, lost] &= ~acting
-    problem.spent += 1e-3 + 3e-8 * count * len(columns) ** 2
+    problem.spent += CALL_WORK + WORK_PER_CELL * count * len(columns) ** 2
     weights = np.where(revived, curvature.weights, np.nan_to_num(weights) * masks)
     change = weights - curvature.weights
     rises = np.sum(change @ hessian * change, axis=1) - 2 * change @ curvature.gradient

@@ -1,17 +1,20 @@
-"""The quadratic model of the cost around a subnet, which prices a cut without simulating it."""
+"""The quadratic model of the cost around a subnet, which predicts what a cut costs without simulating it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
 from tinysid.arrays import Bools, Floats
 from tinysid.pruning.problem import Problem, Subnet
 
+CUT_WORK, CUT_WORK_PER_LINK = 1.5e-4, 1e-7
+
 
 @dataclass(frozen=True, eq=False)
 class Cut:
-    """The links that are left, the trainable weights that make up for the rest, and the rise in cost foretold."""
+    """The links that are left, the trainable weights that make up for the rest, and the rise in cost predicted."""
 
     kept: Bools
     weights: Floats
@@ -52,32 +55,37 @@ class Curvature:
         problem, columns = self.problem, self.columns
         weights, kept, rise = self.weights, self.subnet.kept, 0.0
         diagonal, factors = np.diag(self.inverse).copy(), np.empty((len(columns), len(columns)))
-        open_, done = problem.removable[columns], 0
-        while (open_ := open_ & kept[columns]).any():
-            prices = np.where(open_, weights**2 / diagonal / self._freed(kept), np.inf)
-            column = int(np.argmin(prices)) if first is None else first
-            first, open_[column], trial = None, False, kept.copy()
+        untried, done = problem.removable[columns] & kept[columns], 0
+        while untried.any():
+            saliencies = np.where(untried, weights**2 / diagonal / self._freed(kept), np.inf)
+            column = int(np.argmin(saliencies)) if first is None else first
+            first = None
+            untried[column] = False
+            trial = kept.copy()
             trial[columns[column]] = False
             trial = problem.network.live_links(trial)
-            problem.spent += 1.5e-4 + 1e-7 * len(kept)
+            problem.spent += CUT_WORK + CUT_WORK_PER_LINK * len(kept)
             if not problem.allows(trial):
                 continue
             # H⁻¹ is downdated one column at a time, as in a Cholesky factorization.
             move = self.inverse[column] - factors[:done, column] @ factors[:done]
             pivot = max(move[column], 1e-12 * self.inverse[column, column])
-            rise, weights = rise + weights[column] ** 2 / pivot, weights - weights[column] / pivot * move
+            rise += weights[column] ** 2 / pivot
+            weights = weights - weights[column] / pivot * move
             factors[done] = move / np.sqrt(pivot)
             diagonal = np.maximum(diagonal - factors[done] ** 2, 1e-12 * np.diag(self.inverse))
-            kept, done = trial, done + 1
+            done += 1
+            kept = trial
+            untried &= kept[columns]
             yield Cut(kept, weights, rise)
 
     def cheapest(self, count: int) -> list[Cut]:
         """The likeliest few single cuts."""
-        prices = self.weights**2 / np.diag(self.inverse) / self._freed(self.subnet.kept)
+        saliencies = self.weights**2 / np.diag(self.inverse) / self._freed(self.subnet.kept)
         cuts: dict[bytes, Cut] = {}
-        for column in np.argsort(prices):
+        for column in np.argsort(saliencies):
             if len(cuts) < count and self.problem.removable[self.columns[column]]:
-                cuts |= {cut.kept.tobytes(): cut for cut, _ in zip(self.cuts(first=int(column)), [0], strict=False)}
+                cuts |= {cut.kept.tobytes(): cut for cut in islice(self.cuts(first=int(column)), 1)}
         return list(cuts.values())
 
     def apply(self, cut: Cut) -> Subnet:
@@ -88,11 +96,12 @@ class Curvature:
         return self.problem.cut(self.subnet, cut.kept, weight, starts)
 
     def _freed(self, kept: Bools) -> Floats:
-        """About how many links go with each: a unit's last reader takes the links into it along, and the reverse."""
+        """About how many links go with each: a unit's last reader takes the links into that unit along."""
         network, units = self.problem.network, len(self.problem.network.kinds)
         between = kept & (network.source != network.target)
         into = np.bincount(network.target[between], minlength=units)
         out = np.bincount(network.source[between], minlength=units)
         out[network.outputs] += len(kept)
         source = network.source[self.columns]
-        return 1.0 + (out[source] == 1) * between[self.columns] * into[source]
+        last_reader = (out[source] == 1) & between[self.columns]
+        return 1.0 + np.where(last_reader, into[source], 0)

@@ -1,11 +1,13 @@
 """Goldberg's simple genetic algorithm, with one bit for each connection and weights trained by backpropagation."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tinysid.arrays import Bools, Floats, Ints
 from tinysid.parallel.pool import parallel_map
 from tinysid.progress import current_progress
-from tinysid.pruning.checkpoint import Checkpoint
+from tinysid.pruning.checkpoint import SearchState
 from tinysid.pruning.classic import backpropagated, epochs_within, retrained
 from tinysid.pruning.path import Path
 from tinysid.pruning.problem import Problem, Subnet
@@ -33,7 +35,8 @@ class Chromosome:
     def __init__(self, problem: Problem) -> None:
         network, self.links = problem.network, np.flatnonzero(problem.removable)
         source, target, delay = (column[self.links] for column in (network.source, network.target, network.delay))
-        self.always, computed = ~problem.removable, source > network.input_count
+        self.always = ~problem.removable
+        computed = source > network.input_count
         self.length, self.bits = len(self.links), np.arange(len(self.links))
         if (source >= target).any() and np.array_equal(delay[computed], (source >= target)[computed]):
             values = np.column_stack([np.append(source, target), np.append(delay * ~computed, 0 * target)])
@@ -55,7 +58,8 @@ def roulette(fitness: Floats, count: int, rng: np.random.Generator) -> Ints:
 
 def next_generation(genes: Bools, fitness: Floats, rng: np.random.Generator) -> Bools:
     """Roulette selection, one-point crossover and mutation."""
-    (population, length), pairs = genes.shape, (len(genes) + 1) // 2
+    population, length = genes.shape
+    pairs = (population + 1) // 2
     mothers, fathers = genes[roulette(fitness, 2 * pairs, rng)].reshape(2, pairs, length)
     points = np.where(rng.random(pairs) < CROSSOVER, rng.integers(1, max(length, 2), pairs), length)
     head = np.arange(length) < points[:, None]
@@ -64,38 +68,45 @@ def next_generation(genes: Bools, fitness: Floats, rng: np.random.Generator) -> 
 
 
 def genetic_classic(problem: Problem, settings: Settings) -> Path:
-    """Fitness is 1 / (1 + E), with E = ½ Σ e² on the training rows. The verdict is the fittest individual ever seen."""
-    chromosome, checkpoint = Chromosome(problem), Checkpoint(problem, settings, "ga-classic")
+    """Fitness is 1 / (1 + E), with E = ½ Σ e² on the training rows. Its own choice is the fittest ever seen."""
+    checkpoint, settings = settings.checkpoint, replace(settings, checkpoint=None)
+    chromosome = Chromosome(problem)
     each = settings.budget / (settings.population * GENERATIONS)
     epochs = settings.schedule.epochs or max(epochs_within(problem, each), FEWEST_EPOCHS)
-    genes = np.random.default_rng([settings.seed, 0]).random((settings.population, chromosome.length)) < 0.5
     end = problem.spent + settings.budget
-    generation, saved, genes = checkpoint.load() or (0, [], genes)
-    path, fittest = Path(problem, saved[1:]), saved[:1]
+    genes = np.random.default_rng([settings.seed, 0]).random((settings.population, chromosome.length)) < 0.5
+    generation, path = 0, Path(problem)
+    if checkpoint and (saved := checkpoint.load(problem, genes.shape)):
+        generation, genes = saved.generation, saved.genes
+        path = Path(problem, saved.subnets[1:])
+        path.own_choice = saved.subnets[0]
 
     def fitness(subnet: Subnet) -> float:
         error = subnet.trained.error if problem.allows(subnet.kept) else np.inf
-        return 1 / (1 + problem.objective.count * error * (1 if problem.objective.samples.labels else error / 2))
+        mean_loss = error if problem.objective.samples.labels else error * error / 2
+        return 1 / (1 + problem.objective.count * mean_loss)
 
-    current_progress().stage("Evolving", last := settings.generations or GENERATIONS)
+    last = settings.generations or GENERATIONS
+    current_progress().stage("Evolving", last)
     while generation < last and (settings.generations or problem.spent < end) and not early_stop():
         results = parallel_map(_evaluate, (problem, settings, epochs), [chromosome.decode(bits) for bits in genes])
         for subnet, spent in results:
             problem.spent += spent
             path.offer(subnet)
-        subnets, generation = [subnet for subnet, _ in results], generation + 1
-        fittest = [max([*fittest, *subnets], key=fitness)]
+            path.own_choice = max(path.own_choice or subnet, subnet, key=fitness)
+        generation += 1
         rng = np.random.default_rng([settings.seed, generation])
-        genes = next_generation(genes, np.array([fitness(subnet) for subnet in subnets]), rng)
-        if not early_stop():
-            checkpoint.save(generation, [*fittest, *path], genes)
+        genes = next_generation(genes, np.array([fitness(subnet) for subnet, _ in results]), rng)
+        if checkpoint and path.own_choice and not early_stop():
+            checkpoint.save(problem, SearchState(generation, [path.own_choice, *path], genes))
         current_progress().advance()
-    path.verdict = fittest[0] if fittest else None
-    for subnet in list(path) if settings.polish else []:
-        path.offer(retrained(problem, subnet, settings, epochs))
+    if settings.polish:
+        for subnet in list(path):
+            path.offer(retrained(problem, subnet, settings, epochs))
     return path
 
 
 def _evaluate(shared: tuple[Problem, Settings, int], keep: Bools) -> tuple[Subnet, float]:
-    problem, settings, epochs = shared[0].fresh(), *shared[1:]
+    problem, settings, epochs = shared
+    problem = problem.fresh()
     return backpropagated(problem, problem.cut(problem.whole, keep), settings, epochs), problem.spent

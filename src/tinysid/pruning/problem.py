@@ -1,12 +1,13 @@
 """What every pruner works on: a trained network, its subnets, and the work that they cost."""
 
+import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tinysid.arrays import Bools, Floats, Ints
-from tinysid.network.kinds import Kind
 from tinysid.network.network import Network, carry_states
+from tinysid.selection.score import final_prediction_error, subnet_score
 from tinysid.selection.stability import drifts_from, flaws
 from tinysid.training.decay import Decay
 from tinysid.training.least_squares import minimise
@@ -15,14 +16,16 @@ from tinysid.training.penalty import Penalty
 from tinysid.training.result import Trained
 from tinysid.training.work import run_work, step_work
 
+CALL_WORK = 1e-3  # of building a subnet, whatever its size
+REFIT_TOLERANCE = 3e-4
+CUT_DAMPING = 1e-5  # least squares starts near a minimum after a cut, so it needs little damping
+GRADUAL_PENALTIES, GRADUAL_TOLERANCE = (0.5, 2.0), 0.01  # on the links to cut, as shares of the squared error
+MOST_CORRELATION = 0.75  # between neighbouring errors, when they are counted
+
 
 @dataclass(eq=False)
 class Subnet:
-    """Some of the whole network's links, marked in `kept`, as a trained network of their own.
-
-    Pruners minimise `score`: the mean of the held-back error and of the error that the training rows lead one to
-    expect. Either alone is a poor guide on a short log.
-    """
+    """Some of the whole network's links, marked in `kept`, as a trained network. Pruners minimise `score`."""
 
     kept: Bools
     trained: Trained
@@ -61,29 +64,30 @@ class Problem:
         everything = np.ones(self.network.link_count, dtype=bool)
         self.protected = ~everything if protected is None else protected & self.network.live_links(everything)
         self.removable = ~self.network.frozen & ~self.protected
-        self.independent, self.freedom = _independent_errors(trained, objective), _freedom(trained, objective)
+        self.observations = _independent_errors(trained, objective)
+        self.effective_parameters = _effective_parameters(trained, objective)
         self.whole = self.subnet(everything, trained)
 
     def fresh(self) -> "Problem":
         """The same problem with no work spent, for a task that counts its own."""
-        twin = object.__new__(Problem)
-        vars(twin).update(vars(self), spent=0.0)
+        twin = copy.copy(self)
+        twin.spent = 0.0
         return twin
 
     def subnet(self, kept: Bools, trained: Trained) -> Subnet:
-        expected = self.expected_error(trained)
-        score = expected if np.isnan(trained.validation_error) else (expected + trained.validation_error) / 2
-        return Subnet(kept, trained, score if np.isfinite(score) else np.inf)
+        return Subnet(kept, trained, subnet_score(trained.validation_error, self.expected_error(trained)))
 
     def expected_error(self, trained: Trained) -> float:
-        """The training error, raised by what the weights can be expected to have overfitted (Akaike's FPE)."""
-        free, count = min(len(trained.network.trainable), self.freedom), self.independent
-        return trained.error * (1 + 2 * free / max(count - free, count / 4)) ** 0.5
+        """The error on new data that the training error leads one to expect."""
+        parameters = min(len(trained.network.trainable), self.effective_parameters)
+        return final_prediction_error(trained.error, parameters, self.observations)
 
     def allows(self, live: Bools) -> bool:
         """Whether these live links hold every protected link, and leave no output without a link."""
         fed = np.bincount(self.network.target[live], minlength=len(self.network.kinds))[self.network.outputs]
-        return bool(live[self.protected].all() and (fed.all() or (self.objective.samples.labels and fed.any())))
+        # Only the differences between a classifier's outputs matter, so some may be zero.
+        enough = fed.any() if self.objective.samples.labels else fed.all()
+        return bool(enough and live[self.protected].all())
 
     def new_flaws(self, subnet: Subnet) -> set[str]:
         """How a subnet latches, oscillates, drifts or runs away where the whole network does not."""
@@ -91,9 +95,7 @@ class Problem:
         def known(one: Subnet) -> set[str]:
             if one.flaws is None:
                 one.flaws = flaws(one.trained, self.objective)
-                if Kind.INTEGRATOR in self.network.kinds and drifts_from(
-                    one.trained, self.whole.trained, self.objective
-                ):
+                if self.network.has_integrator and drifts_from(one.trained, self.whole.trained, self.objective):
                     one.flaws.add("drifts on larger inputs")
             return one.flaws
 
@@ -104,8 +106,9 @@ class Problem:
         kept = self.network.live_links(keep)
         network = self.network.with_weights(base.weight if weight is None else weight).keeping(kept)
         starts = carry_states(base.network, network, base.trained.starts if starts is None else starts)
-        self.spent += 1e-3 + self.run_work(network)
-        return self.subnet(kept, replace(Trained.of(network, self.objective, starts, base.trained.decay), damping=1e-5))
+        self.spent += CALL_WORK + self.run_work(network)
+        trained = Trained.of(network, self.objective, starts, base.trained.decay)
+        return self.subnet(kept, replace(trained, damping=CUT_DAMPING))
 
     def reopened(self, subnet: Subnet) -> Subnet:
         """The same net with every link between its units, the new ones at zero."""
@@ -114,23 +117,24 @@ class Problem:
         alive[network.input_count] = True
         return self.cut(subnet, subnet.kept | (self.removable & alive[network.source] & alive[network.target]))
 
-    def refit(self, subnet: Subnet, steps: int, tolerance: float = 3e-4) -> Subnet:
+    def refit(self, subnet: Subnet, steps: int, tolerance: float = REFIT_TOLERANCE) -> Subnet:
         network = subnet.network
         penalty, weights = self.decay(subnet), network.weight[network.trainable]
         return self.subnet(subnet.kept, self.minimise(subnet.trained, penalty, weights, steps, tolerance)[0])
 
-    def squeeze(self, base: Subnet, keep: Bools, steps: int) -> Subnet:
-        """`cut`, made gently: a rising penalty drives the other links to zero while the rest are trained.
+    def cut_gradually(self, base: Subnet, keep: Bools, steps: int) -> Subnet:
+        """`cut` by continuation: a rising penalty drives the other links to zero while the rest are trained.
 
         One jump fails where the way is curved, as it is when a cut amounts to a change of state basis.
         """
-        trained, network, lost = base.trained, base.network, base.kept & ~self.network.live_links(keep)
+        trained, network = base.trained, base.network
+        lost = base.kept & ~self.network.live_links(keep)
         still_read = np.isin(self.network.target, self.network.target[base.kept & ~lost])
         doomed = (lost & still_read)[base.columns]
         penalty, weights = self.decay(base), network.weight[network.trainable]
-        for strength in (0.5, 2.0):
+        for strength in GRADUAL_PENALTIES:
             penalty.precision[doomed] += strength * self.objective.count / (weights[doomed] @ weights[doomed] + 1e-20)
-            trained, weights = self.minimise(trained, penalty, weights, steps, 0.01)
+            trained, weights = self.minimise(trained, penalty, weights, steps, GRADUAL_TOLERANCE)
         return self.cut(self.subnet(base.kept, trained), keep & base.kept)
 
     def minimise(
@@ -158,16 +162,16 @@ class Problem:
 
 @np.errstate(all="ignore")
 def _independent_errors(trained: Trained, objective: Objective) -> float:
-    """How many independent errors the trained ones are worth. Slow errors are few, and so easy to overfit."""
+    """How many independent errors the trained ones amount to. Slow errors are few, and so easy to overfit."""
     if objective.samples.static:
         return objective.count
     errors = (objective.y - objective.run(trained.network, trained.starts)) * objective.trained_cells
-    correlation = np.nan_to_num(np.vdot(errors[1:], errors[:-1]) / np.vdot(errors, errors)).clip(0, 0.75)
+    correlation = np.nan_to_num(np.vdot(errors[1:], errors[:-1]) / np.vdot(errors, errors)).clip(0, MOST_CORRELATION)
     return float(objective.count * (1 - correlation) / (1 + correlation))
 
 
 @np.errstate(all="ignore")
-def _freedom(trained: Trained, objective: Objective) -> float:
+def _effective_parameters(trained: Trained, objective: Objective) -> float:
     """How many of the weights the data set, and not the decay."""
     network, starts = trained.network, trained.starts
     hessian = objective.normal(network, starts, objective.evaluate(network, starts)).ww

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tinysid.files import PathLike
+from tinysid.pruning.checkpoint import SearchCheckpoint
 from tinysid.pruning.problem import Problem
 from tinysid.training.descent import Schedule
 
@@ -13,18 +13,18 @@ CLASSIC_SCHEDULE = Schedule(step_size=0.01, step_rule="bold", tolerance=0.0, epo
 
 @dataclass(frozen=True)
 class Settings:
-    """`budget` is in the units of `Problem.spent`, and `most` is the size that matters, if one does.
+    """`budget` is in the units of `Problem.spent`, and `max_links` is the size that matters, if one does.
 
     A genetic search with `generations` runs that many, whatever the budget. The classic pruners train by `schedule`;
     with `polish` they refit what they find by least squares. `effort` is the work relative to normal.
     """
 
     budget: float
-    most: int | None = None
+    max_links: int | None = None
     seed: int = 0
     population: int = 20
     generations: int | None = None
-    checkpoint: PathLike | None = None
+    checkpoint: SearchCheckpoint | None = None
     schedule: Schedule = CLASSIC_SCHEDULE
     polish: bool = False
     effort: float = 1.0

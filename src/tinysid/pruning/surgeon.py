@@ -4,101 +4,119 @@ import math
 
 from tinysid.pruning.basis import free_states, rebased
 from tinysid.pruning.curvature import Curvature, Cut
-from tinysid.pruning.path import Path, is_close
+from tinysid.pruning.path import Path
 from tinysid.pruning.problem import Problem, Subnet
 from tinysid.pruning.settings import Settings
 from tinysid.training.result import early_stop
 
 STEPS = 6  # of least squares after a cut
-ALLOWANCE = 0.01  # the rise in squared error, as a share, that one group of cuts may be foretold to cost
-LARGEST_GROUP = 0.3
-MANY_STATES = 5  # with fewer, it pays to drop the idle units before a basis is chosen
-FIRST_SHARE = 0.6  # of the budget
+ALLOWANCE = 0.01  # the rise in squared error, as a share, that one group of cuts may be predicted to cost
+PREDICTION_MARGIN = 1.5  # a cut may cost this many times its prediction
+FLAW_COST = 0.2  # a new flaw counts as a rise in squared error by this share for each link
 DAMPING = 0.3  # a unit move of one weight counts as this share of the squared error, which keeps the moves short
+LARGEST_GROUP = 0.3  # of the links
+NEAR_BEST, POOR_GROUP = 0.1, 0.15  # a subnet more than the first share off the best loses the second share in a round
+ROUND_WORK = 0.005  # besides least squares
+FEW_ROUNDS = 4  # with work for fewer, no cut is tried twice
+MOST_SPARE, SINGLE_CUTS = 4, 3  # spare work buys more steps, and more single cuts to choose from
+MANY_STATES = 5  # with fewer, it pays to drop the idle units before a basis is chosen
+FIRST_SHARE = 0.6  # of the budget, for the pass before the change of basis
+FIRST_LOSS, LAST_LOSS = 0.15, 1.0  # the shares by which a subnet may be off the best before each pass ends
 
 
 def surgeon(problem: Problem, settings: Settings, *, complete: bool = True) -> Path:
-    """Cut down to the smallest network. Unless `complete`, stop once within `most` links and clearly worse.
+    """Cut down to the smallest network. Unless `complete`, stop once within the limit and clearly worse.
 
     A net with a choice of state basis is cut twice: the second time from the first result, turned to a sparse basis.
     """
     path, start, budget = Path(problem), problem.whole, settings.budget
-    if (states := free_states(problem)) and not early_stop():
+    states = free_states(problem)
+    if states and not early_stop():
         first = rebased(problem, start, settings.seed) if states >= MANY_STATES else start
-        _descend(path, first, FIRST_SHARE * budget, settings.most, 0.15)
-        start, budget = rebased(problem, path.choose() or start, settings.seed + 1), (1 - FIRST_SHARE) * budget
-    _descend(path, start, budget, settings.most, None if complete else 1.0)
+        _descend(path, first, FIRST_SHARE * budget, settings.max_links, FIRST_LOSS)
+        start = rebased(problem, path.choose() or start, settings.seed + 1)
+        budget *= 1 - FIRST_SHARE
+    _descend(path, start, budget, settings.max_links, None if complete else LAST_LOSS)
     return path
 
 
-def _descend(path: Path, current: Subnet, budget: float, most: int | None, worst: float | None) -> None:
-    """Cut to the end; or until within `most` links, and either out of work or worse than the best by `worst`."""
-    problem, complete = path.problem, worst is None
+def _descend(path: Path, current: Subnet, budget: float, max_links: int | None, loss: float | None) -> None:
+    """Cut to the end; or, given a `loss`, until within the limit and either out of work or that far off the best."""
+    problem = path.problem
     end = problem.spent + budget
     while True:
-        over = most is not None and current.links > most
+        over = max_links is not None and current.links > max_links
         left = 0.0 if early_stop() else end - problem.spent
-        enough = worst is not None and (left <= 0 or not is_close(current.score, path.least_score, worst))
+        enough = loss is not None and (left <= 0 or not path.is_near_best(current, loss))
         if not over and (early_stop() or enough):
             return
         # The work of a round falls with the links, so that the rounds to come cost about half of this one.
-        rounds = left / (0.5 * (STEPS + 2) * problem.step_work(current.network) + 0.005)
-        wanted = complete or over or is_close(current.score, path.least_score, 0.1)
-        fewest = math.ceil(current.links * min(1 / max(rounds, 1) if wanted else 0.15, LARGEST_GROUP))
+        rounds = left / (0.5 * (STEPS + 2) * problem.step_work(current.network) + ROUND_WORK)
+        matters = loss is None or over or path.is_near_best(current, NEAR_BEST)
+        share = min(1 / max(rounds, 1), LARGEST_GROUP) if matters else POOR_GROUP
         curvature = Curvature(problem, current, DAMPING)
-        if not (cuts := _group(curvature, fewest, most if over else None)):
+        cuts = _group(curvature, math.ceil(current.links * share), max_links if over else None)
+        if not cuts:
             return
-        current = _operate(curvature, cuts, path, min(int(rounds / current.links), 4), thrifty=rounds < 4 or not wanted)
+        spare = min(int(rounds / current.links), MOST_SPARE)
+        current = _best_cut(curvature, cuts, path, spare, hurried=rounds < FEW_ROUNDS or not matters)
 
 
-def _group(curvature: Curvature, fewest: int, most: int | None) -> list[Cut]:
-    """Ever deeper cuts: to `fewest` links fewer, and on while they are cheap. They stop at `most`, to land on it."""
-    links, allowance = curvature.subnet.links, ALLOWANCE * curvature.problem.objective.count
+def _group(curvature: Curvature, fewest: int, max_links: int | None) -> list[Cut]:
+    """Ever deeper cuts: to `fewest` links fewer, and on while they are cheap. They stop at the limit, to land on it."""
+    links = curvature.subnet.links
+    allowance = ALLOWANCE * curvature.problem.objective.count
     cuts: list[Cut] = []
     for cut in curvature.cuts():
         gone = links - cuts[-1].kept.sum() if cuts else 0
         if gone >= fewest and (cut.rise > allowance + gone or gone >= LARGEST_GROUP * links):
             break
         cuts.append(cut)
-        if most is not None and cut.kept.sum() <= most:
+        if max_links is not None and cut.kept.sum() <= max_links:
             break
     return cuts
 
 
-def _operate(curvature: Curvature, cuts: list[Cut], path: Path, spare: int, *, thrifty: bool) -> Subnet:
-    """Take the deepest cut that costs about what was foretold; failing that, the best of a few single ones."""
-    problem, before = curvature.problem, curvature.cost
+def _best_cut(curvature: Curvature, cuts: list[Cut], path: Path, spare: int, *, hurried: bool) -> Subnet:
+    """Take the deepest cut that costs about what was predicted; failing that, the best of a few single ones.
+
+    The cost is count · log(variance), so a rise of count · log(1 + x) is one of the share x in the squared error.
+    """
+    problem, uncut = curvature.problem, curvature.subnet
     count = problem.objective.count
+
+    def rise(subnet: Subnet) -> float:
+        return subnet.trained.cost - curvature.cost
 
     def attempt(cut: Cut) -> Subnet:
         subnet = curvature.apply(cut)
-        if not subnet.trained.cost - before < count * (2 + math.log1p(cut.rise / count)):
-            subnet = min(
-                subnet, problem.squeeze(curvature.subnet, cut.kept, STEPS + spare), key=lambda one: one.trained.cost
-            )
+        if not rise(subnet) < count * (2 + math.log1p(cut.rise / count)):  # the quadratic model has failed
+            gradual = problem.cut_gradually(uncut, cut.kept, STEPS + spare)
+            subnet = min(subnet, gradual, key=lambda one: one.trained.cost)
         path.offer(subnet)
         subnet = problem.refit(subnet, STEPS + 2 * spare)
         path.offer(subnet)
         return subnet
 
-    def spoiled(subnet: Subnet) -> bool:
-        return bool(problem.new_flaws(subnet) - problem.new_flaws(curvature.subnet))
+    def is_flawed(subnet: Subnet) -> bool:
+        return bool(problem.new_flaws(subnet) - problem.new_flaws(uncut))
 
-    def price(subnet: Subnet) -> float:
-        return (subnet.trained.cost - before) / (curvature.subnet.links - subnet.links) + 0.2 * count * spoiled(subnet)
+    def cost_per_link(subnet: Subnet) -> float:
+        return rise(subnet) / (uncut.links - subnet.links) + (FLAW_COST * count if is_flawed(subnet) else 0)
 
-    def as_foretold(subnet: Subnet, cut: Cut) -> bool:
-        cheap = subnet.trained.cost - before <= count * math.log1p(1.5 * cut.rise / count + ALLOWANCE)
-        return cheap and not spoiled(subnet)
+    def as_predicted(subnet: Subnet, cut: Cut) -> bool:
+        allowed = count * math.log1p(PREDICTION_MARGIN * cut.rise / count + ALLOWANCE)
+        return rise(subnet) <= allowed and not is_flawed(subnet)
 
     while len(cuts) > 1:
         subnet = attempt(cuts[-1])
-        if as_foretold(subnet, cuts[-1]) or (thrifty and subnet.trained.cost - before < count):
+        if as_predicted(subnet, cuts[-1]) or (hurried and rise(subnet) < count):
             return subnet
         cuts = cuts[: (len(cuts) + 1) // 3]
     tried: list[Subnet] = []
-    for cut in curvature.cheapest(1 if thrifty else 3 + spare):
+    for cut in curvature.cheapest(1 if hurried else SINGLE_CUTS + spare):
         tried.append(attempt(cut))
-        if min(map(price, tried)) < ALLOWANCE * count or (as_foretold(tried[-1], cut) and len(tried) > spare):
+        cheap = min(map(cost_per_link, tried)) < ALLOWANCE * count
+        if cheap or (as_predicted(tried[-1], cut) and len(tried) > spare):
             break
-    return min(tried, key=price)
+    return min(tried, key=cost_per_link)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tinysid.data.record import Record
+from tinysid.data.record import Record, as_records
 from tinysid.errors import DivergenceError, OptionError, warn
 from tinysid.fitting.api import search
 from tinysid.fitting.candidate import Candidate
@@ -17,15 +17,15 @@ from tinysid.fitting.link_rules import without_forbidden
 from tinysid.fitting.options import Options
 from tinysid.fitting.prepare.samples import Prepared, prepare
 from tinysid.fitting.prune import problem_of, settings_of
-from tinysid.model.signals import fingerprint, matched_record
+from tinysid.model.signals import fingerprint
 from tinysid.network.lanes import run_lanes
 from tinysid.parallel.pool import parallel_map, workers
 from tinysid.pruning.methods import METHODS
 from tinysid.pruning.problem import Problem
 from tinysid.pruning.settings import budget_for
-from tinysid.pruning.windows import narrowed
+from tinysid.pruning.windows import on_windows
 from tinysid.study.result import Study
-from tinysid.study.trials import UNPRUNED, Arena, run_trial, starting_problem
+from tinysid.study.trials import UNPRUNED, Draw, StudySetup, run_trial, starting_problem
 from tinysid.training.backprop import Backpropagation
 
 MOST_SEEDS = 1000
@@ -58,9 +58,8 @@ def compare(
     check_options(chosen, prepared.samples.static, [METHODS[method] for method in methods])
     # The net must suit the method that takes the fewest links.
     chosen = replace(chosen, prune=min(methods, key=lambda method: METHODS[method].most_links))
-    tests, others = _listed(test), {name: _listed(own) for name, own in (conditions or {}).items()}
-    for record in (*tests, *(record for own in others.values() for record in own)):
-        matched_record(record, prepared.inputs, prepared.outputs)
+    tests = _checked(test, prepared)
+    others = {name: _checked(own, prepared) for name, own in (conditions or {}).items()}
     if set(map(fingerprint, tests)) & set(prepared.fingerprints):
         warn("A test record is also a training record, so the test errors are too kind")
     with workers(chosen.jobs, chosen.cluster):
@@ -79,27 +78,30 @@ def study_of(
     warmup: int | None,
 ) -> Study:
     """The study of a net that is already trained. The first third of the seeds are run again with added noise."""
-    model, problem = finish(prepared, replace(candidate, final=True)), narrowed(problem_of(candidate, options))
+    model = finish(prepared, replace(candidate, final=True))
+    problem = on_windows(problem_of(candidate, options))
     for records in (tests, *conditions.values()):
         try:
             model.score(records, warmup)  # a record that cannot be scored is refused before the long work
         except DivergenceError:
             warn("The unpruned model diverges on a test record")
     settings = replace(settings_of(options, SHARE * budget_for(problem, options.work)), polish=False)
-    draws = [(options.seed + index, False) for index in range(seeds)]
-    draws += [(seed, True) for seed, _ in draws[: math.ceil(seeds / 3)]]
+    draws = [Draw(options.seed + index, noisy=False) for index in range(seeds)]
+    draws += [Draw(draw.seed, noisy=True) for draw in draws[: math.ceil(seeds / 3)]]
     starts = parallel_map(starting_problem, problem, draws, "Training each seed's start")
     _compile(problem)
-    tasks = [(start, name, *draw) for start, draw in zip(starts, draws, strict=True) for name in (UNPRUNED, *methods)]
-    trials = parallel_map(run_trial, Arena(model, settings, tests, conditions, warmup), tasks, "Comparing")
+    tasks = [(start, name, draw) for start, draw in zip(starts, draws, strict=True) for name in (UNPRUNED, *methods)]
+    trials = parallel_map(run_trial, StudySetup(model, settings, tests, conditions, warmup), tasks, "Comparing")
     return Study(replace(model, network=problem.whole.network), settings, trials)
 
 
-def _listed(records: Records) -> Sequence[Record]:
-    listed = list(records) if isinstance(records, list | tuple) else [records]
-    if not listed or not all(isinstance(record, Record) for record in listed):
-        raise OptionError("A test is a Record or a list of them, from tinysid.Record(u, y) or tinysid.read(path, ...)")
-    return listed  # type: ignore[return-value]
+def _checked(records: Records, prepared: Prepared) -> Sequence[Record]:
+    """Test records, refused before the long work if their signals, units or sample time are not the training log's."""
+    runs = as_records(records, static=prepared.samples.static, sample_time=prepared.sample_time)
+    inputs, outputs = ([signal.name for signal in side] for side in (prepared.inputs, prepared.outputs))
+    for run in runs:
+        run.select(inputs, outputs, {signal.name: signal.unit for signal in (*prepared.inputs, *prepared.outputs)})
+    return runs
 
 
 def _compile(problem: Problem) -> None:

@@ -1,21 +1,17 @@
 """A study as tables, plots and one offline page."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from tinysid.report.drawing import COLOURS, GREY, INK, Plot, legend, logarithmic, panels, short, styled
-from tinysid.report.page import number, percent, render
+from tinysid.display.drawing import COLOURS, GREY, INK, Plot, legend, logarithmic, panels, short, styled
+from tinysid.display.page import number, percent, render
+from tinysid.study.findings import Findings
 from tinysid.study.trials import NOISE, UNPRUNED
 
-if TYPE_CHECKING:
-    from tinysid.study.result import Study
-
-Table = tuple[list[str], list[list[str]]]
+HeaderAndRows = tuple[list[str], list[list[str]]]
 MOST_LABELS = 30
 
 
-def page_of(study: "Study") -> str:
+def page_of(study: Findings) -> str:
     return render(
         "study.html",
         study=study,
@@ -29,7 +25,7 @@ def page_of(study: "Study") -> str:
     )
 
 
-def summary_table(study: "Study") -> Table:
+def summary_table(study: Findings) -> HeaderAndRows:
     header = ["Method", "Test error", "Links", "Seconds", "Spread", "Failures", "Agreement"]
     return header, [
         [
@@ -40,11 +36,11 @@ def summary_table(study: "Study") -> Table:
     ]
 
 
-def _error(study: "Study", error: float | None) -> str:
+def _error(study: Findings, error: float | None) -> str:
     return "failed" if error is None else number(error) if study.model.labels else percent(error)
 
 
-def robustness_table(study: "Study") -> Table:
+def robustness_table(study: Findings) -> HeaderAndRows:
     first = study.figures[UNPRUNED]
     header = ["Method", "Test", *first.conditions, *(f"departure at {gain}× amplitude" for gain in first.departures)]
     return header, [
@@ -58,11 +54,12 @@ def robustness_table(study: "Study") -> Table:
 
 
 @styled
-def _fronts(study: "Study") -> Plot:
+def _fronts(study: Findings) -> Plot:
     figure, (left, right) = panels(2, 2, 2.9)
     sizes, unit = np.arange(1, study.model.links + 1), 1 if study.model.labels else 100
     for index, name in enumerate([*study.methods, UNPRUNED]):
-        colour, width = INK if name == UNPRUNED else (*COLOURS, GREY)[index], max(3.4 - 1.1 * index, 1.1)
+        colour = INK if name == UNPRUNED else (*COLOURS, GREY)[min(index, len(COLOURS))]
+        width = max(3.4 - 1.1 * index, 1.1)  # the first lines are wide, so that they show under later ones
         runs = study.runs(name)
         within = np.full((len(runs), len(sizes)), np.inf)
         for row, trial in zip(within, runs, strict=True):
@@ -72,7 +69,7 @@ def _fronts(study: "Study") -> Plot:
         points = np.array([(trial.links, unit * trial.error + 1e-12) for trial in runs if trial.error is not None])
         right.plot(*points.reshape(-1, 2).T, "o", color=colour, alpha=0.8, label=name)
     measure = "log loss" if study.model.labels else "error, %"
-    for axes, title in ((left, "Least held-back error within a size"), (right, "Test error of each run's choice")):
+    for axes, title in ((left, "Least validation error within a size"), (right, "Test error of each run's choice")):
         axes.set(title=title, xlabel="links", ylabel=measure, xlim=(0, 1.04 * sizes[-1]))
         logarithmic(axes, "y")
         axes.set_ylim(top=min(axes.get_ylim()[1], max(3 * unit, 2 * axes.get_ylim()[0])))
@@ -80,7 +77,7 @@ def _fronts(study: "Study") -> Plot:
 
 
 @styled
-def _matrices(study: "Study") -> Plot:
+def _matrices(study: Findings) -> Plot:
     """A row for each unit and a column for each value that is read; frozen links are left out."""
     network = study.model.network
     links = network.trainable
@@ -96,10 +93,8 @@ def _matrices(study: "Study") -> Plot:
         room = 0.45 / figure.get_size_inches()[1]
         own.set(title=name, position=(left, bottom + room, width, height - room))
         own.grid(visible=False)
-        sources = [short(network.value_name(*value), 14) for value in values][
-            : MOST_LABELS * (len(values) <= MOST_LABELS)
-        ]
-        units = [short(network.names[unit], 10) for unit in targets][: MOST_LABELS * (len(targets) <= MOST_LABELS)]
+        sources = [short(network.value_name(*value), 14) for value in values] if len(values) <= MOST_LABELS else []
+        units = [short(network.names[unit], 10) for unit in targets] if len(targets) <= MOST_LABELS else []
         own.set_xticks(range(len(sources)), sources, rotation=90, fontsize=7)
         own.set_yticks(range(len(units)), units, fontsize=7)
     return figure

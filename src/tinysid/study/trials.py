@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from tinysid.errors import DivergenceError
 from tinysid.fitting.finalize.observer import start_and_noise
 from tinysid.model.evidence import Evidence
 from tinysid.model.model import Model
-from tinysid.model.signals import matched_record
 from tinysid.pruning.methods import METHODS
 from tinysid.pruning.path import Path
 from tinysid.pruning.problem import Problem, Subnet
@@ -20,13 +20,13 @@ from tinysid.pruning.windows import with_trained_starts
 from tinysid.training.result import Trained
 
 UNPRUNED = "unpruned"
-NOISE = 0.1  # of a signal's deviation
+NOISE = 0.1  # of a signal's standard deviation
 AMPLITUDES = (0.5, 1.5)
 START_STEPS = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Arena:
+class StudySetup:
     """What every trial shares. `model` lends its signals and scaling to each subnet."""
 
     model: Model
@@ -36,9 +36,16 @@ class Arena:
     warmup: int | None
 
 
+class Draw(NamedTuple):
+    """What differs between the repeats of a method."""
+
+    seed: int
+    noisy: bool
+
+
 @dataclass(frozen=True)
-class Trial:
-    """Errors are None where there is no model, or it diverged. `front` pairs links with held-back error.
+class MethodRun:
+    """Errors are None where there is no model, or it diverged. `front` pairs links with validation error.
 
     `conditions` holds errors on other records, and `departures` how far it strays from the unpruned model.
     """
@@ -56,34 +63,41 @@ class Trial:
     departures: dict[str, float | None]
 
 
-def starting_problem(problem: Problem, task: tuple[int, bool]) -> Problem:
-    """A seed's own start, which all methods share: the same net, retrained with other rows held back.
+def starting_problem(problem: Problem, draw: Draw) -> Problem:
+    """A seed's own start, which all methods share: the same net, retrained with other validation rows.
 
     If `noisy`, noise is added to the measured outputs, or to a classifier's inputs.
     """
-    (seed, noisy), objective, trained = task, problem.objective, problem.whole.trained
-    rng, samples, held = np.random.default_rng(seed), objective.samples, objective.validation
-    held = None if held is None else np.roll(held, rng.integers(len(held)))
-    if noisy and samples.labels:
+    objective, trained = problem.objective, problem.whole.trained
+    samples, validation = objective.samples, objective.validation
+    rng = np.random.default_rng(draw.seed)
+    if validation is not None:
+        validation = np.roll(validation, rng.integers(len(validation)))
+    if draw.noisy and samples.labels:
         samples = replace(samples, u=samples.u + rng.normal(0, NOISE, samples.u.shape))
-    elif noisy:
+    elif draw.noisy:
         samples = replace(samples, y=samples.y + rng.normal(0, NOISE, samples.y.shape))
-    objective = with_trained_starts(objective.changed(samples=samples, validation=held))
+    objective = with_trained_starts(objective.changed(samples=samples, validation=validation))
     start = Problem(Trained.of(trained.network, objective, trained.starts, trained.decay), objective)
     return Problem(start.refit(start.whole, START_STEPS).trained, objective, problem.protected[start.whole.kept])
 
 
-def run_trial(arena: Arena, task: tuple[Problem, str, int, bool]) -> Trial:
-    problem, method, seed, noisy = task[0].fresh(), *task[1:]
-    most, began = None if method == UNPRUNED else arena.settings.most, time.thread_time()
-    path = Path(problem) if method == UNPRUNED else METHODS[method](problem, replace(arena.settings, seed=seed))
-    chosen = path.verdict if path.verdict and most is None else path.choose(most)
-    seconds, whole = time.thread_time() - began, model_of(arena.model, problem.whole, problem)
-    model = model_of(arena.model, chosen, problem) if chosen and chosen.score < np.inf else None
+def run_trial(setup: StudySetup, task: tuple[Problem, str, Draw]) -> MethodRun:
+    problem, method, (seed, noisy) = task
+    problem = problem.fresh()
+    began = time.thread_time()
+    if method == UNPRUNED:
+        path, max_links = Path(problem), None
+    else:
+        path, max_links = METHODS[method](problem, replace(setup.settings, seed=seed)), setup.settings.max_links
+    chosen = path.own_choice if path.own_choice and max_links is None else path.choose(max_links)
+    seconds = time.thread_time() - began
+    whole = model_of(setup.model, problem.whole, problem)
+    model = model_of(setup.model, chosen, problem) if chosen and chosen.score < np.inf else None
     rng = np.random.default_rng(seed)
-    shaken = [record.with_values(_noisy(record.u, rng), record.y) for record in arena.tests]
-    conditions = {"noisy inputs": shaken} | arena.conditions if whole.inputs else arena.conditions
-    return Trial(
+    noisy_tests = [record.with_values(_noisy(record.u, rng), record.y) for record in setup.tests]
+    conditions = {"noisy inputs": noisy_tests} | setup.conditions if whole.inputs else setup.conditions
+    return MethodRun(
         method,
         seed,
         noisy,
@@ -92,9 +106,9 @@ def run_trial(arena: Arena, task: tuple[Problem, str, int, bool]) -> Trial:
         [(subnet.links, subnet.trained.estimated_error) for subnet in path.front()],
         chosen.links if chosen else None,
         np.flatnonzero(chosen.kept).tolist() if chosen else [],
-        error_on(model, arena.tests, arena.warmup),
-        {name: error_on(model, records, arena.warmup) for name, records in conditions.items()},
-        {f"{gain:g}": _departure(model, whole, arena.tests, gain) for gain in AMPLITUDES if whole.inputs},
+        error_on(model, setup.tests, setup.warmup),
+        {name: error_on(model, records, setup.warmup) for name, records in conditions.items()},
+        {f"{gain:g}": _departure(model, whole, setup.tests, gain) for gain in AMPLITUDES if whole.inputs},
     )
 
 
@@ -106,7 +120,7 @@ def model_of(like: Model, subnet: Subnet, problem: Problem) -> Model:
 
 
 def error_on(model: Model | None, records: Sequence[Record], warmup: int | None) -> float | None:
-    """Each output's free-run RMSE over its training deviation, averaged; or a classifier's log loss."""
+    """Each output's free-run RMSE over its training standard deviation, averaged; or a classifier's log loss."""
     if model is None:
         return None
     try:
@@ -125,10 +139,10 @@ def _noisy(u: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def _departure(model: Model | None, whole: Model, tests: Sequence[Record], gain: float) -> float | None:
-    """With the test inputs scaled about their mean, the RMS gap to the unpruned model, over the training deviation."""
+    """The RMS gap to the unpruned model, in standard deviations, with the test inputs scaled about their mean."""
     if model is None:
         return None
-    inputs = [matched_record(record, whole.inputs, whole.outputs)[0] for record in tests]
+    inputs = [record.select(whole.input_names, whole.output_names)[0] for record in tests]
     try:
         scaled = [u + (gain - 1) * (u - np.nanmean(u, axis=0)) for u in inputs]
         gaps = np.vstack([model.simulate(u) - whole.simulate(u) for u in scaled])

@@ -7,7 +7,7 @@ import numpy as np
 from tinysid.arrays import Floats
 from tinysid.network.running import Tape
 from tinysid.training.descent import Schedule, descend
-from tinysid.training.objective import Objective, softmax
+from tinysid.training.objective import Objective
 from tinysid.training.result import Trained
 
 
@@ -20,23 +20,18 @@ class Backpropagation:
     def __init__(self, start: Trained, objective: Objective) -> None:
         self.network, self.objective = start.network, objective
         self.states = objective.states(start.network, start.starts)
+        self.cells = objective.row_weighted(objective.trained_cells)
         self.tapes = {rows: Tape(start.network, rows) for rows in set(np.diff(objective.edges).tolist())}
 
     def __call__(self, weights: Floats) -> tuple[float, Floats]:
         objective, weight = self.objective, self.network.with_trainable(weights).weight
+        loss = objective.samples.loss
         total, gradient = 0.0, np.zeros(len(weight))
         for (first, stop), at, state in zip(objective.segments, objective.edges, self.states, strict=False):
             tape, own = self.tapes[stop - first], slice(at, at + stop - first)
             outputs = tape.forward(weight, objective.samples.u[first:stop], state.copy())
-            wanted, counted = objective.y[own], objective.trained_cells[own]
-            if objective.samples.labels:
-                outputs = softmax(outputs)
-            error = counted * (outputs - wanted)
-            if objective.samples.labels:
-                total -= np.sum(counted * wanted * np.log(outputs + 1e-300))
-            else:
-                total += 0.5 * np.vdot(error, error)
-            gradient += tape.backward(error)[0]
+            total += loss.total(objective.y[own], outputs, self.cells[own])
+            gradient += tape.backward(-loss.residuals(objective.y[own], outputs) * self.cells[own])[0]
         patterns = objective.count / objective.y.shape[1]
         return total / patterns, gradient[self.network.trainable] / patterns
 

@@ -12,7 +12,12 @@ from tinysid.training.result import Stop, early_stop
 
 ErrorAndGradient = Callable[[Floats], tuple[float, Floats]]
 GROWTH, SHRINKAGE = 1.1, 0.5  # of the bold driver's step
-WINDOW = 100  # epochs without progress that end a run
+LINE_TRIALS, SHORTEST, LONGEST = 20, 0.1, 4  # in a line search, and the factors by which one may change the step
+WINDOW, FEWEST_EPOCHS = 100, 20  # epochs over which progress is judged
+DIVERGED = 1e6  # times the first error
+STALLED_GAIN, OSCILLATING_GAIN = 1e-5, 1e-3  # the shares by which the error must fall in a window
+NOTABLE = 0.01  # a change in the error by this share
+RISING_SHARE = 0.1  # of a window's epochs
 
 
 @dataclass(frozen=True)
@@ -34,37 +39,40 @@ class Descent:
     stop: Stop
 
 
-class Point(NamedTuple):
+class Iterate(NamedTuple):
     parameters: Floats
     error: float
     gradient: Floats
 
-    def moved(self, function: ErrorAndGradient, step: float) -> "Point":
+    def moved(self, function: ErrorAndGradient, step: float) -> "Iterate":
         parameters = self.parameters - step * self.gradient
-        return Point(parameters, *function(parameters))
+        return Iterate(parameters, *function(parameters))
 
 
-def _fixed(function: ErrorAndGradient, point: Point, step: float) -> tuple[Point, float]:
+def _fixed(function: ErrorAndGradient, point: Iterate, step: float) -> tuple[Iterate, float]:
     return point.moved(function, step), step
 
 
-def _bold(function: ErrorAndGradient, point: Point, step: float) -> tuple[Point, float]:
+def _bold(function: ErrorAndGradient, point: Iterate, step: float) -> tuple[Iterate, float]:
     """Grow the step after a success; undo a failure, and halve it."""
     trial = point.moved(function, step)
     return (trial, step * GROWTH) if trial.error < point.error else (point, step * SHRINKAGE)
 
 
-def _line(function: ErrorAndGradient, point: Point, step: float) -> tuple[Point, float]:
+def _line(function: ErrorAndGradient, point: Iterate, step: float) -> tuple[Iterate, float]:
     """Try the last step, then the bottom of the parabola through it; go on shortening until the error falls."""
     slope, best, best_step = float(np.vdot(point.gradient, point.gradient)), point, step
-    for attempt in range(20):
+    for attempt in range(LINE_TRIALS):
         trial = point.moved(function, step)
         if trial.error < best.error:
             best, best_step = trial, step
         if attempt and best is not point:
             break
-        bend = trial.error - point.error + slope * step
-        step *= float(np.clip(slope * step / (2 * bend), 0.1, 4)) if bend > 0 else 4 if bend <= 0 else 0.1
+        curvature = trial.error - point.error + slope * step
+        if curvature > 0:
+            step *= float(np.clip(slope * step / (2 * curvature), SHORTEST, LONGEST))
+        else:
+            step *= SHORTEST if np.isnan(curvature) else LONGEST
     return best, step if best is point else best_step
 
 
@@ -74,7 +82,7 @@ RULES = {"fixed": _fixed, "bold": _bold, "line": _line}
 @np.errstate(all="ignore")
 def descend(function: ErrorAndGradient, parameters: Floats, schedule: Schedule) -> Descent:
     """parameters −= step · gradient, once an epoch. Under a variable step the error never rises."""
-    best = point = Point(parameters, *function(parameters))
+    best = point = Iterate(parameters, *function(parameters))
     history, step, reversals = [float(point.error)], schedule.step_size, 0
     current_progress().stage("Training", schedule.epochs)
     while not (stop := _reason_to_stop(history, reversals, schedule) or early_stop()):
@@ -90,12 +98,12 @@ def descend(function: ErrorAndGradient, parameters: Floats, schedule: Schedule) 
 def _reason_to_stop(history: list[float], reversals: int, schedule: Schedule) -> Stop | None:
     """`reversals` counts the latest epochs in a row at which the gradient turned back."""
     epochs, error = len(history) - 1, history[-1]
-    if not error < 1e6 * (history[0] + 1):
+    if not error < DIVERGED * (history[0] + 1):
         return Stop.DIVERGED
     if error <= schedule.tolerance:
         return Stop.TOLERANCE
     last = epochs >= schedule.epochs
-    if epochs < 20 or not (last or epochs % WINDOW == 0):
+    if epochs < FEWEST_EPOCHS or not (last or epochs % WINDOW == 0):
         return Stop.EPOCH_LIMIT if last else None
 
     window = min(WINDOW, epochs)
@@ -103,9 +111,9 @@ def _reason_to_stop(history: list[float], reversals: int, schedule: Schedule) ->
     gain = 1 - recent.min() / earlier
     # Overshoot shows as rises, as a cycle between two points of equal error, or as a landing on a higher plateau.
     rises = np.mean(np.diff(recent) > 1e-9 * error)
-    overshoots = rises > 0.1 or error > 1.01 * earlier or reversals >= window - 1
-    if schedule.step_rule == "fixed" and overshoots and (gain < 1e-3 or (last and rises > 0.1)):
+    overshoots = rises > RISING_SHARE or error > (1 + NOTABLE) * earlier or reversals >= window - 1
+    if schedule.step_rule == "fixed" and overshoots and (gain < OSCILLATING_GAIN or (last and rises > RISING_SHARE)):
         return Stop.OSCILLATING
-    if window == WINDOW and (gain < 1e-5 or (last and error > 0.99 * history[0])):
+    if window == WINDOW and (gain < STALLED_GAIN or (last and error > (1 - NOTABLE) * history[0])):
         return Stop.STALLED
     return Stop.EPOCH_LIMIT if last else None

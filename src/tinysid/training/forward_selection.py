@@ -12,6 +12,8 @@ from tinysid.training.objective import EXACT
 from tinysid.training.result import early_stop
 
 DEPENDENT = 1e-11  # the share of a column's squared length below which what is new in it is rounding
+BLOCK_ROWS = 1024
+MOST_WEAK = 4  # two weak terms may be strong together, as a difference is, so a few in a row are let in on trial
 
 
 class Pool:
@@ -19,9 +21,12 @@ class Pool:
 
     Each monomial is a left half times a right half, and halves are far fewer than monomials. So the inner products
     of every candidate with a vector v are entries of one small matrix product, leftᵀ (v ∘ right).
+    For weighted least squares, each row is multiplied by its entry of `roots`, as the target must be.
     """
 
-    def __init__(self, terms: Sequence[Term], values: Sequence[Value], ranges: Floats, table: Floats) -> None:
+    def __init__(
+        self, terms: Sequence[Term], values: Sequence[Value], ranges: Floats, table: Floats, roots: Floats | None = None
+    ) -> None:
         lefts: dict[Term, int] = {}
         rights: dict[Term, int] = {}
         places = []
@@ -31,6 +36,8 @@ class Pool:
             places.append((lefts.setdefault(left, len(lefts)), rights.setdefault(Term(right), len(rights))))
         self.terms, self.places = terms, tuple(np.array(places).T)
         self.left, self.right = (Features(list(half), values, ranges)(table) for half in (lefts, rights))
+        if roots is not None:
+            self.left *= roots[:, None]
         self._measure()
 
     def on(self, rows: Ints) -> "Pool":
@@ -43,7 +50,7 @@ class Pool:
         return part
 
     def _measure(self) -> None:
-        blocks = (slice(first, first + 1024) for first in range(0, len(self.left) or 1, 1024))
+        blocks = (slice(first, first + BLOCK_ROWS) for first in range(0, len(self.left) or 1, BLOCK_ROWS))
         self.squares = np.sum([(np.square(self.left[b]).T @ np.square(self.right[b]))[self.places] for b in blocks], 0)
 
     def column(self, index: int) -> Floats:
@@ -113,10 +120,10 @@ class Selection:
         weights, kept = root @ self.along[:count], np.ones(count, dtype=bool)
         while kept[self.forced :].any():
             free = self.forced + np.flatnonzero(kept[self.forced :])
-            worth = np.square(weights[free]) / np.square(root[free]).sum(axis=1)
-            if worth.min() > self.threshold * (self.errors[count] + EXACT):
+            saliency = np.square(weights[free]) / np.square(root[free]).sum(axis=1)
+            if saliency.min() > self.threshold * (self.errors[count] + EXACT):
                 break
-            weakest = free[np.argmin(worth)]
+            weakest = free[np.argmin(saliency)]
             shift = root @ root[weakest] / (root[weakest] @ root[weakest])
             weights, root = weights - shift * weights[weakest], root - np.outer(shift, root[weakest])
             kept[weakest] = False
@@ -137,24 +144,26 @@ def select(
     """
     most = max(most, len(forced))
     threshold = 2 * np.log(len(pool.terms)) + 3 if threshold is None else threshold
-    open_ = np.ones(len(pool.terms), dtype=bool) if allowed is None else allowed.copy()
+    available = np.ones(len(pool.terms), dtype=bool) if allowed is None else allowed.copy()
     basis, triangle, along = np.empty((most, len(target))), np.zeros((most, most)), np.zeros(most)
     residual, squares, inner = target.copy(), pool.squares.copy(), pool.inner(target)
     overlaps = pool.overlaps(basis, triangle)
     chosen: list[int] = []
-    errors, waiting, forced_in, weak = [float(target @ target) / max(len(target), 1)], list(forced), 0, 0
-    # Two weak terms may be strong together, as a difference is, so a few are let in on trial.
-    while waiting or (len(chosen) < most and errors[-1] > EXACT and weak < 4 and not (chosen and early_stop())):
-        open_ &= squares > DEPENDENT * pool.squares
-        gains = np.divide(np.square(inner), squares, out=np.zeros(len(squares)), where=open_)
+    errors = [float(target @ target) / max(len(target), 1)]
+    waiting = list(forced)
+    forced_in = weak = 0
+    while waiting or (len(chosen) < most and errors[-1] > EXACT and weak < MOST_WEAK and not (chosen and early_stop())):
+        available &= squares > DEPENDENT * pool.squares
+        gains = np.divide(np.square(inner), squares, out=np.zeros(len(squares)), where=available)
         is_forced = bool(waiting)
         # Among equals the first, which is the simplest.
         best = waiting.pop(0) if is_forced else int(np.argmax(gains >= gains.max() * (1 - 1e-9)))
-        if not open_[best]:
+        if not available[best]:
             if is_forced:
                 continue
             break
-        n, column, open_[best] = len(chosen), pool.column(best), False
+        available[best] = False
+        n, column = len(chosen), pool.column(best)
         for _ in range(2):  # once leaves the basis short of orthogonal
             shares = basis[:n] @ column
             column -= shares @ basis[:n]

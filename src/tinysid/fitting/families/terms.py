@@ -10,14 +10,16 @@ from tinysid.arrays import Bools, Floats
 from tinysid.errors import OptionError
 from tinysid.fitting.compatibility import family_for
 from tinysid.fitting.options import Options
-from tinysid.network.enhancements import CONSTANT, Term, Value, count_terms
+from tinysid.network.enhancements import CONSTANT, POLYNOMIAL, Term, Value, count_terms
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
 from tinysid.training.forward_selection import Pool, Selection, select
 from tinysid.training.samples import Samples
 
 MOST_TERMS, MOST_BYTES = 300_000, 2e9
+CELLS_PER_TERM = 40  # the memory of a term itself
 MOST_LAG, MOST_POWER = 5000, 30
+MOST_CANCELLATION = 500  # of a product's size against its variation; more would not survive single precision
 MARGIN, LINEAR_MARGIN = 1.0, 1000.0  # how far beyond its training range a signal is clipped, in widths of that range
 
 
@@ -27,9 +29,14 @@ def ranges_of(samples: Samples) -> Floats:
 
 
 def offset_of(samples: Samples) -> float:
-    """The largest mean of a signal, in its own deviations."""
+    """The largest mean of a signal, in its own standard deviations."""
     u, y = samples.input_scaling, samples.output_scaling
     return float(np.abs(np.append((u.offset / u.scale)[samples.usable], y.offset / y.scale)).max())
+
+
+def may_uncentre(samples: Samples, degree: int) -> bool:
+    """Uncentred terms read better; but with a large offset they cancel each other."""
+    return offset_of(samples) ** degree < MOST_CANCELLATION
 
 
 def clip_limits(ranges: Floats, margin: float = MARGIN) -> Floats:
@@ -45,9 +52,10 @@ def bounds_of(ranges: Floats, readouts: Sequence[dict[Term, float]]) -> Floats:
 def check_size(terms: int, cells: float, lower: str, most: int = MOST_TERMS) -> None:
     """Refuse a set of terms that is too large, before any of it is made."""
     if terms > most or 8 * cells > MOST_BYTES:
+        gigabytes = 8 * max(cells, CELLS_PER_TERM * terms) / 1e9
         raise OptionError(
-            f"That makes {terms:,} candidate terms, which need {8 * max(cells, 40 * terms) / 1e9:,.1f} GB; the limits "
-            f"are {most:,} terms and {MOST_BYTES / 1e9:g} GB. Lower {lower}."
+            f"That makes {terms:,} candidate terms, which need {gigabytes:,.1f} GB; the limits are {most:,} terms "
+            f"and {MOST_BYTES / 1e9:g} GB. Lower {lower}."
         )
 
 
@@ -60,13 +68,21 @@ def check_pool(values: int, enhance: Sequence[str], degree: int, hidden: int, ro
     check_size(terms, min(rows * (sum(halves) + others) + (halves[0] + others) * halves[1], 10**300), lower)
 
 
+def enhancements_of(options: Options) -> Sequence[str]:
+    """Those asked for; else random ones if their number is given, and else the monomials."""
+    return options.enhance or (("random",) if options.hidden else POLYNOMIAL)
+
+
 def made_of_terms(samples: Samples, options: Options) -> bool:
     """Whether the model is sure to be a functional-link net."""
     return family_for(options, samples.static).made_of_terms
 
 
 def in_words(enhance: Sequence[str]) -> str:
-    return " and ".join(enhance).replace("power and tensor", "polynomial")
+    names = list(enhance)
+    if set(POLYNOMIAL) <= set(names):
+        names = ["polynomial", *(name for name in names if name not in POLYNOMIAL)]
+    return " and ".join(names)
 
 
 @dataclass(frozen=True)
@@ -81,7 +97,8 @@ class TermConstraints:
         signals = samples.inputs, samples.outputs, samples.static
         # --forbid may also name links, of this or another family; those are cut after the search.
         banned = [text for text in options.forbid if made_of_terms(samples, options) or named_term(text, *signals)]
-        forced, forbidden = _named_terms(options.force, *signals, "--force"), _named_terms(banned, *signals, "--forbid")
+        forced = _named_terms(options.force, *signals, "--force")
+        forbidden = _named_terms(banned, *signals, "--forbid")
         if any(set(wanted) & set(unwanted) for wanted, unwanted in zip(forced, forbidden, strict=True)):
             raise OptionError("A term is given to both --force and --forbid")
         constraints = TermConstraints(tuple(map(tuple, forced)), tuple(map(frozenset, forbidden)))
@@ -96,6 +113,10 @@ class TermConstraints:
     @property
     def values(self) -> set[Value]:
         return {value for own in self.forced for term in own for value in term.values}
+
+    def scaled(self, samples: Samples) -> Samples:
+        """A named term means the signals in their own units, so they are not centred. A classifier's always are."""
+        return samples.uncentred() if self and not samples.labels else samples
 
     def added_to(self, terms: Sequence[Term]) -> list[Term]:
         return list(dict.fromkeys([*terms, *(term for own in self.forced for term in own)]))
@@ -136,9 +157,10 @@ def _named_terms(
             raise OptionError(
                 f"{flag} {text!r} is not a term. Write 1, or a product such as '{example}', of inputs{signals}"
             )
+        term, meant_for = found
         for own, output in zip(named, outputs, strict=True):
-            if found[0] not in own and output in found[1]:
-                own.append(found[0])
+            if term not in own and output in meant_for:
+                own.append(term)
     return named
 
 
@@ -149,7 +171,10 @@ def named_term(
     head, arrow, tail = text.rpartition("->")
     aimed = bool(arrow) and tail.strip() in outputs
     term = _parse(head if aimed else text, [*inputs, *(() if static else outputs)])
-    if term is None or any(lag if static else signal >= len(inputs) and not lag for signal, lag in term.values):
+    if term is None:
+        return None
+    # A table has no past, and no term may read an output of the present step.
+    if any((static and lag > 0) or (signal >= len(inputs) and lag == 0) for signal, lag in term.values):
         return None
     return term, [tail.strip()] if aimed else outputs
 
@@ -162,7 +187,8 @@ def _parse(text: str, signals: Sequence[str]) -> Term | None:
     text, at = text + "*", 0
     values: list[Value] = []
     while match := factor.match(text, at):
-        lag, power, at = int(match[2] or 0), int(match[3] or 1), match.end()
+        lag, power = int(match[2] or 0), int(match[3] or 1)
+        at = match.end()
         if lag > MOST_LAG or not 1 <= power <= MOST_POWER:
             return None
         values += [(signals.index(match[1]), lag)] * power

@@ -1,5 +1,7 @@
 """Gradient descent as the user meets it: its options, and advice on how it ended."""
 
+from dataclasses import fields, replace
+
 from tinysid.errors import DivergenceError
 from tinysid.fitting.options import Options
 from tinysid.training.descent import Schedule
@@ -13,9 +15,8 @@ ADVICE = {
 
 def schedule_of(options: Options, default: Schedule) -> Schedule:
     """The options for gradient descent, where they are given."""
-    return Schedule(
-        **{name: own if (own := getattr(options, name)) is not None else value for name, value in vars(default).items()}
-    )
+    names = [entry.name for entry in fields(Schedule)]
+    return replace(default, **{name: value for name, value in options.changed.items() if name in names})
 
 
 def advice_on(trained: Trained, schedule: Schedule) -> tuple[str, ...]:

@@ -15,16 +15,22 @@ from tinysid.network.enhancements import Value, expand
 from tinysid.training.forward_selection import Pool, select
 from tinysid.training.samples import Samples
 
-LONGEST_DEAD_TIME = 200
+# The search for dead times: its longest lag, also as a share of a record; and its columns, rows and terms.
+LONGEST_DEAD_TIME, RECORD_SHARE = 200, 5
+MOST_COLUMNS, OUTPUT_DEPTH = 1000, 4
+FEWEST_ROWS, MOST_ROWS = 40, 3000
+BASE_TERMS, TERMS_PER_INPUT = 5, 2
 
 
 def given_lags(samples: Samples, lags: Any) -> dict[int, list[int]]:
     """The lags that the user has fixed, by signal: N for all, 'NAME=N', 'NAME=FIRST..LAST', or a dict by name."""
+    if lags is None:
+        return {}
     names = [*samples.inputs, *samples.outputs]
     if isinstance(lags, Mapping):
         pairs = list(lags.items())
     else:
-        entries = [] if lags is None else lags if isinstance(lags, list | tuple) else [lags]
+        entries = lags if isinstance(lags, list | tuple) else [lags]
         pairs = [(name.strip() or None, span) for name, _, span in (str(entry).rpartition("=") for entry in entries)]
         if sum(name is None for name, _ in pairs) > 1:
             raise OptionError("--lags takes one number for all signals; name the others, as in --lags 4 --lags y=2")
@@ -61,31 +67,36 @@ def lagged_values(
     return values
 
 
-def regression(samples: Samples, values: Sequence[Value], held: Bools, most: int) -> tuple[Floats, Floats]:
+def regression(samples: Samples, values: Sequence[Value], validation: Bools, most: int) -> tuple[Floats, Floats]:
     """A table of the values and the outputs beside it, on at most `most` training rows that have a full past."""
     signal, lag = np.array(values).T
-    rows = np.flatnonzero(~held & ~np.isnan(samples.y).all(axis=1))
+    rows = np.flatnonzero(~validation & ~np.isnan(samples.y).all(axis=1))
     rows = rows[rows - samples.origins(rows) >= lag.max()]
     gaps = np.isnan(samples.y.sum(axis=1))
     if gaps.any():
         whole = ~gaps[rows[:, None] - np.append(0, np.unique(lag[signal >= len(samples.inputs)]))].any(axis=1)
-        rows = rows[whole] if 3 * whole.sum() > len(rows) else rows  # else interpolation must do, until the free run
+        if 3 * whole.sum() > len(rows):  # else interpolation must do, until the free run
+            rows = rows[whole]
     picked: Ints = np.sort(np.random.default_rng(0).permutation(rows)[:most])
     y = interpolated(samples.y)
     return np.hstack([samples.u, y])[picked[:, None] - lag, signal], y[picked]
 
 
-def find_dead_times(samples: Samples, held: Bools) -> list[int]:
+def find_dead_times(samples: Samples, validation: Bools) -> list[int]:
     """For each input, just before the earliest of the lags that a sparse linear model picks first from a long past."""
     inputs = len(samples.inputs)
-    longest = min(LONGEST_DEAD_TIME, int(np.diff(samples.records).max()) // 5, 1000 // max(len(samples.usable), 1))
+    longest = min(
+        LONGEST_DEAD_TIME,
+        int(np.diff(samples.records).max()) // RECORD_SHARE,
+        MOST_COLUMNS // max(len(samples.usable), 1),
+    )
     given = {signal: list(range(longest + 1)) for signal in range(inputs)}
-    values = lagged_values(samples, min(4, longest + 1), [0] * inputs, given)
-    table, targets = regression(samples, values, held, 3000)
-    if len(table) < 40 or not len(samples.usable):
+    values = lagged_values(samples, min(OUTPUT_DEPTH, longest + 1), [0] * inputs, given)
+    table, targets = regression(samples, values, validation, MOST_ROWS)
+    if len(table) < FEWEST_ROWS or not len(samples.usable):
         return [0] * inputs
     pool = Pool(expand(values, (), 1), values, ranges_of(samples), table)
-    most = 5 + 2 * len(samples.usable)
+    most = BASE_TERMS + TERMS_PER_INPUT * len(samples.usable)
     picked = [
         value for target in targets.T for term in select(pool, target, most).readout(most) for value in term.values
     ]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,28 +13,38 @@ from tinysid.fitting.options import Options
 from tinysid.network.enhancements import CONSTANT, Features, Term, Value, functional_link
 from tinysid.network.network import Network
 from tinysid.selection.folds import FOLDS, validation_rows
-from tinysid.training.objective import softmax
-from tinysid.training.readout import log_loss, logistic, ridge
+from tinysid.selection.score import ROUNDING, ScoreRule
+from tinysid.training.readout import logistic, ridge
 from tinysid.training.result import Stop
 from tinysid.training.samples import Samples
 
-SIZE_COST = 0.025  # twice the links must lower the error by 1.7%; by less where many rows make a gain surer
+SCORE = ScoreRule(size_exponent=0.025, free_size=50)
+SURE_ROWS = 1000  # more rows make a gain surer, and the exponent of size smaller
+CLASS_FLOOR = 0.25  # a log loss far below this tells little more about a classifier
+ALL_FOLDS_CELLS = 8000  # a larger classifier chooses its penalty on one fold
+INPUT_SHARE = 0.03  # of the random units' total variance, which the other terms are scaled to share
 Design = Sequence[Sequence[Term]]  # each output's terms
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
-    """The rows of `whole` that a search works on."""
+class SearchTable:
+    """The rows of `whole` that a search works on. It is `recentred` if a contender has changed their origin."""
 
     whole: Samples
     rows: Ints
     options: Options
     constraints: TermConstraints
+    recentred: bool = False
 
     @cached_property
     def samples(self) -> Samples:
         u, y = self.whole.u[self.rows], self.whole.y[self.rows]
-        return replace(self.whole, u=u, y=y, records=np.array([[0, len(u)]]))
+        weights = None if self.whole.weights is None else self.whole.weights[self.rows]
+        return replace(self.whole, u=u, y=y, weights=weights, records=np.array([[0, len(u)]]))
+
+    @cached_property
+    def weights(self) -> Floats:
+        return np.ones(len(self.rows)) if self.samples.weights is None else self.samples.weights
 
     @cached_property
     def ranges(self) -> Floats:
@@ -41,7 +52,7 @@ class Table:
 
     @cached_property
     def folds(self) -> list[Bools]:
-        return [held for fold in range(FOLDS) if (held := validation_rows(self.samples, fold)).any()]
+        return [rows for fold in range(FOLDS) if (rows := validation_rows(self.samples, fold)).any()]
 
     @property
     def values(self) -> list[Value]:
@@ -50,6 +61,9 @@ class Table:
     @property
     def columns(self) -> list[Value]:
         return [(signal, 0) for signal in range(len(self.whole.inputs))]
+
+    def inputs(self, values: Sequence[Value]) -> Floats:
+        return self.samples.u[:, [signal for signal, _ in values]]
 
     def features(self, terms: Sequence[Term]) -> Floats:
         if not terms:
@@ -71,29 +85,31 @@ class Table:
 
     def error(self, predictions: Floats) -> float:
         """As `Objective.error`, over the rows that have predictions."""
-        if self.whole.labels:
-            return log_loss(predictions, self.samples.y)
-        squares = np.square(self.samples.y - predictions)
-        counts = (~np.isnan(squares)).sum(axis=0)
-        return float(np.sqrt(np.nansum(squares, axis=0)[counts > 0] / counts[counts > 0]).mean())
+        known = ~np.isnan(self.samples.y - predictions)
+        return self.whole.loss.error(self.samples.y, predictions, known * self.weights[:, None])
+
+    def mean_squares(self, errors: Floats) -> Floats:
+        """Of each output, over the rows that have errors."""
+        weights = self.weights[:, None] * ~np.isnan(errors)
+        return np.nansum(weights * np.square(errors), axis=0) / weights.sum(axis=0)
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class TableFit:
     """A contender, with its out-of-sample `predictions` and their `error`. One with a `design` was solved directly.
 
     If its terms were chosen on the same rows, the error flatters it until `validate` has been called.
     """
 
     name: str
-    table: Table
+    table: SearchTable
     network: Network
     predictions: Floats
     error: float
     penalty: float = 1.0
     design: Design = ()
     stop: Stop = Stop.SOLVED
-    validate: "Callable[[], Fit] | None" = None
+    validate: "Callable[[], TableFit] | None" = None
     family: str = "fln"
 
     @property
@@ -102,36 +118,39 @@ class Fit:
         return [value for value in self.table.values if value[0] in self.network.source]
 
     @property
-    def misses(self) -> Floats:
-        """Measured less predicted: for classes, in probabilities."""
-        return self.table.samples.y - (softmax(self.predictions) if self.table.whole.labels else self.predictions)
+    def residuals(self) -> Floats:
+        return self.table.whole.loss.residuals(self.table.samples.y, self.predictions)
 
     @property
     def score(self) -> float:
-        """Lower is better. Errors too small to matter count as equal, and a few links cost next to nothing."""
-        size_cost = SIZE_COST * min(1000 / len(self.table.rows), 1) ** 0.5
-        return (self.error + (0.25 if self.table.whole.labels else 1e-9)) * (self.network.link_count + 50) ** size_cost
+        exponent = SCORE.size_exponent * min(SURE_ROWS / len(self.table.rows), 1) ** 0.5
+        rule = replace(SCORE, size_exponent=exponent, floor=CLASS_FLOOR if self.table.whole.labels else ROUNDING)
+        return rule(self.error, self.network.link_count)
 
 
-def solve(table: Table, name: str, design: Design) -> Fit:
+class ReadoutSolution(NamedTuple):
+    readouts: list[dict[Term, float]]  # each output's weights
+    predictions: Floats  # out of sample
+    penalty: float
+
+
+def solve(table: SearchTable, name: str, design: Design) -> TableFit:
     """The read-out by ridge regression, or by Newton's method for classes."""
     readouts, predictions, penalty = solve_readouts(table, design)
-    return Fit(name, table, table.network(readouts), predictions, table.error(predictions), penalty, design)
+    return TableFit(name, table, table.network(readouts), predictions, table.error(predictions), penalty, design)
 
 
 def solve_readouts(
-    table: Table, design: Design, penalty: float | None = None, *, squared_error: bool = False
-) -> tuple[list[dict[Term, float]], Floats, float]:
-    """Each output's weights, the out-of-sample predictions, and the penalty.
-
-    `squared_error` treats classes as numbers, which is far quicker and ranks designs much alike.
-    """
+    table: SearchTable, design: Design, penalty: float | None = None, *, squared_error: bool = False
+) -> ReadoutSolution:
+    """`squared_error` treats classes as numbers, which is far quicker and ranks designs much alike."""
     y = table.samples.y
     classes = bool(table.whole.labels) and not squared_error
     if table.whole.labels:
         banned = frozenset().union(*table.constraints.forbidden)
         shared = dict.fromkeys(term for own in design for term in own if term.values and term not in banned)
         design = [[CONSTANT, *shared]] * y.shape[1]
+    # Outputs with the same terms and the same missing rows are solved together.
     groups: dict[tuple[tuple[Term, ...], bytes], list[int]] = {}
     for output, own in enumerate(design):
         groups.setdefault((tuple(own), np.isnan(y[:, output]).tobytes()), []).append(output)
@@ -147,18 +166,19 @@ def solve_readouts(
         gains = _gains(terms, features)
         features *= gains
         if classes:
-            folds = table.folds[-1:] if y.size > 8000 else table.folds
-            solved = logistic(features, targets, folds if penalty is None else [], penalty)
+            folds = table.folds[-1:] if y.size > ALL_FOLDS_CELLS else table.folds
+            solved = logistic(features, targets, folds if penalty is None else [], penalty, table.weights[known])
         else:
-            solved = ridge(features, targets, bias=bias, penalty=penalty)
-        weights = np.vstack([solved.weights * gains[:, None], solved.bias])
-        for output, column in zip(outputs, weights.T, strict=True):
-            readouts[output] = dict(zip(terms + [CONSTANT] * bias, column.tolist(), strict=False))
+            solved = ridge(features, targets, bias=bias, penalty=penalty, row_weights=table.weights[known])
+        for output, weights, constant in zip(outputs, solved.weights.T * gains, solved.bias.tolist(), strict=True):
+            readouts[output] = dict(zip(terms, weights.tolist(), strict=True))
+            if bias:
+                readouts[output][CONSTANT] = constant
         predictions[cells] = solved.predictions
         penalties.append(solved.penalty)
     if classes and len(readouts) == 2:  # only the difference of two logits matters
         readouts = [{}, {term: weight - readouts[0][term] for term, weight in readouts[1].items()}]
-    return readouts, predictions, float(np.median(penalties))
+    return ReadoutSolution(readouts, predictions, float(np.median(penalties)))
 
 
 def _gains(terms: Sequence[Term], features: Floats) -> Floats:
@@ -166,5 +186,5 @@ def _gains(terms: Sequence[Term], features: Floats) -> Floats:
     variance, drawn = features.var(axis=0), np.array([bool(term.weights) for term in terms], dtype=bool)
     gains = 1 / np.sqrt(np.maximum(variance, 1))
     if drawn.any() and not drawn.all():
-        gains[~drawn] *= min(np.sqrt(0.03 * variance[drawn].sum() / np.sum(~drawn) + 1e-6), 1)
+        gains[~drawn] *= min(np.sqrt(INPUT_SHARE * variance[drawn].sum() / np.sum(~drawn) + 1e-6), 1)
     return gains

@@ -1,4 +1,4 @@
-"""Trial NARX models: from the terms that a structure offers to a network that runs free well."""
+"""One NARX model in a search: its terms, its score, and its growth in free run."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,21 +12,25 @@ from tinysid.fitting.families.terms import TermConstraints, bounds_of, ranges_of
 from tinysid.network.enhancements import Term, functional_link
 from tinysid.network.network import Network, carry_states
 from tinysid.network.running import free_run
+from tinysid.selection.score import ScoreRule
 from tinysid.selection.stability import LONGEST_TRIAL, faults
 from tinysid.training.forward_selection import best_additions
 from tinysid.training.least_squares import least_squares
 from tinysid.training.objective import Objective
 from tinysid.training.result import Trained
 
-SIZE_COST = 0.02  # twice the weights must lower the error by 1.4%
-BEND_COST = 1.08  # a nonlinear model extrapolates worse than its held-back error shows
-FAULT_COST, AMPLIFIED = 1.4, 1.3
-NEGLIGIBLE = 1e-9
+SCORE = ScoreRule(size_exponent=0.02, training_share=0.25, least_training=0.5)
+NONLINEAR_PENALTY = 1.08  # a nonlinear model extrapolates worse than its validation error shows
+FAULT_PENALTY = 1.4
+AMPLIFIED = 1.3  # the gain on the input in the trial for a runaway
+FEWEST_ADDITIONS, GROWTH_STEPS = 3, 10  # a model may grow by a third, or by so many terms; then so many steps refine it
+LEAST_GAIN, LEAST_GAIN_SHARE = 20, 0.01  # for a new term: in cost, and as a share of the squared error
+TOLERANCE = 1e-3  # of least squares
 Slot = tuple[int, Term]  # an output, and a term that it reads
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class NarxModel:
     """`slots` says what each trainable link is."""
 
     slots: list[Slot]
@@ -34,7 +38,7 @@ class Trial:
     objective: Objective
 
     @staticmethod
-    def of(weights: dict[Slot, float], objective: Objective, ranges: Floats) -> "Trial":
+    def of(weights: dict[Slot, float], objective: Objective, ranges: Floats) -> "NarxModel":
         samples, slots = objective.samples, list(weights)
         # Links get sorted, so each is first given its slot's number for a weight.
         readouts: list[dict[Term, float]] = [{} for _ in samples.outputs]
@@ -43,7 +47,7 @@ class Trial:
         network = functional_link(samples.inputs, samples.outputs, readouts, ranges, bounds_of(ranges, readouts))
         slots = [slots[int(number)] for number in network.weight[network.trainable]]
         network = network.with_trainable(np.array([weights[slot] for slot in slots]))
-        return Trial(slots, measured_start(network, objective), objective)
+        return NarxModel(slots, measured_start(network, objective), objective)
 
     @property
     def weights(self) -> dict[Slot, float]:
@@ -51,19 +55,19 @@ class Trial:
         return dict(zip(self.slots, network.weight[network.trainable].tolist(), strict=True))
 
     @property
-    def bent(self) -> bool:
+    def is_nonlinear(self) -> bool:
         return not all(term.is_linear for _, term in self.slots)
 
     @property
     def rough_score(self) -> float:
-        """Lower is better. The training error counts a little, since a few held-back blocks can flatter a model."""
-        error = self.trained.estimated_error**0.75 * max(self.trained.error, self.trained.estimated_error / 2) ** 0.25
-        return (error + NEGLIGIBLE) * (len(self.slots) + 1) ** SIZE_COST * (BEND_COST if self.bent else 1)
+        """Before the look for faults, which is slow."""
+        penalty = NONLINEAR_PENALTY if self.is_nonlinear else 1
+        return SCORE(self.trained.estimated_error, len(self.slots), self.trained.error, penalty)
 
     @cached_property
     def score(self) -> float:
-        """Also counts bad behaviour away from the training inputs, which held-back rows do not show."""
-        return self.rough_score * (FAULT_COST if self._hits_bounds() or faults(self.trained, self.objective) else 1)
+        """Also counts bad behaviour away from the training inputs, which validation rows do not show."""
+        return self.rough_score * (FAULT_PENALTY if self._hits_bounds() or faults(self.trained, self.objective) else 1)
 
     def _hits_bounds(self) -> bool:
         """Whether a somewhat larger input sets off a runaway that only the clipping stops."""
@@ -74,17 +78,20 @@ class Trial:
         outputs = free_run(network, np.ascontiguousarray(middle + AMPLIFIED * (u - middle)), state)
         return not np.all((outputs > network.low[network.outputs]) & (outputs < network.high[network.outputs]))
 
-    def refined(self, steps: int) -> "Trial":
-        return replace(self, trained=least_squares(self.trained, self.objective, steps, tolerance=1e-3))
+    def refined(self, steps: int) -> "NarxModel":
+        return replace(self, trained=least_squares(self.trained, self.objective, steps, tolerance=TOLERANCE))
 
-    def with_slots(self, slots: Sequence[Slot]) -> "Trial":
+    def with_slots(self, slots: Sequence[Slot]) -> "NarxModel":
         """The same model from the same starts, with more terms at weight zero."""
-        trial = Trial.of(dict.fromkeys(slots, 0.0) | self.weights, self.objective, ranges_of(self.objective.samples))
-        old, new, starts = self.trained.network, trial.trained.network, self.trained.starts
-        starts = np.where(carry_states(old, new, 1 + 0 * starts), carry_states(old, new, starts), trial.trained.starts)
-        return replace(trial, trained=Trained.of(new, self.objective, starts))
+        model = NarxModel.of(
+            dict.fromkeys(slots, 0.0) | self.weights, self.objective, ranges_of(self.objective.samples)
+        )
+        old, new, starts = self.trained.network, model.trained.network, self.trained.starts
+        is_carried = carry_states(old, new, np.ones(starts.shape))
+        starts = np.where(is_carried, carry_states(old, new, starts), model.trained.starts)
+        return replace(model, trained=Trained.of(new, self.objective, starts))
 
-    def grown(self, terms: Sequence[Term], constraints: TermConstraints) -> "Trial":
+    def grown(self, terms: Sequence[Term], constraints: TermConstraints) -> "NarxModel":
         """With those of `terms` that promise most in free run.
 
         One-step selection misses terms whose effect is small in a step but builds up, and noise misleads it.
@@ -94,8 +101,9 @@ class Trial:
         network, starts = wide.trained.network, wide.trained.starts
         hessian, gradient, _ = objective.normal(network, starts, objective.evaluate(network, starts)).reduced()
         present = np.array([slot in own for slot in wide.slots])
-        added = best_additions(hessian, gradient, present, max(len(own) // 3, 3), max(0.01 * objective.count, 20))
-        return self.with_slots([wide.slots[index] for index in added]).refined(10) if added else self
+        most = max(len(own) // 3, FEWEST_ADDITIONS)
+        added = best_additions(hessian, gradient, present, most, max(LEAST_GAIN_SHARE * objective.count, LEAST_GAIN))
+        return self.with_slots([wide.slots[index] for index in added]).refined(GROWTH_STEPS) if added else self
 
 
 def measured_start(network: Network, objective: Objective) -> Trained:
