@@ -14,7 +14,7 @@ import tempfile
 import uuid
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -114,7 +114,7 @@ def check_destination(path: PathLike, kind: FileKind, *sources: PathLike) -> Non
     except DestinationError:
         raise
     except OSError as error:
-        raise DestinationError(cannot_write(path, error)) from error
+        raise DestinationError(_cannot_write(path, error)) from error
 
 
 def check_folder(folder: PathLike) -> None:
@@ -160,21 +160,40 @@ def write_files(results: Mapping[Path, tuple[FileKind, Content]], scratch_folder
             with suppress(OSError):
                 scratch.unlink()
     refused = isinstance(failure, DestinationError)
-    cause = str(failure) if refused else cannot_write(failed, failure)
+    cause = str(failure) if refused else _cannot_write(failed, failure)
     kept = [_keep_elsewhere(path, content, beside=not refused) for path, content in unsaved.items()]
     raise DestinationError(". ".join([cause, *kept])) from failure
 
 
 @contextmanager
-def open_stream(path: PathLike, kind: FileKind) -> Iterator[IO[str]]:
-    """Open a result that is read while it grows, and so cannot be written whole."""
+def open_stream(path: PathLike, kind: FileKind) -> Iterator[Callable[[str], None]]:
+    """A function that adds text to a result which is read while it grows, and so cannot be written whole."""
     check_destination(path, kind)
-    if is_standard_output(path):
-        yield sys.stdout
-        return
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    with Path(path).open("w", encoding="utf-8", newline="") as file:
-        yield file
+    with ExitStack() as stack:
+        file: IO[str] = sys.stdout
+        if not is_standard_output(path):
+            Path(path).parent.mkdir(parents=True, exist_ok=True)
+            file = stack.enter_context(Path(path).open("w", encoding="utf-8", newline=""))
+
+        def write(text: str) -> None:
+            try:
+                file.write(text)
+                file.flush()
+            except OSError as error:
+                _drop_buffered(file)
+                if isinstance(error, BrokenPipeError):
+                    raise
+                raise DestinationError(_cannot_write(path, error)) from error
+            except KeyboardInterrupt:
+                if not file.seekable():  # a pipe whose reader has stalled
+                    _drop_buffered(file)
+                raise
+
+        yield write
+
+
+def holds_content(path: Path) -> bool:
+    return not is_standard_output(path) and path.is_file() and path.stat().st_size > 0
 
 
 def free_name(path: Path, tag: str) -> Path:
@@ -184,7 +203,7 @@ def free_name(path: Path, tag: str) -> Path:
     return next(name for name in names if not os.path.lexists(name))
 
 
-def cannot_write(path: PathLike, error: OSError) -> str:
+def _cannot_write(path: PathLike, error: OSError) -> str:
     name = "Standard output" if is_standard_output(path) else path
     hint = " (is it open in another program?)" if isinstance(error, PermissionError) else ""
     return f"{name} cannot be written: {error.strerror or error}{hint}"
@@ -194,6 +213,12 @@ def _status(path: Path, standard: IO[Any]) -> os.stat_result | None:
     with suppress(OSError, ValueError, AttributeError):  # a notebook's standard streams are not files
         return os.fstat(standard.fileno()) if path == STANDARD_STREAM else path.stat()
     return None
+
+
+def _drop_buffered(file: IO[str]) -> None:
+    """After a failed write, closing the file or leaving Python would try the same text again, and fail or hang."""
+    with suppress(OSError), Path(os.devnull).open("wb") as null:
+        os.dup2(null.fileno(), file.fileno())
 
 
 def _is_stream(path: Path) -> bool:
@@ -221,8 +246,12 @@ def _check_folder(path: Path) -> None:
 def _write(path: Path, content: Content) -> None:
     pieces = content() if callable(content) else [content]
     if is_standard_output(path):
-        sys.stdout.writelines(piece.decode() if isinstance(piece, bytes) else piece for piece in pieces)
-        sys.stdout.flush()
+        try:
+            sys.stdout.writelines(piece.decode() if isinstance(piece, bytes) else piece for piece in pieces)
+            sys.stdout.flush()
+        except OSError:
+            _drop_buffered(sys.stdout)
+            raise
         return
     with path.open("wb") as file:
         file.writelines(piece if isinstance(piece, bytes) else piece.encode() for piece in pieces)

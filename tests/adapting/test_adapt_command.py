@@ -1,8 +1,10 @@
 import io
+import os
 import re
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -69,7 +71,7 @@ def test_a_stream_in_another_dialect_keeps_its_time(adapt, narx):
     table = pd.read_csv(io.StringIO(result.out))
     assert list(table) == ["Time", "y", "drift", "outside"]
     assert list(table["Time"]) == ["10:00", "10:01"]
-    np.testing.assert_allclose(table["y"], narx.online().run([0.5, 0.25], [0.1, np.nan])[:, 0])
+    np.testing.assert_allclose(table["y"], narx.online(warmup=50).run([0.5, 0.25], [0.1, np.nan])[:, 0])
 
 
 def test_a_classifier_writes_labels(adapt, tmp_path):
@@ -99,16 +101,91 @@ def test_mistakes_get_one_message(adapt, arguments, feed, message):
     assert message in result.err
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGTERM")
-def test_each_row_is_answered_before_the_next_and_a_stop_saves(adapt, narx):
-    command = [sys.executable, "-m", "tinysid", "adapt", "model.json", "-", "--save", "saved.json"]
-    live = narx.online()
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1) as process:
+def test_the_default_warm_up_is_that_of_score_and_does_not_restart_a_saved_run(adapt, narx):
+    expected = narx.online(warmup=50).run(U, Y)[:, 0]
+    for source in ("whole.csv", "-"):
+        result = adapt("model.json", source, feed=Path("whole.csv").read_bytes())
+        np.testing.assert_allclose(column(io.StringIO(result.out)), expected, atol=1e-9)
+    adapt("model.json", "first.csv", "--warmup", 50, "--save", "model.json")
+    np.testing.assert_allclose(column(io.StringIO(adapt("model.json", "second.csv").out)), expected[150:], atol=1e-9)
+
+
+def test_a_stream_is_split_at_gaps_as_a_file_is_and_a_wrong_one_is_not_learnt_from(adapt):
+    times = np.arange(400) + 1000 * (np.arange(400) >= 200)
+
+    def timed(step):
+        rows = [f"{step * time},{line}" for time, line in zip(times, LINES, strict=True)]
+        return "".join(["time,u,y\n", *rows]).encode()
+
+    Path("timed.csv").write_bytes(timed(1))
+    with pytest.warns(tinysid.TinysidWarning, match="gap"):
+        records = tinysid.read("timed.csv", ["u"], ["y"])
+    tinysid.fit(records, family="fln", degree=2, lags=2, prune="none", jobs=1).save("timed.json")
+    whole, streamed = (adapt("timed.json", source, feed=timed(1)).out for source in ("timed.csv", "-"))
+    np.testing.assert_allclose(column(io.StringIO(streamed)), column(io.StringIO(whole)), atol=1e-9)
+    assert adapt("timed.json", "-", "--save", "saved.json", feed=timed(5)).status == 2
+    assert not Path("saved.json").exists()
+
+
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
+STREAM = [sys.executable, "-m", "tinysid", "adapt", "model.json", "-", "--warmup", "0", "--save", "saved.json"]
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+
+
+def limit_file_size():
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, 500_000))
+
+
+@posix
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_each_row_is_answered_before_the_next_and_a_stop_saves(adapt, narx, name):
+    live, number = narx.online(), getattr(signal, name)
+    with subprocess.Popen(STREAM, **PIPES, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)) as process:
         process.stdin.write("u,y\n")
         assert process.stdout.readline() == "y\n"
         for line, u, y in zip(LINES[:30], U, Y, strict=False):
             process.stdin.write(line)
             assert float(process.stdout.readline()) == pytest.approx(live.step(u, y)[0], abs=1e-12)
-        process.send_signal(signal.SIGTERM)
+        process.send_signal(number)
         assert process.wait(60) == 0
     assert tinysid.load("saved.json").online().weights == pytest.approx(live.weights)
+
+
+@posix
+@pytest.mark.parametrize("during", ["run", "save"])
+def test_a_signal_cuts_neither_learning_nor_saving_short(adapt, narx, monkeypatch, during):
+    live = narx.online()
+    live.run(U, Y)
+    real = getattr(type(live), during)
+
+    def signalled(*arguments, **options):
+        os.kill(os.getpid(), signal.SIGTERM)
+        return real(*arguments, **options)
+
+    monkeypatch.setattr(type(live), during, signalled)
+    result = adapt("model.json", *STREAM[5:], "-o", "out.csv", feed=Path("whole.csv").read_bytes())
+    assert (result.status, len(column("out.csv"))) == (0, len(U))
+    assert tinysid.load("saved.json").online().weights == pytest.approx(live.weights)
+
+
+@posix
+def test_a_write_error_is_reported_and_the_learning_is_saved(adapt, narx):
+    feed = "u,y\n" + "".join(LINES * 100)
+    done = subprocess.run(
+        [*STREAM, "-o", "out.csv"], input=feed, text=True, capture_output=True, preexec_fn=limit_file_size
+    )
+    assert done.returncode == 2 and "error: out.csv cannot be written" in done.stderr
+    assert tinysid.load("saved.json").online().counts["rows"] >= len(column("out.csv"))
+
+
+@posix
+@pytest.mark.parametrize("through", ["-o", ">>"])
+def test_standard_input_is_never_the_result(adapt, through):
+    before = Path("whole.csv").read_bytes()
+    with Path("whole.csv").open() as log, Path("whole.csv").open("a") as appended:
+        command, out = ([*STREAM, "-o", "whole.csv"], None) if through == "-o" else (STREAM, appended)
+        done = subprocess.run(command, stdin=log, stdout=out, stderr=subprocess.PIPE, preexec_fn=limit_file_size)
+    assert done.returncode == 2 and b"is also read by this command" in done.stderr
+    assert Path("whole.csv").read_bytes() == before

@@ -85,7 +85,7 @@ def test_an_interrupt_saves_the_best_model_so_far(folder, tmp_path):
         process.send_signal(signal.SIGINT)
         assert "saved the best model so far" in process.stderr.read()
     model = tinysid.load(tmp_path / "m.json")
-    assert model.summary.stop == "interrupted"
+    assert (process.returncode, model.summary.stop) == (130, "interrupted")
     assert model.score(stiffening_spring(400, 1)).nrmse["position"] < 0.6
 
 

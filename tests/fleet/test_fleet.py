@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -102,6 +103,54 @@ def test_no_file_of_the_users_is_lost(write_log):
         run(logs, ".")
     with pytest.raises(OptionError, match="would both be saved"):
         run([*logs, "elsewhere/A.txt"])
+
+
+@pytest.mark.parametrize("change", [None, "log", "receipts"])
+def test_what_a_model_has_learnt_in_place_is_kept(cli, write_log, change):
+    logs = [write_log("a"), write_log("b", 1)]
+    fleet = ["fleet", *logs, *FLAGS, "-o", "out", "--jobs", 1]
+    cli(*fleet)
+    assert cli("adapt", "out/a.json", write_log("later", 2, gain=1.2), "--save", "out/a.json").status == 0
+    learnt = Path("out/a.json").read_bytes()
+    if change == "log":
+        write_log("a", 3)
+    if change == "receipts":
+        shutil.rmtree("out/.fleet")
+    for _ in range(2):
+        result = cli(*fleet)
+        assert (result.status, Path("out/a.json").read_bytes()) == (0, learnt) and "is kept" in result.err
+    assert list(pd.read_csv("out/summary.csv")["status"]) == ["ok", "kept"]
+    Path("out/a.json").unlink()
+    assert "1 fitted, 1 unchanged" in cli(*fleet).out
+
+
+def test_a_model_that_is_changed_during_its_fit_is_kept(write_log, monkeypatch):
+    run([log := write_log("a")])
+    real, other = fitting._fit_one, tinysid.load("out/a.json").online()
+    monkeypatch.setattr(fitting, "_fit_one", lambda *arguments: other.save("out/a.json") or real(*arguments))
+    assert run([log], lags=3)[0].status == "kept"
+
+
+def test_a_crash_between_receipt_and_model_is_not_taken_for_a_change(write_log):
+    run([log := write_log("a")])
+    before = Path("out/a.json").read_bytes()
+    run([log], lags=3, degree=2)
+    after = Path("out/a.json").read_bytes()
+    Path("out/a.json").write_bytes(before)
+    assert run([log], lags=3, degree=2)[0].status == "ok"
+    assert Path("out/a.json").read_bytes() == after != before
+
+
+def test_a_read_only_model_and_a_foreign_summary_stay(write_log):
+    run([log := write_log("a")])
+    Path("out/a.json").chmod(0o444)
+    [entry] = run([log], lags=3)
+    assert entry.status == "failed" and "read-only" in entry.notes
+    Path("out/summary.csv").write_text(Path("out/summary.csv").read_text().replace(",", ";"))
+    run([log])
+    Path("out/summary.csv").write_text("pump,bearing\n1,worn\n")
+    with pytest.raises(OptionError, match="would be lost"):
+        run([log])
 
 
 def test_a_fit_cut_short_by_an_interrupt_is_not_kept(write_log, fits):

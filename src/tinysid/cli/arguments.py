@@ -15,13 +15,20 @@ LogPath = Annotated[Path, typer.Argument(metavar="LOG", help="A log: CSV, text, 
 LogPaths = Annotated[list[Path], typer.Argument(metavar="LOG...", help="One or more logs of the same signals.")]
 Inputs = Annotated[list[str] | None, typer.Option("-u", "--input", metavar="COLUMN", help="An input. Repeatable.")]
 Outputs = Annotated[list[str], typer.Option("-y", "--output", metavar="COLUMN", help="An output. Repeatable.")]
-Warmup = Annotated[int | None, typer.Option(min=0, metavar="N", help="Rows whose measured outputs set the state.")]
+Warmup = Annotated[
+    int | None,
+    typer.Option(
+        min=0,
+        metavar="N",
+        help="Rows of each run whose measured outputs set the state. Default: 50, or a quarter of a short run.",
+    ),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
-def message_stream(out: Path) -> TextIO:
+def message_stream(*results: Path | None) -> TextIO:
     """Where a command says what it did: never in among a result on standard output."""
-    return sys.stderr if is_standard_output(out) else sys.stdout
+    return sys.stderr if any(path and is_standard_output(path) for path in results) else sys.stdout
 
 
 def check_destination(path: Path, *sources: Path) -> None:

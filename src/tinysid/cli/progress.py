@@ -7,6 +7,8 @@ from typing import Any
 
 from tinysid.progress import Progress, reporting_to, winding_down_on_interrupt
 
+INTERRUPTED = 130  # the exit status after Ctrl-C
+
 
 @contextmanager
 def compile_notice() -> Iterator[None]:

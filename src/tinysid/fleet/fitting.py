@@ -17,10 +17,10 @@ from tinysid.data.record import Record
 from tinysid.errors import DataError, OptionError, TinysidError, TinysidWarning, explain
 from tinysid.files import PathLike
 from tinysid.fitting.api import fit
+from tinysid.fitting.compatibility import check_before_reading
 from tinysid.fitting.options import Options
-from tinysid.fitting.prune import check_pruning
 from tinysid.fitting.refit import refit, refit_options
-from tinysid.fleet.folder import Folder, file_digest
+from tinysid.fleet.folder import ChangedModelError, Folder, file_digest
 from tinysid.fleet.summary import Entry, entry_of, ranked
 from tinysid.model.model import Model, load
 from tinysid.parallel.environment import ClusterError, code_digest
@@ -67,34 +67,28 @@ class Fleet:
         reading: ReadOptions,
         options: dict[str, Any],
     ) -> None:
-        self.folder, self.where = Folder(Path(folder)), Options.of(options)
+        self.folder = Folder(Path(folder))
         self.logs = _named(logs, self.folder)
+        given = Options.of(options)
+        self.jobs, self.cluster = given.jobs, given.cluster
         self.options = {name: value for name, value in options.items() if name not in ("jobs", "cluster")}
-        if self.where.checkpoint:
-            raise OptionError("--checkpoint holds one search, so it does not go with a fleet")
-        self.inputs, self.outputs = ([own] if isinstance(own, str) else list(own or ()) for own in (inputs, outputs))
+        self.inputs, self.outputs = _as_list(inputs), _as_list(outputs)
         self.start = start if start is None or isinstance(start, Model) else load(start)
         if self.start:
             chosen = refit_options(self.start, self.options)
             self._take_signals(self.start)
         else:
             chosen = Options.of(self.options)
-            check_pruning(chosen)
+            check_before_reading(chosen, "fleet")
         if not self.outputs:
             raise OptionError("Name at least one output column (-y), or a model to --start from")
-        read = {path.resolve() for path in self.logs.values()} | (
-            {Path(start).resolve()} if isinstance(start, str | os.PathLike) else set()
-        )
-        if lost := [path for path in map(self.folder.model, self.logs) if path.resolve() in read]:
-            raise OptionError(f"{lost[0]} is also read by this fleet, and would be lost; choose another folder")
+        if isinstance(start, str | os.PathLike):
+            for model in map(self.folder.model, self.logs):
+                if model.exists() and model.samefile(start):
+                    raise OptionError(f"{model} is also read by this fleet, and would be lost; choose another folder")
         self.reading = replace(reading, static=chosen.static or chosen.classify, classify=chosen.classify)
-        settings = [
-            self.inputs,
-            self.outputs,
-            asdict(self.reading),
-            asdict(chosen),
-            self.start and self.start.document(),
-        ]
+        start_document = self.start.document() if self.start else None
+        settings = [self.inputs, self.outputs, asdict(self.reading), asdict(chosen), start_document]
         self.recipe = hashlib.sha256((code_digest() + json.dumps(settings, default=repr)).encode()).hexdigest()
         self.entries = {name: Entry(name) for name in self.logs}
         self.unchanged = 0
@@ -102,7 +96,7 @@ class Fleet:
     def run(self) -> list[Entry]:
         """After an interrupt, the models that were complete are kept, and the other logs are left pending."""
         # One log has nothing to share the cores with, and would only wait for a process to start.
-        with workers(self.where.jobs, self.where.cluster, processes=len(self.logs) > 1), warnings.catch_warnings():
+        with workers(self.jobs, self.cluster, processes=len(self.logs) > 1), warnings.catch_warnings():
             warnings.simplefilter("ignore", TinysidWarning)  # they go into each log's row
             self.folder.open()
             current_progress().stage(f"Fitting {len(self.logs)} logs", len(self.logs))
@@ -118,14 +112,16 @@ class Fleet:
                 if current_progress().stopped():  # this fit may have been cut short, and must not pass for done
                     return
                 name, recipe = handed_out[place]
-                if isinstance(error := future.exception(), ClusterError):
-                    raise error
-                if error:
+                try:
+                    entry, document = future.result()
+                    self.folder.check_replaceable(name)  # it may have changed during the fit
+                    self.folder.store(entry, document, recipe)
+                except ClusterError:
+                    raise
+                except Exception as error:
                     self._fail(name, error)
-                    continue
-                entry, document = future.result()
-                self.folder.store(entry, document, recipe)
-                self._note(entry)
+                else:
+                    self._note(entry)
 
     def _jobs(self, handed_out: list[tuple[str, str]]) -> Iterator[_Job]:
         """The logs that need a fit, each read when its turn comes."""
@@ -140,7 +136,7 @@ class Fleet:
                     self.unchanged += 1
                     self._note(entry)
                     continue
-                self.folder.check_free(name)
+                self.folder.check_replaceable(name)
                 records, notes = self._read(path)
             except Exception as error:
                 self._fail(name, error)
@@ -149,9 +145,12 @@ class Fleet:
             yield _Job(name, records, notes)
 
     def _read(self, path: Path) -> tuple[list[Record], list[str]]:
+        expected: dict[str, Any] = {}
+        if self.start:
+            expected["sample_time"] = None if self.start.static else self.start.sample_time
+            expected["units"] = {signal.name: signal.unit for signal in (*self.start.inputs, *self.start.outputs)}
         with warnings.catch_warnings(record=True, action="always", category=TinysidWarning) as caught:
-            sample_time = self.start.sample_time if self.start and not self.start.static else None
-            records = read_all(path, self.inputs, self.outputs, self.reading, sample_time=sample_time)
+            records = read_all(path, self.inputs, self.outputs, self.reading, **expected)
         return records, [str(warning.message).removeprefix(f"{path}: ") for warning in caught or ()]
 
     def _take_signals(self, start: Model) -> None:
@@ -163,9 +162,12 @@ class Fleet:
         self.inputs, self.outputs = start.input_names, start.output_names
 
     def _fail(self, name: str, error: BaseException) -> None:
-        cause = explain(error) if isinstance(error, TinysidError | OSError) else f"A fault in tinysid: {error!r}"
-        older = f"; {self.folder.model(name).name} is left as it was" * self.folder.model(name).exists()
-        self._note(Entry(name, "failed", notes=cause + older))
+        if isinstance(error, ChangedModelError):
+            return self._note(Entry(name, "kept", notes=str(error)))
+        notes = explain(error) if isinstance(error, TinysidError | OSError) else f"A fault in tinysid: {error!r}"
+        if self.folder.model(name).exists():
+            notes += f"; {self.folder.model(name).name} is left as it was"
+        self._note(Entry(name, "failed", notes=notes))
 
     def _note(self, entry: Entry) -> None:
         self.entries[entry.name] = entry
@@ -178,6 +180,10 @@ def _fit_one(settings: tuple[Model | None, dict[str, Any]], job: _Job) -> tuple[
     start, options = settings
     model = refit(start, job.records, **options) if start else fit(job.records, **options)
     return entry_of(job.name, model, job.notes), model.document()
+
+
+def _as_list(names: Sequence[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
 
 
 def _named(logs: PathLike | Iterable[PathLike], folder: Folder) -> dict[str, Path]:

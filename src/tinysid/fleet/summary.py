@@ -3,22 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from statistics import median
+from typing import Literal
 
 from tinysid.model.model import Model
 
 POOR = 0.5  # of a constant's error: a quarter of the output's variance is left unexplained
-OUTLYING, HARMLESS = 3.0, 0.05  # times the fleet's median, for an error that is large enough to matter
+OUTLYING = 3.0  # times the fleet's median error
+HARMLESS = 0.05  # a smaller error is never called outlying
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One log's row. `status` is "ok", "poor", "failed", or "pending" after an interrupt.
-
-    `error` is the held-back error over that of a constant, so 0 is perfect and 1 is useless.
-    """
+    """One log's row. `error` is the validation error over that of a constant, so 0 is perfect and 1 is useless."""
 
     name: str
-    status: str = "pending"
+    status: Literal["ok", "poor", "kept", "failed", "pending"] = "pending"
     rank: int | None = None
     error: float | None = None
     links: int | None = None
@@ -39,7 +38,7 @@ def entry_of(name: str, model: Model, reading_notes: Sequence[str]) -> Entry:
 
 
 def ranked(entries: Sequence[Entry]) -> list[Entry]:
-    """The best first, with the poor ones flagged; then the logs that have no model."""
+    """The best first, with the poor ones flagged; then the logs that were not fitted."""
     fitted = sorted((e for e in entries if e.status == "ok"), key=lambda e: (e.error is None, e.error, e.name))
     typical = median([entry.error for entry in fitted if entry.error is not None] or [0])
     table = []
@@ -55,7 +54,9 @@ def _flaw(error: float | None, typical: float) -> str:
         return "The output does not vary, so the model cannot be judged"
     if error > POOR:
         return "The model explains little of the output"
-    return f"The error is over {OUTLYING:g} times the fleet's median" * (error > max(OUTLYING * typical, HARMLESS))
+    if error > max(OUTLYING * typical, HARMLESS):
+        return f"The error is over {OUTLYING:g} times the fleet's median"
+    return ""
 
 
 def as_text(entries: Sequence[Entry]) -> str:
@@ -64,6 +65,10 @@ def as_text(entries: Sequence[Entry]) -> str:
         error = "" if entry.error is None else f"{100 * entry.error:.1f}%"
         rank, links = ("", "") if entry.rank is None else (str(entry.rank), str(entry.links))
         rows.append((rank, entry.name, error, links, entry.status, entry.notes))
-    widths = [max(len(row[column]) for row in rows) for column in range(5)]
-    line = "  ".join(f"{{:{side}{width}}}" for side, width in zip("><>><", widths, strict=True)) + "  {}"
-    return "\n".join(line.format(*row).rstrip() for row in rows)
+    aligners = (str.rjust, str.ljust, str.rjust, str.rjust, str.ljust, str.ljust)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in rows:
+        cells = [align(cell, width) for align, cell, width in zip(aligners, row, widths, strict=True)]
+        lines.append("  ".join(cells).rstrip())
+    return "\n".join(lines)

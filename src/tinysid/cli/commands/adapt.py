@@ -1,23 +1,26 @@
-import signal
 import sys
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tinysid.cli.arguments import ModelPath, Warmup, check_destination
+from tinysid.cli.arguments import ModelPath, Warmup, message_stream
 from tinysid.cli.logs import read_for, result_columns
-from tinysid.cli.options import with_reading
 from tinysid.cli.progress import compile_notice
+from tinysid.cli.reading_options import with_reading
+from tinysid.cli.stopping import StopSignals
 from tinysid.data.options import ReadOptions
-from tinysid.errors import OptionError
+from tinysid.errors import OptionError, TinysidError, explain
+from tinysid.files import MODEL, STANDARD_STREAM, check_destination, open_stream
 
 if TYPE_CHECKING:
-    from tinysid.model.comparison import Trial
+    from tinysid.arrays import Floats
+    from tinysid.data.writing import ResultTable
+    from tinysid.model.comparison import Comparison
     from tinysid.model.model import Model
-
-PIPE = Path("-")
 
 
 @with_reading
@@ -26,10 +29,10 @@ def adapt(
     log_path: Annotated[Path, typer.Argument(metavar="LOG", help="A log, or - for rows on standard input.")],
     out: Annotated[
         Path, typer.Option("-o", "--out", metavar="FILE", help="The CSV file to write; - is standard output.")
-    ] = PIPE,
-    warmup: Warmup = 0,
+    ] = STANDARD_STREAM,
+    warmup: Warmup = None,
     delay: Annotated[
-        int | None, typer.Option(min=0, metavar="N", help="Hold each measurement back for this many rows.")
+        int | None, typer.Option(min=0, metavar="N", help="Delay each measurement by this many rows.")
     ] = None,
     save: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the adapted model, from which adapt can carry on.")
@@ -46,75 +49,137 @@ def adapt(
     reading: ReadOptions,
 ) -> None:
     """Predict each row of a log or a stream, and then learn from its measurement."""
-    from tinysid.model.comparison import Trial
     from tinysid.model.model import load
 
-    if out != PIPE:
-        check_destination(out, model_path, log_path)
     if save:
-        check_destination(save, log_path)
-        if save == PIPE or save.resolve() == out.resolve():
+        check_destination(save, MODEL, log_path)  # it may replace the model that it carries on from
+        if save.resolve() == out.resolve():
             raise OptionError("--save needs a file of its own")
-    model = load(model_path)
-    if delay is None:
-        delay = model.adaptation.checkpoint.delay if model.adaptation and model.adaptation.checkpoint else 0
-    with compile_notice():
-        trial = Trial(model, delay, warmup or 0, weights=weights or None, rule=rule, rate=rate, step_size=step_size)
-    malformed = (_stream if log_path == PIPE else _whole)(trial, log_path, out, reading, signals)
-    if save:
-        trial.live.save(save)
-    print(trial.summary(malformed), file=sys.stderr if out == PIPE else sys.stdout)
+    rule_options = {"weights": weights or None, "rule": rule, "rate": rate, "step_size": step_size}
+    work = _Adapting(load(model_path), [model_path, log_path], out, save, warmup, delay, signals, rule_options)
+    summary = work.on_stream(reading) if log_path == STANDARD_STREAM else work.on_file(log_path, reading)
+    print(summary, file=message_stream(out, save))
 
 
-def _whole(trial: "Trial", path: Path, out: Path, reading: ReadOptions, signals: bool) -> int:
-    import numpy as np
+@dataclass(frozen=True)
+class _Adapting:
+    """One run of the command."""
 
-    from tinysid.data.writing import format_header, format_rows, write_csv
+    model: "Model"
+    sources: list[Path]
+    out: Path
+    save: Path | None
+    warmup: int | None
+    delay: int | None
+    signals: bool
+    rule_options: dict[str, Any]
 
-    log = read_for(trial.model, path, reading, outputs_optional=True)
-    results: list[np.ndarray] = []
-    for record in log.records:
-        if results:
-            trial.restart()
-        codes, labels = record.classes() if trial.model.labels else (None, ())
-        names = np.array([*labels, None], dtype=object)
-        results.append(
-            trial.run(record.u, record.y if codes is None else names[np.nan_to_num(codes, nan=-1).astype(int)])
+    def on_file(self, path: Path, reading: ReadOptions) -> str:
+        import numpy as np
+
+        from tinysid.model.warmup import warmup_rows
+
+        log = read_for(self.model, path, reading, outputs_optional=True)
+        table = self._table(log.time[0] if log.time else None)
+        comparison = self._start(log.records[0].y)
+        results: list[Floats] = []
+        for record in log.records:
+            if results:
+                comparison.restart(warmup_rows(self.model, record.y, self.warmup))
+            measured = record.y
+            if self.model.labels:
+                codes, labels = record.classes()
+                measured = np.array([*labels, None], dtype=object)[np.nan_to_num(codes, nan=-1).astype(int)]
+            results.append(comparison.run(record.u, measured))
+        with self._saving(comparison):
+            table.write(self.out, self._columns(log.time, log.to_rows(results)))
+        return comparison.summary()
+
+    def on_stream(self, reading: ReadOptions) -> str:
+        """A stop signal, or a reader that has had enough, ends the stream as its end would."""
+        import numpy as np
+
+        from tinysid.data.stream import Stream
+        from tinysid.data.writing import format_rows
+        from tinysid.model.warmup import warmup_rows
+
+        model = self.model
+        comparison = self._start(None)
+        stream = Stream(
+            sys.stdin.buffer,  # type: ignore[arg-type]
+            model.input_names,
+            model.output_names,
+            reading,
+            bool(model.labels),
+            sample_time=model.sample_time,
+            units={signal.name: signal.unit for signal in (*model.inputs, *model.outputs)},
+            static=model.static,
         )
-    columns = _columns(trial.model, log.time, log.to_rows(results), signals)
-    if out != PIPE:
-        write_csv(out, columns)
-    else:
-        sys.stdout.write(format_header(columns))
-        sys.stdout.writelines(format_rows(columns.values()))
-    return 0
+        table = self._table(stream.time_name)
 
+        def columns(times: list[str], results: "Floats") -> dict[str, Any]:
+            time = (stream.time_name, np.array(times, dtype=object)) if stream.time_name else None
+            return self._columns(time, results)
 
-def _stream(trial: "Trial", _: Path, out: Path, reading: ReadOptions, signals: bool) -> int:
-    """Returns the number of malformed rows. Being stopped is one way for a stream to end, and loses no learning."""
-    import numpy as np
+        header = table.header(self.out, columns([], np.empty((0, len(model.network.outputs) + 2))))
+        with (
+            StopSignals() as stop,
+            self._saving(comparison),
+            suppress(KeyboardInterrupt, BrokenPipeError),
+            open_stream(self.out, table.kind) as write,
+        ):
+            write(header)
+            batches = iter(stream)
+            while True:
+                with stop.interruptible():
+                    rows = None if stop.received else next(batches, None)
+                if rows is None:
+                    break
+                if rows.restart:
+                    comparison.restart(warmup_rows(model, None, self.warmup))
+                results = stream.to_rows(rows, comparison.run(rows.u, rows.y))
+                text = "".join(format_rows(columns(rows.times, results).values()))
+                with stop.interruptible():
+                    write(text)
+        return comparison.summary(stream.malformed)
 
-    from tinysid.data.readers.stream import Stream
-    from tinysid.data.writing import format_header, format_rows
+    def _start(self, measured: "Floats | None") -> "Comparison":
+        from tinysid.model.comparison import Comparison
+        from tinysid.model.warmup import warmup_rows
 
-    model, pipe = trial.model, sys.stdin.buffer
-    stream = Stream(pipe, model.input_names, model.output_names, reading, bool(model.labels))  # type: ignore[arg-type]
+        checkpoint = self.model.adaptation.checkpoint if self.model.adaptation else None
+        delay = self.delay
+        if delay is None:
+            delay = checkpoint.delay if checkpoint else 0
+        carries_on = checkpoint and self.warmup is None
+        warmup = 0 if carries_on else warmup_rows(self.model, measured, self.warmup)
+        with compile_notice():
+            return Comparison(self.model, delay, warmup, **self.rule_options)
 
-    def columns(times: list[str], results: np.ndarray) -> dict[str, Any]:
-        time = (stream.time_name, np.array(times, dtype=object)) if stream.time_name else None
-        return _columns(model, time, results, signals)
+    def _table(self, time_name: str | None) -> "ResultTable":
+        from tinysid.data.writing import ResultTable
 
-    with suppress(KeyboardInterrupt, BrokenPipeError), ExitStack() as stack:
-        stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
-        out.parent.mkdir(parents=True, exist_ok=True)
-        file = sys.stdout if out == PIPE else stack.enter_context(out.open("w", encoding="utf-8", newline=""))
-        print(format_header(columns([], np.empty((0, len(model.network.outputs) + 2)))), end="", file=file, flush=True)
-        for rows in stream:
-            file.writelines(format_rows(columns(rows.times, trial.run(rows.u, rows.y)).values()))
-            file.flush()
-    return stream.malformed
+        table = ResultTable(self.model.input_names, self.model.output_names, time_name)
+        check_destination(self.out, table.kind, *self.sources)
+        return table
 
+    @contextmanager
+    def _saving(self, comparison: "Comparison") -> Iterator[None]:
+        """Save what has been learnt, however the block ends."""
+        try:
+            yield
+        except BaseException:
+            if self.save and comparison.scored.any():
+                try:
+                    comparison.live.save(self.save)
+                    print(f"What was learnt from {comparison.rows:,} rows is saved in {self.save}", file=sys.stderr)
+                except TinysidError as error:
+                    print(f"error: {explain(error)}", file=sys.stderr)
+            raise
+        if self.save:
+            comparison.live.save(self.save)
 
-def _columns(model: "Model", time: tuple[str, Any] | None, results: Any, signals: bool) -> dict[str, Any]:
-    more = [("drift", results[:, -2]), ("outside", results[:, -1].astype(int))]
-    return result_columns(model, time, results[:, :-2], more if signals else ())
+    def _columns(self, time: tuple[str, Any] | None, results: "Floats") -> dict[str, Any]:
+        outputs, drift, outside = results[:, :-2], results[:, -2], results[:, -1]
+        more = [("drift", drift), ("outside", outside.astype(int))] if self.signals else []
+        return result_columns(self.model, time, outputs, more)

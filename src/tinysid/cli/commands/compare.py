@@ -1,18 +1,20 @@
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from tinysid.cli.arguments import Inputs, LogPaths, Outputs, Warmup, check_destination
+from tinysid.cli.arguments import Inputs, LogPaths, Outputs, Warmup
 from tinysid.cli.logs import read_to_fit
-from tinysid.cli.options import with_fit_options, with_reading
-from tinysid.cli.progress import progress
+from tinysid.cli.options import with_fit_options
+from tinysid.cli.progress import INTERRUPTED, progress
+from tinysid.cli.reading_options import with_reading
 from tinysid.data.options import ReadOptions
-from tinysid.errors import OptionError
+from tinysid.files import PAGE, STUDY, check_destination
 
 
 @with_reading
-@with_fit_options(without=("prune", "checkpoint", "generations", "time_limit"))
+@with_fit_options("compare")
 def compare(
     logs: LogPaths,
     *,
@@ -41,14 +43,18 @@ def compare(
     from tinysid.study.comparison import compare as compare_records
     from tinysid.study.result import files_of
 
-    for file in files_of(out):
-        check_destination(file, *logs, *test, *condition or [])
-    records, tests = (read_to_fit(paths, inputs, outputs, reading, options) for paths in (logs, test))
+    page, figures = files_of(out)
+    sources = [*logs, *test, *(condition or [])]
+    check_destination(page, PAGE, *sources)
+    check_destination(figures, STUDY, *sources)
+    records = read_to_fit(logs, inputs, outputs, reading, options)
+    tests = read_to_fit(test, inputs, outputs, reading, options)
     conditions = {str(log): read_to_fit([log], inputs, outputs, reading, options) for log in condition or []}
     with progress() as shown:
         study = compare_records(records, tests, method or None, seeds, conditions, warmup, **options)
         if shown.interrupted:
-            raise OptionError("Interrupted: an unfinished study is not fair to every method, so none was written")
+            print("Interrupted: an unfinished study is not fair to every method, so none was written", file=sys.stderr)
+            raise typer.Exit(INTERRUPTED)
         study.save(out)
     print(study)
-    print("Saved " + " and ".join(map(str, files_of(out))))
+    print(f"Saved {page} and {figures}")

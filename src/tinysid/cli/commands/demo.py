@@ -4,9 +4,11 @@ from typing import Annotated
 
 import typer
 
-from tinysid.cli.progress import progress
+from tinysid.cli.progress import INTERRUPTED, progress
 from tinysid.errors import OptionError
-from tinysid.files import replacing
+from tinysid.files import FileKind, check_folder, holds_content, write_files
+
+DEMO_FILE = FileKind("a file of the demo", lambda _: False)
 
 
 def demo(
@@ -15,16 +17,16 @@ def demo(
     ),
 ) -> None:
     """Fit a built-in simulated plant, score the model on a second run, and plot it."""
+    check_folder(out)
     print("The plant is simulated: a mass on a stiffening spring, with a saturating actuator and a noisy sensor.\n")
     with TemporaryDirectory() as folder:
         story = _make(Path(folder))
         files = {out / path.name: path.read_bytes() for path in sorted(Path(folder).iterdir())}
     # The user did not choose these names, so a file that has one may well be their own.
-    if others := [path.name for path, content in files.items() if path.exists() and path.read_bytes() != content]:
+    files = {path: content for path, content in files.items() if not path.is_file() or path.read_bytes() != content}
+    if others := [path.name for path in files if holds_content(path)]:
         raise OptionError(f"The demo would replace {', '.join(others)} in {out.resolve()}; give another folder with -o")
-    for path, content in files.items():
-        with replacing(path) as scratch:
-            scratch.write_bytes(content)
+    write_files({path: (DEMO_FILE, content) for path, content in files.items()})
     print(f"{story}\n\nSaved plot.png, model.json, train.csv and test.csv in {out}. Next, try:")
     print(f"  tinysid show {out / 'model.json'}\n  tinysid export {out / 'model.json'} --to c -o {out / 'c'}")
 
@@ -43,8 +45,10 @@ def _make(folder: Path) -> str:
     for name, record in (("train.csv", train), ("test.csv", test)):
         time = np.arange(len(record)) * (record.sample_time or 1)
         write_csv(folder / name, {"time": time, "drive": record.u[:, 0], "position": record.y[:, 0]})
-    with progress():
+    with progress() as shown:
         model = fit(train, effort="quick")
+    if shown.interrupted:
+        raise typer.Exit(INTERRUPTED)
     model.save(folder / "model.json")
     score = model.score(test)
 

@@ -4,11 +4,14 @@ from typing import Annotated, Any
 
 import typer
 
-from tinysid.cli.arguments import Inputs, LogPaths, Outputs, check_destination
+from tinysid.cli.arguments import Inputs, LogPaths, Outputs, message_stream
 from tinysid.cli.logs import read_to_fit
-from tinysid.cli.options import with_fit_options, with_reading
-from tinysid.cli.progress import progress
+from tinysid.cli.options import with_fit_options
+from tinysid.cli.progress import INTERRUPTED, progress
+from tinysid.cli.reading_options import with_reading
 from tinysid.data.options import ReadOptions
+from tinysid.errors import OptionError
+from tinysid.files import MODEL, check_destination, free_name, holds_content
 
 
 @with_reading
@@ -18,22 +21,28 @@ def fit(
     *,
     inputs: Inputs = None,
     outputs: Outputs,
-    out: Annotated[Path, typer.Option("-o", "--out", metavar="FILE", help="The model file to write.")] = Path(
-        "model.json"
-    ),
+    out: Annotated[
+        Path, typer.Option("-o", "--out", metavar="FILE", help="The model file to write; - is standard output.")
+    ] = Path("model.json"),
     options: dict[str, Any],
     reading: ReadOptions,
 ) -> None:
-    """Fit a model to logs. Ctrl-C saves the best model so far."""
+    """Fit a model to logs. Ctrl-C saves the best model so far, beside any earlier one."""
     from tinysid.fitting.api import fit as fit_records
     from tinysid.model.describe import describe
 
-    check_destination(out, *logs)
+    check_destination(out, MODEL, *logs)
+    if options.get("checkpoint") and Path(options["checkpoint"]).resolve() == out.resolve():
+        raise OptionError("--checkpoint needs a file of its own")
     records = read_to_fit(logs, inputs, outputs, reading, options)
     with progress() as shown:
         model = fit_records(records, **options)
-        model.save(out)
-    if shown.interrupted:
-        print(f"Interrupted: saved the best model so far to {out}", file=sys.stderr)
-    print(describe(model))
-    print(f"Saved {out}")
+        interrupted = shown.interrupted
+        saved = free_name(out, "partial") if interrupted and holds_content(out) else out
+        model.save(saved)
+    print(describe(model), f"Saved {saved}", sep="\n", file=message_stream(out))
+    if interrupted:
+        print(f"Interrupted: saved the best model so far to {saved}", file=sys.stderr)
+        if saved != out:
+            print(f"{out} is left as it was", file=sys.stderr)
+        raise typer.Exit(INTERRUPTED)

@@ -6,14 +6,15 @@ from typing import Annotated, Any
 import typer
 
 from tinysid.cli.arguments import Inputs, LogPaths
-from tinysid.cli.options import with_fit_options, with_reading
-from tinysid.cli.progress import progress
+from tinysid.cli.options import with_fit_options
+from tinysid.cli.progress import INTERRUPTED, progress
+from tinysid.cli.reading_options import with_reading
 from tinysid.data.options import ReadOptions
 from tinysid.errors import DataError
 
 
 @with_reading
-@with_fit_options(without=("checkpoint",))
+@with_fit_options("fleet")
 def fleet(
     logs: LogPaths,
     *,
@@ -35,18 +36,22 @@ def fleet(
     work = Fleet(logs, inputs or [], outputs or [], out, start, reading, options)
     with progress():
         entries = work.run()
-    counts, summary = Counter(entry.status for entry in entries), work.folder.summary
+    counts = Counter(entry.status for entry in entries)
+    summary = work.folder.summary
     if counts["failed"] == len(entries):
         raise DataError(f"No log could be fitted; {summary} says why for each. {entries[0].name}: {entries[0].notes}")
     print(as_text(entries))
-    models = counts["ok"] + counts["poor"]
+    fitted = counts["ok"] + counts["poor"] - work.unchanged
     print(
-        f"\n{models - work.unchanged} fitted, {work.unchanged} unchanged and skipped, {counts['failed']} failed; "
+        f"\n{fitted} fitted, {work.unchanged} unchanged and skipped, {counts['failed']} failed; "
         f"{counts['poor']} of the models are poor. Saved in {out}, with {summary.name}"
     )
     for entry in entries:
+        if entry.status == "kept":
+            print(f"warning: {entry.notes}", file=sys.stderr)
         if entry.status == "failed":
             print(f"error: {entry.name} was not fitted: {entry.notes}", file=sys.stderr)
     if counts["pending"]:
         print(f"Interrupted with {counts['pending']} logs to go. The same command carries on.", file=sys.stderr)
-    raise typer.Exit(130 if counts["pending"] else 1 if counts["failed"] else 0)
+        raise typer.Exit(INTERRUPTED)
+    raise typer.Exit(1 if counts["failed"] else 0)
