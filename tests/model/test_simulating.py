@@ -1,6 +1,5 @@
 import math
 import re
-import statistics
 from dataclasses import replace
 
 import numpy as np
@@ -133,7 +132,7 @@ def test_printed_equations_equal_the_step(seed):
     rng = np.random.default_rng(seed)
     model, u = scaled(Model.of(random_network(seed)), rng, centred=seed % 2), rng.normal(size=(80, 2))
     scope = {"tanh": math.tanh, "sin": math.sin, "logistic": lambda x: 1 / (1 + math.exp(-x)), "clip": np.clip}
-    scope["median"] = lambda *values: statistics.median(values)
+    scope |= {"exp": math.exp, "log": math.log, "sqrt": math.sqrt}
     lines = model.equations(17)
     scope |= {name: np.zeros(len(u)) for name in re.findall(r"(\w+)\[", " ".join(lines))}
     scope |= {"u1": u[:, 0].copy(), "u2": u[:, 1].copy()}

@@ -13,7 +13,6 @@ from tinysid.display.drawing import thinned
 from tinysid.display.wiring import MOST_IN_COLUMN, wiring
 from tinysid.model.model import Model
 from tinysid.network.builder import Builder
-from tinysid.network.families import committee
 from tinysid.network.kinds import Kind
 from tinysid.report.report import validate
 
@@ -53,10 +52,56 @@ def test_an_integrator_has_no_steady_gain():
     assert point.integrates and point.stable and point.gains[0, 0] == -np.inf
 
 
-def test_a_median_shows_the_poles_of_the_member_it_follows():
-    members = [filter_network([gain * (1 - pole)], [1, -pole]) for gain, pole in ((1, 0.2), (2, 0.5), (3, 0.8))]
-    low = operating_points(Model.of(committee(members, ["y"], median=True)), INPUTS)[0]
+def test_a_state_behind_a_saturated_unit_shows_no_pole():
+    builder = Builder(["u"], ["y"])
+    x, valve, y = builder.unit("x"), builder.unit("valve", low=0), builder.unit("y", signal=True)
+    builder.connect([(0, 0), (x, 1)], x, [0.2, 0.8])
+    builder.link(x, valve)
+    builder.connect([(valve, 0), (y, 1)], y, [1, 0.5])
+    low, _, high = operating_points(Model.of(builder.build([y])), INPUTS)
     np.testing.assert_allclose(low.poles, [0.5])
+    np.testing.assert_allclose(np.sort(high.poles), [0.5, 0.8])
+
+
+def disturbed_plant(pole, fed_back):
+    """y[k] = 0.8 y[k-1] + 0.4 u[k-2] + 0.1, and a disturbance of two states, at the output or inside the loop."""
+    builder = Builder(["u"], ["y"])
+    load, drift, x, y = builder.unit("load"), builder.unit("drift"), builder.unit("x"), builder.unit("y", signal=True)
+    builder.connect([(load, 1), (drift, 1)], load, [pole, 1], frozen=True)
+    builder.link(drift, drift, 1, 0.97, frozen=True)
+    builder.connect([(0, 2), (builder.one, 0), (y if fed_back else x, 1)], x, [0.4, 0.1, 0.8])
+    builder.link(x, y)
+    builder.link(load, y, frozen=True)
+    return Model.of(builder.build([y]))
+
+
+@pytest.mark.parametrize("pole", [0.99, 1.0])
+@pytest.mark.parametrize("fed_back", [False, True])
+def test_disturbance_states_are_no_part_of_the_plant(pole, fed_back):
+    model, z = disturbed_plant(pole, fed_back), np.exp(0.3j)
+    for point in operating_points(model, INPUTS):
+        np.testing.assert_allclose(point.poles, [0.8])
+        np.testing.assert_allclose(point.step(0, 40)[:, 0], lfilter([0, 0, 0.4], [1, -0.8], np.ones(40)), atol=1e-9)
+        assert point.gains[0, 0] == pytest.approx(2) and point.near.y == pytest.approx(2 * point.near.u + 0.5)
+        assert point.at_rest and not point.integrates and point.slowest == pytest.approx(-1 / np.log(0.8))
+    moved = model.correct(model.simulate([0.3] * 5, return_state=True)[1], 9.0)
+    for state in (None, moved):
+        system = tinysid.linearize(model, 0.3, state)
+        assert system.nstates == 3 and system(z) == pytest.approx(0.4 / (z**2 - 0.8 * z))
+    assert len(tinysid.jacobians(model, 0.3).state) == len(moved.values) == 5
+    u = np.random.default_rng(0).uniform(-1, 1, 300)
+    report = validate(model, tinysid.Record(u, model.simulate(u) + 1))
+    assert "integrator" not in report.html()
+    assert {"load", "drift"} <= {text.get_text() for text in report.plot("wiring").axes[0].texts}
+
+
+def test_a_series_with_no_input_keeps_its_poles():
+    builder = Builder([], ["y"])
+    x, y = builder.unit("x"), builder.unit("y", signal=True)
+    builder.link(x, x, 1, 0.9)
+    builder.link(x, y, frozen=True)
+    [point] = operating_points(Model.of(builder.build([y])), np.empty((9, 0)))
+    np.testing.assert_allclose(point.poles, [0.9])
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -80,6 +80,36 @@ def test_a_training_record_beside_a_new_one_is_left_out_of_the_figures(spring):
     assert "trained on old" in check(report, "New data").finding
 
 
+def test_training_rows_that_only_warm_the_model_up_do_not_count_as_trained_on(spring):
+    model, train, test = spring
+    longer = tinysid.Record(np.vstack([train.u, test.u]), np.vstack([train.y, test.y]))
+    verdict = validate(model, longer, warmup=len(train)).verdict
+    assert verdict.unseen and verdict.headline.startswith("The model follows new data")
+    with pytest.warns(tinysid.TinysidWarning, match="trained on"):
+        assert not validate(model, longer, warmup=len(train) // 2).verdict.unseen
+
+
+def test_short_runs_count_in_the_verdict(spring):
+    model, _, test = spring
+    wrong = [test.with_values(test.u, test.y[::-1].copy())[first : first + 40] for first in range(400, 680, 40)]
+    report = validate(model, [test[:400], *wrong])
+    assert report.comparison.score.rows == 350 + 7 * 30 and report.verdict.error > 0.5
+    assert "from 8 starts" in report.verdict.text
+
+
+def test_stored_errors_are_labelled_and_compared_at_their_own_horizon(spring, cli, tmp_path):
+    model, _, test = spring
+    one_step = model.score(test, horizon=1).rmse["position"] / model.outputs[0].scale
+    model = replace(model, summary=model.summary.model_copy(update={"horizon": 1, "held_error": one_step}))
+    report = validate(model, test)
+    shown = f"{100 * one_step:.3g}%"
+    assert f"1-step-ahead error is {shown} of" in check(report, "As expected").finding
+    assert f"<td>1-step-ahead error</td><td>{shown}</td>" in report.html()
+    model.save(tmp_path / "model.json")
+    out = cli("show", tmp_path / "model.json").out
+    assert f"1-step-ahead error of this model {shown}" in out and "free-run error of" not in out
+
+
 def test_shuffled_rows_of_a_training_table_are_recognised(quick_fit):
     rng = np.random.default_rng(0)
     u = rng.normal(size=(400, 3))

@@ -1,8 +1,7 @@
-"""A model, and the baselines that it should beat, run on the records to be reported on."""
+"""A model's outputs beside the measured ones, on the records that a report is about."""
 
 import warnings
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,16 +9,18 @@ import numpy as np
 
 from tinysid.arrays import Bools, Floats, Ints
 from tinysid.data.record import Record
-from tinysid.errors import DivergenceError, TinysidError, TinysidWarning
+from tinysid.errors import DivergenceError, TinysidWarning
 from tinysid.model.evidence import checksums
 from tinysid.model.model import Model
-from tinysid.model.score import Score, compared, default_warmup
-from tinysid.model.signals import fingerprint, matched_record
-from tinysid.network.kinds import Kind
+from tinysid.model.ranges import outside_range
+from tinysid.model.runs import MatchedRecord, matched_records, run_records
+from tinysid.model.score import Score, score_of
+from tinysid.model.signals import fingerprint
+from tinysid.network.kinds import is_nonlinear
 
-LEVEL = 0.9
-RANGE_MARGIN = 0.02  # of its width; any new log passes the extremes of the old one by a little
-LINEAR_VALUES, LINEAR_STATES = 4000, 4  # what a linear model fitted here may cost
+LEVEL = 0.9  # of the prediction band
+# Two tables may have a few rows in common by chance: fewer marks than this, or a smaller share of the rows.
+CHANCE_MARKS, CHANCE_SHARE = 3, 0.25
 
 
 def quietly() -> warnings.catch_warnings:
@@ -28,155 +29,130 @@ def quietly() -> warnings.catch_warnings:
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
-    """One record. `seen` is about what share of it the model was trained on."""
+class ComparedRecord:
+    """One record, and its `rows` among all of them. The model was trained on about the share `seen` of it."""
 
     name: str
-    record: Record
-    u: Floats
-    measured: Floats
-    modelled: Floats
+    part: MatchedRecord
+    rows: slice
     seen: float
 
 
-@dataclass(frozen=True, eq=False)
-class Rival:
-    """A linear model. With `hindsight` it was fitted to the very records that it is scored on."""
-
-    model: Model
-    score: Score
-    hindsight: bool
-
-
 class Comparison:
-    """Arrays hold all the records end to end. Training records are not `judged`, unless there are no others."""
+    """Arrays hold all the records end to end. Training records are not `judged`, unless there are no others.
+
+    Of the rows, those past each warm-up are `running_free`; those of judged records among them are `counted`; and
+    those with a measurement among these are `scored`.
+    """
 
     def __init__(self, model: Model, records: Sequence[Record], names: Sequence[str], warmup: int | None) -> None:
         self.model = model
-        self.warmup = default_warmup(model, records) if warmup is None or model.static else warmup
-        self.runs = [_run(model, record, name, self.warmup) for record, name in zip(records, names, strict=True)]
-        usable = [run for run in self.runs if not np.isnan(run.measured[self.warmup :]).all()]
-        self.judged = [run for run in usable if not run.seen] or usable or self.runs
-        self.records = [run.record for run in self.judged]
-        with quietly():
-            self.score = model.score(self.records, self.warmup)
-        self.u, self.measured, self.modelled = (
-            np.vstack([getattr(run, part) for run in self.runs]) for part in ("u", "measured", "modelled")
-        )
-        self.starts: Ints = np.cumsum([0, *(len(run.u) for run in self.runs)])
-        self.running_free = np.concatenate([np.arange(len(run.u)) >= self.warmup for run in self.runs])
-        chosen = set(self.judged)
-        judged = np.repeat([run in chosen for run in self.runs], np.diff(self.starts))
-        self.counted: Bools = self.running_free & judged
-        self.scored: Bools = self.counted & ~np.isnan(self.measured).all(axis=1)
+        self.parts = parts = matched_records(model, records, warmup)
+        self.starts: Ints = np.cumsum([0, *map(len, parts)])
+        self.records = [
+            ComparedRecord(name, part, slice(first, first + len(part)), _share_trained_on(model, part))
+            for name, part, first in zip(names, parts, self.starts.tolist(), strict=False)
+        ]
+        self.u = np.vstack([part.u for part in parts])
+        self.measured = np.vstack([part.y for part in parts])
+        self.modelled = np.vstack(run_records(model, parts)[0])
+
+        self.running_free = np.concatenate([np.arange(len(part)) >= part.unscored for part in parts])
+        scorable = self.running_free & ~np.isnan(self.measured).all(axis=1)
+        usable = [record for record in self.records if scorable[record.rows].any()]
+        self.judged = [record for record in usable if not record.seen] or usable or self.records
+        self.counted: Bools = np.zeros(len(self.u), dtype=bool)
+        for record in self.judged:
+            self.counted[record.rows] = self.running_free[record.rows]
+        self.scored: Bools = self.counted & scorable
+        self.score = self._score(self.modelled)
         self.residuals = np.where(self.scored[:, None], self.measured - self.modelled, np.nan)
 
     @property
     def unseen(self) -> bool:
         return not self.judged[0].seen
 
+    def run(self, model: Model, horizon: int | None = None) -> Floats:
+        """The outputs of any model of the same signals, from the same starts."""
+        with quietly():
+            return np.vstack(run_records(model, self.parts, horizon)[0])
+
+    def score_at(self, horizon: int | None) -> Score:
+        return self.score if horizon is None else self._score(self.run(self.model, horizon), horizon)
+
     @cached_property
-    def deviations(self) -> Floats:
+    def standard_deviations(self) -> Floats:
         """Of each output over the scored rows; NaN if it is flat or was not measured."""
         known = np.ma.masked_invalid(self.measured[self.scored])
         return np.where(known.ptp(axis=0).filled(0) > 0, known.std(axis=0).filled(np.nan), np.nan)
 
-    def errors(self, score: Score) -> Floats:
-        """Each output's RMSE over its deviation; for a classifier, the share of wrong labels."""
-        if score.accuracy is not None:
-            return np.array([1 - score.accuracy])
-        return np.array(list(score.nrmse.values()), dtype=np.float64)
-
-    def run_error(self, run: Run) -> float:
-        """The mean of `errors` for one record, over the deviations of all that are judged."""
-        measured, modelled = run.measured[self.warmup :], run.modelled[self.warmup :]
+    def errors_of(self, modelled: Floats, rows: Bools | slice) -> Floats:
+        """Each output's RMSE in these rows over its standard deviation; for a classifier, the share of wrong labels."""
+        measured, modelled = self.measured[rows], modelled[rows]
         if self.model.labels:
-            return 1 - average(measured[np.arange(len(measured)), modelled.argmax(axis=1)])
-        return average(rms(measured - modelled) / self.deviations)
+            return np.array([1 - average(measured[np.arange(len(measured)), modelled.argmax(axis=1)])])
+        return rms(measured - modelled) / self.standard_deviations
+
+    @cached_property
+    def errors(self) -> Floats:
+        return self.errors_of(self.modelled, self.scored)
+
+    def record_error(self, record: ComparedRecord) -> float:
+        return average(self.errors_of(self.modelled, slice(record.rows.start + record.part.unscored, record.rows.stop)))
 
     @cached_property
     def constant_errors(self) -> Floats:
-        """`errors` of always answering with the training mean or the commonest label; this log's, if not stored."""
-        measured = self.measured[self.scored]
-        means = np.array(self.model.evidence.means or np.ma.masked_invalid(measured).mean(axis=0).filled(0))
-        if self.model.labels:
-            return np.array([1 - measured[:, means.argmax()].mean()])
-        return rms(measured - means) / self.deviations
+        """Of always answering with the training mean or the commonest label; with this log's, if none is stored."""
+        means = self.model.evidence.means or np.ma.masked_invalid(self.measured[self.scored]).mean(axis=0).filled(0)
+        return self.errors_of(np.broadcast_to(means, self.measured.shape), self.scored)
 
     @cached_property
     def itself_linear(self) -> bool:
         """Whether the model only sums, and reaches none of its bounds on these records."""
         network = self.model.network
-        if np.any(network.kinds > Kind.INTEGRATOR):
+        if is_nonlinear(network.kinds).any():
             return False
         endless = np.full(len(network.kinds), np.inf)
         unbounded = replace(self.model, network=replace(network, low=-endless, high=endless))
-        with quietly(), suppress(DivergenceError):
-            return all(
-                np.array_equal(compared(unbounded, run.record, self.warmup)[1], run.modelled) for run in self.runs
-            )
-        return False
-
-    @cached_property
-    def rival(self) -> Rival | None:
-        """The linear model of the training log; or if the model kept none, one fitted here."""
-        stored = self.model.evidence.linear
-        if self.itself_linear:
-            return None
-        linear = stored and Model.from_document(stored, "The linear model within the model file")
         try:
-            with quietly():
-                linear = linear or self._fit_linear()
-                return Rival(linear, linear.score(self.records, self.warmup), hindsight=not stored)
-        except TinysidError:  # too few rows, or it diverged: the verdict says that there is no linear figure
-            return None
-
-    def _fit_linear(self) -> Model:
-        from tinysid.fitting.api import fit
-
-        model, pieces, rows = self.model, [], max(LINEAR_VALUES // len(self.model.outputs), 500)
-        for run in sorted(self.judged, key=lambda run: -len(run.u)):
-            if rows > 0:
-                y = run.record.y if model.labels else run.measured
-                pieces.append(run.record.with_values(run.u, y)[:rows])
-                pieces[-1].inputs, pieces[-1].outputs = tuple(model.input_names), tuple(model.output_names)
-            rows -= len(run.u)
-        table = {"static": True, "classify": bool(model.labels)}
-        kind = table if model.static else {"states": LINEAR_STATES, "hidden": 0}
-        return fit(pieces, family="linear", effort="quick", prune="none", jobs=1, **kind)
+            return np.array_equal(self.run(unbounded), self.modelled)
+        except DivergenceError:
+            return False
 
     @cached_property
     def band(self) -> Floats | None:
+        """The half-width of each output's prediction band."""
         return self.model.half_widths(LEVEL) if self.model.intervals and not self.model.labels else None
 
     @cached_property
     def coverage(self) -> Floats:
         """The share of each output's measurements within its band."""
-        sizes = np.ma.masked_invalid(np.abs(self.residuals))
-        return (
-            np.full(sizes.shape[1], np.nan) if self.band is None else (sizes <= self.band).mean(axis=0).filled(np.nan)
-        )
+        if self.band is None:
+            return np.full(self.residuals.shape[1], np.nan)
+        return (np.ma.masked_invalid(np.abs(self.residuals)) <= self.band).mean(axis=0).filled(np.nan)
 
     @cached_property
     def outside(self) -> Bools:
-        """Where an input is beyond its training range: one that the model reads, or that never moved in training."""
-        low, high = (np.array([getattr(signal, end) for signal in self.model.inputs]) for end in ("low", "high"))
-        margin = RANGE_MARGIN * (high - low)
-        return ((self.u < low - margin) | (self.u > high + margin)) & (self.used | (low == high))
-
-    @property
-    def used(self) -> Bools:
-        return np.isin(np.arange(len(self.model.inputs)), self.model.network.source)
+        return outside_range(self.model, self.u)
 
     def worst_outputs(self, most: int) -> Ints:
         """The outputs with the largest errors, in the model's order."""
-        return np.sort(np.argsort(-self.errors(self.score), kind="stable")[:most])
+        return np.sort(np.argsort(-self.errors, kind="stable")[:most])
+
+    def inputs_most_outside(self, most: int) -> Ints:
+        """The inputs that are most often out of range, and then those that the model reads, in the model's order."""
+        return np.sort(np.lexsort((~self.model.used_inputs, -self.outside.sum(axis=0)))[:most])
+
+    def _score(self, modelled: Floats, horizon: int | None = None) -> Score:
+        parts = [record.part for record in self.judged]
+        return score_of(self.model, parts, [modelled[record.rows] for record in self.judged], horizon)
 
 
 def rms(values: Floats) -> Floats:
     """Of each column, without its missing values."""
     known = ~np.isnan(values)
-    return np.sqrt(np.square(values).sum(axis=0, where=known) / np.where(known.any(axis=0), known.sum(axis=0), np.nan))
+    counts = np.where(known.any(axis=0), known.sum(axis=0), np.nan)
+    return np.sqrt(np.square(values).sum(axis=0, where=known) / counts)
 
 
 def average(values: Floats) -> float:
@@ -185,15 +161,15 @@ def average(values: Floats) -> float:
     return float(known.mean()) if len(known) else np.nan
 
 
-def _run(model: Model, record: Record, name: str, warmup: int) -> Run:
-    measured, modelled = compared(model, record, max(warmup, 0))
-    u = matched_record(record, model.inputs, model.outputs)[0]
-    if fingerprint(record) in model.summary.fingerprints:
-        return Run(name, record, u, measured, modelled, 1.0)
-    y, marks = measured if model.labels else model.output_scaling.apply(measured), model.evidence.marks
-    sums = np.sort(checksums(model.input_scaling.apply(u), y, model.static))  # np.isin is far slower
-    found = int(np.sum(np.searchsorted(sums, marks) < np.searchsorted(sums, marks, side="right")))
-    share = min(found / max(len(marks), 1) * model.summary.rows / max(len(u), 1), 1)
-    # Two tables may have a few rows in common by chance.
-    chance = model.static and (found < 3 or share < 0.25)
-    return Run(name, record, u, measured, modelled, 0.0 if chance else share)
+def _share_trained_on(model: Model, part: MatchedRecord) -> float:
+    """Of the rows past the warm-up, estimated from the marks of the training log that are found among them."""
+    if fingerprint(part.record) in model.summary.fingerprints:
+        return 1.0
+    u, y, marks = part.u[part.unscored :], part.y[part.unscored :], model.evidence.marks
+    sums = np.sort(checksums(model.input_scaling.apply(u), model.output_scaling.apply(y), model.static))
+    found = int(np.sum(np.searchsorted(sums, marks) < np.searchsorted(sums, marks, "right")))  # np.isin is far slower
+    if not found:
+        return 0.0
+    share = min(found * model.summary.rows / len(marks) / len(u), 1)
+    by_chance = model.static and (found < CHANCE_MARKS or share < CHANCE_SHARE)
+    return 0.0 if by_chance else share

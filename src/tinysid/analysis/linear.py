@@ -1,23 +1,23 @@
 """The Jacobians of a model's step, and its linear system at an operating point."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from tinysid.arrays import Floats
-from tinysid.errors import DataError, DivergenceError, OptionError, import_extra, warn
-from tinysid.model.model import Model, State
-from tinysid.model.signals import matched
+from tinysid.data.frames import select_row
+from tinysid.errors import DataError, OptionError, import_extra, warn
+from tinysid.model.dynamics import plant_slots, step_derivatives
+from tinysid.model.simulator import Simulator, State, checked_state
 from tinysid.network.kinds import Kind
-from tinysid.network.network import Network
-from tinysid.network.running import Tape, settle
-from tinysid.training.objective import softmax
+from tinysid.network.running import settle
 
 MOST_SLOTS = 5000  # A is dense
 SETTLING_STEPS = 500
 NEWTON_STEPS = 50
-AT_REST = 1e-9
+# The largest change of a scaled state in one step that counts as exact rest, as rest, and as running away.
+CONVERGED, AT_REST, RUNAWAY = 1e-14, 1e-9, 1e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,70 +37,92 @@ class Jacobians:
     y: Floats
 
 
-def jacobians(model: Model, u: Any = (), state: State | Floats | None = None) -> Jacobians:
+def jacobians(model: Simulator, u: Any = (), state: State | Floats | None = None) -> Jacobians:
     """The exact derivatives of one step at the input `u`: from `state`, or else at the equilibrium for `u`."""
-    network, size = model.network, len(model.network.plan.slots)
+    [size] = model.state_shapes["values"]
     if size > MOST_SLOTS:
         raise OptionError(f"This model's state has {size:,} values; Jacobians are limited to {MOST_SLOTS:,}")
-    point = matched(u if hasattr(u, "columns") else np.reshape(u, (1, -1)), model.inputs, "u")
-    if len(point) != 1 or np.isnan(point).any():
+    point = select_row(u, model.input_names, "u", model.units)
+    if np.isnan(point).any():
         raise DataError("An operating point is one finite value for each input")
-    scaled = model.input_scaling.apply(point[0])
-    if state is None:
-        values = _equilibrium(model, scaled)
-    else:
-        values = np.array(state.values if isinstance(state, State) else state, dtype=np.float64).ravel()
-        if len(values) != size:
-            raise OptionError(f"This model's state has {size} values, not {len(values)}")
-    after, by_state, by_input = _derivatives(network, scaled, values)
-    if model.labels:
-        y = softmax(after[None, size:])[0]
-        outer = np.diag(y) - np.outer(y, y)
-    else:
-        y, outer = model.output_scaling.undo(after[size:]), np.diag(model.output_scaling.scale)
+    scaled = model.input_scaling.apply(point)
+    values = _equilibrium(model, scaled) if state is None else _state_values(model, state)
+    after, by_state, by_input = step_derivatives(model.network, scaled, values)
     by_input = by_input / model.input_scaling.scale
-    matrices = by_state[:size], by_input[:size], outer @ by_state[size:], outer @ by_input[size:]
-    return Jacobians(*matrices, values, point[0], after[:size], y)
+    y = model.output_scaling.undo(model.loss.predictions(after[size:]))
+    # The derivative of y by the network's outputs: that of the softmax, or of the scaling.
+    by_output = np.diag(y) - np.outer(y, y) if model.labels else np.diag(model.output_scaling.scale)
+    return Jacobians(
+        A=by_state[:size],
+        B=by_input[:size],
+        C=by_output @ by_state[size:],
+        D=by_output @ by_input[size:],
+        state=values,
+        u=point,
+        next_state=after[:size],
+        y=y,
+    )
 
 
-def linearize(model: Model, u: Any = (), state: State | Floats | None = None) -> Any:
-    """`jacobians` as a discrete python-control system, from deviations of u to deviations of y."""
+def plant_jacobians(model: Simulator, u: Any = (), state: State | Floats | None = None) -> Jacobians:
+    """`jacobians` without the states of a disturbance, whose poles are not the plant's."""
+    near, kept = jacobians(model, u, state), plant_slots(model.network)
+    return replace(
+        near,
+        A=near.A[np.ix_(kept, kept)],
+        B=near.B[kept],
+        C=near.C[:, kept],
+        state=near.state[kept],
+        next_state=near.next_state[kept],
+    )
+
+
+def linearize(model: Simulator, u: Any = (), state: State | Floats | None = None) -> Any:
+    """The plant as a discrete python-control system, from changes of u to changes of y about the operating point."""
     if not model.inputs:
         raise OptionError("python-control needs a system with an input; for this model's poles, use jacobians(model).A")
-    control, near = import_extra("control", "control"), jacobians(model, u, state)
-
-    def names(given: Any) -> list[str]:  # python-control keeps the point for "system.signal"
-        return [name.replace(".", "_") for name in given]
-
-    signals = {"inputs": names(model.input_names), "outputs": names(model.labels or model.output_names)}
-    return control.ss(near.A, near.B, near.C, near.D, model.sample_time or True, **signals)
+    control, near = import_extra("control", "control"), plant_jacobians(model, u, state)
+    # python-control keeps the point for "system.signal".
+    inputs = [name.replace(".", "_") for name in model.input_names]
+    outputs = [name.replace(".", "_") for name in model.labels or model.output_names]
+    return control.ss(near.A, near.B, near.C, near.D, model.sample_time or True, inputs=inputs, outputs=outputs)
 
 
-def _derivatives(network: Network, u: Floats, state: Floats) -> tuple[Floats, Floats, Floats]:
-    """[next state; outputs], and its derivatives by the state and by the inputs."""
-    tape, after, size = Tape(network, 1), state.copy(), len(state)
-    after = np.append(after, tape.forward(network.weight, u[None], after))
-    if not np.isfinite(after).all():
-        raise DivergenceError("The model diverges at this operating point. Is the input within its training range?")
-    rows = [tape.backward(seed[None, size:], seed[:size])[1:] for seed in np.eye(len(after))]
-    return after, np.array([row[0] for row in rows]), np.array([row[1][0] for row in rows])
+def _state_values(model: Simulator, state: State | Floats) -> Floats:
+    if isinstance(state, State):
+        return checked_state(model, state).values
+    try:
+        values = np.array(state, dtype=np.float64).ravel()
+    except (TypeError, ValueError) as error:
+        raise OptionError(f"The state must be a State, or an array of its values: {error}") from error
+    [size] = model.state_shapes["values"]
+    if len(values) != size:
+        raise OptionError(f"This model's state has {size} values, not {len(values)}")
+    if not np.isfinite(values).all():
+        raise OptionError("The state holds a value that is not finite")
+    return values
 
 
 @np.errstate(all="ignore")
-def _equilibrium(model: Model, u: Floats) -> Floats:
-    """Where the model settles, with integrators held, made exact by Newton's method, which also finds unstable rest."""
+def _equilibrium(model: Simulator, u: Floats) -> Floats:
+    """Where the model settles, made exact by Newton's method, which also finds an unstable equilibrium.
+
+    Integrators and disturbances keep their starting values.
+    """
     network, start = model.network, np.array(model.start.state)
     state = settle(network, start, u, max(model.start.steps, SETTLING_STEPS))
-    if not np.abs(state).max(initial=0) < 1e6:
+    if not np.abs(state).max(initial=0) < RUNAWAY:
         state = settle(network, start, u, 0)
-    free = np.flatnonzero(network.kinds[network.plan.slots[: len(start), 0]] != Kind.INTEGRATOR)
+    integrators = network.kinds[network.plan.slots[:, 0]] == Kind.INTEGRATOR
+    free = np.flatnonzero((plant_slots(network) & ~integrators)[: len(start)])
     best, least = state, np.inf
     for _ in range(NEWTON_STEPS):
-        after, by_state, _ = _derivatives(network, u, state)
+        after, by_state, _ = step_derivatives(network, u, state, len(start))
         motion = after[free] - state[free]
-        if (size := np.abs(motion).max(initial=0)) < least:
+        size = np.abs(motion).max(initial=0)
+        if size < least:
             best, least = state.copy(), size
-        if not 1e-14 < size < 1e6:
+        if not CONVERGED < size < RUNAWAY:
             break
         state[free] += np.linalg.lstsq(np.eye(len(free)) - by_state[np.ix_(free, free)], motion)[0]
     if least > AT_REST:

@@ -1,4 +1,4 @@
-"""How a model behaves about a few steady inputs: steps, gains, poles and frequency response."""
+"""How a model's plant behaves about a few steady inputs: steps, gains, poles and frequency response."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,29 +7,54 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tinysid.analysis.comparison import quietly
-from tinysid.analysis.linear import AT_REST, MOST_SLOTS, Jacobians, jacobians
-from tinysid.arrays import Floats
+from tinysid.analysis.linear import AT_REST, MOST_SLOTS, Jacobians, plant_jacobians
+from tinysid.arrays import Floats, Ints
 from tinysid.errors import DivergenceError
+from tinysid.model.dynamics import ON_CIRCLE, plant_slots
 from tinysid.model.model import Model
 from tinysid.model.parts import Signal
 from tinysid.network.graph import reached
 
 STEP_SIZE = 0.1  # of an input's training range
 MOST_STATES = 500
-ON_CIRCLE = 1e-9
-SHORTEST_STEP, LONGEST_STEP = 20, 20_000
+SETTLED = 6  # time constants
+SHORTEST_STEP, LONGEST_STEP = 20, 20_000  # rows
+SAMPLED_ROWS = 5000  # enough to show how a log's inputs vary
+USUAL_LEVELS = {"low": 0.2, "middle": 0.5, "high": 0.8}  # of each input's range, if the log stays in one place
+END_QUANTILES = (0.05, 0.95)
 
 Complexes = NDArray[np.complex128]
 
 
 @dataclass(frozen=True, eq=False)
 class OperatingPoint:
-    """A model about the steady input `near.u`. Responses are by frequency or time, output and input."""
+    """A model about the steady input `near.u`, without its disturbance states.
+
+    Responses are by frequency or time, output and input.
+    """
 
     name: str
     model: Model
     near: Jacobians
-    poles: Complexes
+
+    @cached_property
+    def past_lags(self) -> Ints:
+        """The delay of each past input. These end the state."""
+        plan = self.model.network.plan
+        return plan.slots[plan.dynamic :, 1]
+
+    @property
+    def order(self) -> int:
+        """The number of states that are not past inputs."""
+        return len(self.near.state) - len(self.past_lags)
+
+    @cached_property
+    def poles(self) -> Complexes:
+        """Of the states that reach an output here. One behind a saturated unit does not."""
+        transition = self.near.A[: self.order, : self.order]
+        readers, read = np.nonzero(transition)
+        observed = reached(np.flatnonzero(self.near.C[:, : self.order].any(axis=0)), readers, read, self.order)
+        return np.linalg.eigvals(transition[np.ix_(observed, observed)]).astype(np.complex128)
 
     @property
     def at_rest(self) -> bool:
@@ -47,14 +72,15 @@ class OperatingPoint:
     def slowest(self) -> float:
         """The longest time constant, in samples, integrators apart. For an unstable pole, that of its growth."""
         radii = np.abs(self.poles)
-        return float(np.max(1 / np.abs(np.log(radii[(np.abs(radii - 1) > ON_CIRCLE) & (radii > 0)])), initial=0))
+        radii = radii[(radii > 0) & (np.abs(radii - 1) > ON_CIRCLE)]
+        return float(np.max(1 / np.abs(np.log(radii)), initial=0))
 
     @cached_property
     def gains(self) -> Floats:
         """Steady change of output per change of input; infinite through an integrator."""
         if not self.integrates:
             return self.response(np.zeros(1))[0].real
-        # Just outside z = 1, the response through an integrator grows as the distance shrinks.
+        # Ten times closer to z = 1, the response through an integrator is ten times larger, and any other the same.
         close, closer = self.response(np.array([-1e-8j, -1e-9j])).real
         return np.where(np.abs(closer) > 5 * np.abs(close), np.copysign(np.inf, closer), closer)
 
@@ -62,53 +88,58 @@ class OperatingPoint:
         """C (zI − A)⁻¹ B + D at z = exp(i · angle). Past inputs enter as powers of z, so dead time costs nothing."""
         from scipy.linalg import schur, solve_triangular
 
-        near, plan = self.near, self.model.network.plan
-        size, z = plan.dynamic, np.exp(1j * angles)
-        lag = plan.slots[size:, 1]
-        # Each past input follows from the newest one of its line, which B writes.
-        newest = near.B[size + np.arange(len(lag)) - lag + 1]
-        by_past = np.vstack([near.A[:size, size:], near.C[:, size:]])
+        near, order, lags, z = self.near, self.order, self.past_lags, np.exp(1j * angles)
+        # Each past input follows from the newest one of its delay line, which B writes.
+        newest = near.B[order + np.arange(len(lags)) - lags + 1]
+        by_past = np.vstack([near.A[:order, order:], near.C[:, order:]])
         read = by_past.any(axis=0)
-        driven = (by_past[:, read] * z[:, None, None] ** -lag[read]) @ newest[read] + np.vstack([near.B[:size], near.D])
-        if not size:
+        through_past = (by_past[:, read] * z[:, None, None] ** -lags[read]) @ newest[read]
+        # How the inputs alone move [next state; outputs].
+        driven = (through_past + np.vstack([near.B[:order], near.D])).astype(np.complex128)
+        if not order:
             return driven
-        triangle, basis = schur(near.A[:size, :size], output="complex")
-        triangle[np.diag_indices(size)] -= 1e-15  # never exactly singular
+        triangle, basis = schur(near.A[:order, :order], output="complex")
+        triangle[np.diag_indices(order)] -= 1e-15  # so that zI − A is never exactly singular
         states = [
-            solve_triangular(at * np.eye(size) - triangle, pushed, check_finite=False)
-            for at, pushed in zip(z, basis.conj().T @ driven[:, :size], strict=True)
+            solve_triangular(at * np.eye(order) - triangle, pushed, check_finite=False)
+            for at, pushed in zip(z, basis.conj().T @ driven[:, :order], strict=True)
         ]
-        return near.C[:, :size] @ basis @ np.array(states) + driven[:, size:]
+        return near.C[:, :order] @ basis @ np.array(states) + driven[:, order:]
 
     def step(self, index: int, rows: int) -> Floats:
-        """The full model's answer to a step in one input, towards the middle of its range, per unit of that step."""
-        signal, steady = self.model.inputs[index], np.tile(self.near.u, (rows, 1))
+        """The nonlinear model's answer to a step in one input, per unit of that step. It steps towards mid-range."""
+        model, signal = self.model, self.model.inputs[index]
         size = step_size(signal)
-        size *= -1 if self.near.u[index] > (signal.low + signal.high + size) / 2 else 1
-        state = replace(self.model.initial_state(self.near.u), values=self.near.state)
+        if self.near.u[index] > signal.middle + size / 2:
+            size = -size
+        steady = np.tile(self.near.u, (rows, 1))
+        stepped = steady.copy()
+        stepped[:, index] += size
+        values = np.zeros(model.state_shapes["values"])
+        values[plant_slots(model.network)] = self.near.state
+        state = replace(model.initial_state(self.near.u), values=values)
         try:
-            stepped = self.model.simulate(steady + size * (np.arange(steady.shape[1]) == index), state=state)
-            return (stepped - self.model.simulate(steady, state=state)) / size
+            return (model.simulate(stepped, state=state) - model.simulate(steady, state=state)) / size
         except DivergenceError:
-            return np.full((rows, len(self.model.outputs)), np.nan)
+            return np.full((rows, len(model.outputs)), np.nan)
 
 
 def operating_points(model: Model, u: Floats, linear: bool = False) -> list[OperatingPoint]:
-    """Low, middle and high, along the direction in which the log's inputs vary most, within the training range."""
+    """Low, middle and high for a log's inputs `u`. A `linear` model is the same everywhere, and gets the middle."""
     plan = model.network.plan
     if plan.dynamic > MOST_STATES or len(plan.slots) > MOST_SLOTS:
         return []
     points = []
     for name, level in _levels(model, u).items():
-        if linear and name in ("low", "high"):  # it is the same everywhere
+        if linear and name in ("low", "high"):
             continue
         try:
             with quietly():
-                near = jacobians(model, level)
+                near = plant_jacobians(model, level)
         except DivergenceError:
             continue
         if np.isfinite(near.A).all():
-            points.append(OperatingPoint(name, model, near, _poles(near, plan.dynamic)))
+            points.append(OperatingPoint(name, model, near))
     return points
 
 
@@ -118,31 +149,29 @@ def step_size(signal: Signal) -> float:
 
 def step_rows(points: list[OperatingPoint]) -> int:
     """Enough for the slowest pole to settle, but no longer than the training log, beyond which nothing is known."""
-    rows = min(6 * max(point.slowest for point in points), points[0].model.summary.rows or LONGEST_STEP)
-    return int(np.clip(rows, SHORTEST_STEP, LONGEST_STEP)) + 2 * int(points[0].model.network.delay.max())
+    model = points[0].model
+    rows = min(SETTLED * max(point.slowest for point in points), model.summary.rows or LONGEST_STEP)
+    return int(np.clip(rows, SHORTEST_STEP, LONGEST_STEP)) + 2 * int(model.network.delay.max())
 
 
 def _levels(model: Model, u: Floats) -> dict[str, Floats]:
-    low, high = (np.array([getattr(signal, end) for signal in model.inputs]) for end in ("low", "high"))
-    if not len(low):
+    """Steady inputs within the training range, along the direction in which the log's inputs vary most."""
+    low, high = model.input_range
+    if not model.inputs:
         return {"rest": low}
-    span = np.where(high > low, high - low, 1)
-    shares = ((u[:: len(u) // 5000 + 1] - low) / span).clip(0, high > low)
-    shares = shares[~np.isnan(shares).any(axis=1)]
-    if len(shares) < 2 or np.ptp(shares, axis=0).max() < 2 * STEP_SIZE:  # the log stays in one place
-        return {name: low + share * (high - low) for name, share in (("low", 0.2), ("middle", 0.5), ("high", 0.8))}
+    width = high - low
+    shares = (u[:: len(u) // SAMPLED_ROWS + 1] - low) / np.where(width > 0, width, 1)
+    shares = shares[~np.isnan(shares).any(axis=1)].clip(0, 1) * (width > 0)
+    if len(shares) < 2 or np.ptp(shares, axis=0).max() < 2 * STEP_SIZE:
+        return {name: low + share * width for name, share in USUAL_LEVELS.items()}
     mean = shares.mean(axis=0)
-    direction = np.linalg.eigh((shares - mean).T @ (shares - mean))[1][:, -1]
-    along = (shares - mean) @ (direction := direction * np.copysign(1, direction.sum()))
-    first, last = np.quantile(along, [0.05, 0.95])
+    centred = shares - mean
+    direction = np.linalg.eigh(centred.T @ centred).eigenvectors[:, -1]
+    if direction.sum() < 0:
+        direction = -direction
+    along = centred @ direction
+    first, last = np.quantile(along, END_QUANTILES)
     if last - first < STEP_SIZE:
         first, last = along.min(), along.max()
     places = {"low": first, "middle": (first + last) / 2, "high": last}
-    return {name: low + (mean + place * direction).clip(0, 1) * (high - low) for name, place in places.items()}
-
-
-def _poles(near: Jacobians, size: int) -> Complexes:
-    """Of the states that reach an output here: a committee's median listens to one member at a time."""
-    reader, read = np.nonzero(near.A[:size, :size])
-    heard = reached(np.flatnonzero(near.C[:, :size].any(axis=0)), reader, read, size)
-    return np.linalg.eigvals(near.A[:size, :size][np.ix_(heard, heard)]).astype(np.complex128)
+    return {name: low + (mean + place * direction).clip(0, 1) * width for name, place in places.items()}

@@ -2,6 +2,7 @@
 
 import functools
 import io
+import math
 import re
 import warnings
 from collections.abc import Callable, Sequence
@@ -22,6 +23,7 @@ COLOURS = BLUE, ORANGE, GREEN, PURPLE, SKY, YELLOW = "#0072b2", "#d55e00", "#009
 INK, GREY, PALE = "#1c2430", "#8a929c", "#e4e8ed"
 WIDTH = 10.0  # inches, as are the margins
 LEFT, RIGHT, ABOVE, BELOW, LEGEND = 0.8, 0.15, 0.28, 0.48, 0.25
+LINE_CHARACTERS, KEY_CHARACTERS = 160, 7  # the width of a legend, and of the sample before each of its labels
 MOST_POINTS = 1400  # on one line: two for each column of pixels
 
 STYLE: dict[Any, Any] = {
@@ -82,8 +84,9 @@ def styled(function: Callable[Arguments, Plot]) -> Callable[Arguments, Plot]:
 
 def panels(count: int, columns: int = 1, height: float = 1.7, widths: Sequence[float] = ()) -> tuple[Plot, list[Axes]]:
     """`count` axes, row by row, each `height` inches high. `widths` are the columns' relative widths."""
-    rows, pitch = -(-count // columns), ABOVE + height + BELOW
-    figure = Plot(figsize=(WIDTH, total := LEGEND + rows * pitch))
+    rows, pitch = math.ceil(count / columns), ABOVE + height + BELOW
+    total = LEGEND + rows * pitch
+    figure = Plot(figsize=(WIDTH, total))
     edges = np.cumsum([0, *(widths or [1] * columns)])
     edges = edges * WIDTH / edges[-1]
     for index in range(count):
@@ -105,8 +108,8 @@ def legend(figure: Plot) -> Plot:
         label: handle for axes in figure.axes for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
     spacing = {"columnspacing": 1, "handletextpad": 0.4, "borderaxespad": 0, "borderpad": 0.1, "labelspacing": 0.1}
-    rows = 1 + (sum(len(label) + 7 for label in entries) > 160)
-    figure.legend(entries.values(), entries, loc="upper right", ncols=max(-(-len(entries) // rows), 1), **spacing)
+    rows = 2 if sum(len(label) + KEY_CHARACTERS for label in entries) > LINE_CHARACTERS else 1
+    figure.legend(entries.values(), entries, loc="upper right", ncols=max(math.ceil(len(entries) / rows), 1), **spacing)
     return figure
 
 
@@ -131,7 +134,7 @@ def thinned(x: Floats, y: Floats, most: int = MOST_POINTS) -> tuple[Floats, Floa
     """The lowest and highest point of each stretch of a long line, so that no spike is lost."""
     if len(y) <= most:
         return x, y
-    size = -(-2 * len(y) // most)
+    size = math.ceil(2 * len(y) / most)
     blocks = np.pad(y, (0, -len(y) % size), constant_values=np.nan).reshape(-1, size)
     lowest, highest = (np.nan_to_num(sign * blocks, nan=np.inf).argmin(axis=1) for sign in (1, -1))
     rows = (np.sort(np.column_stack([lowest, highest])) + size * np.arange(len(blocks))[:, None]).ravel()

@@ -1,6 +1,7 @@
 """The wiring diagram. Units stand in columns by their place in a step; a crowd of like units is drawn as one."""
 
 from collections import Counter, defaultdict
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.collections import LineCollection
@@ -8,16 +9,21 @@ from matplotlib.lines import Line2D
 
 from tinysid.arrays import Floats, Ints
 from tinysid.display.drawing import BLUE, GREY, INK, ORANGE, WIDTH, Plot, short, styled
-from tinysid.network.kinds import Kind
+from tinysid.network.kinds import Kind, is_computed, is_nonlinear
 from tinysid.network.network import Network
 
 MOST_IN_COLUMN, MOST_COLUMNS, MOST_ARROWS = 14, 9, 160
 MOST_LABELLED = 14  # delayed arrows
 ROW = 0.46  # inches
-FILLS = {Kind.INPUT: "#e4e8ed", Kind.LINEAR: "#ffffff", Kind.INTEGRATOR: "#ffffff"}
-NONLINEAR, OUTPUT = "#fdf0cf", "#cfe6f5"
+INPUT, LINEAR, NONLINEAR, OUTPUT = "#e4e8ed", "#ffffff", "#fdf0cf", "#cfe6f5"  # the fills of the boxes
 
-Arrow = tuple[int, int, bool]  # from one box to another, and whether through a delay
+
+class Arrow(NamedTuple):
+    """From one box to another."""
+
+    tail: int
+    head: int
+    delayed: bool
 
 
 @styled
@@ -37,11 +43,11 @@ def wiring(network: Network) -> Plot:
     sizes = np.array([np.linalg.norm(network.weight[links]) for links in arrows.values()])
     widths = 0.35 + 1.3 * np.sqrt((sizes / (np.quantile(sizes, 0.9) + 1e-300)).clip(0, 1)) if arrows else []
     curves = [_curve(places[tail], places[head], delayed, height) for tail, head, delayed in arrows]
-    colours = [ORANGE if delayed else BLUE for *_, delayed in arrows]
+    colours = [ORANGE if arrow.delayed else BLUE for arrow in arrows]
     for lines in (curves, [_arrowhead(curve) for curve in curves]):
         points = [np.column_stack([line.real, line.imag]) for line in lines]
         axes.add_collection(LineCollection(points, colors=colours, linewidths=widths, alpha=0.65), autolim=False)
-    if sum(delayed for *_, delayed in arrows) <= MOST_LABELLED:
+    if sum(arrow.delayed for arrow in arrows) <= MOST_LABELLED:
         for curve, links in zip(curves, arrows.values(), strict=True):
             if (delays := np.unique(network.delay[links])).any():
                 text = ", ".join(map(str, delays)) if len(delays) < 4 else f"{delays[0]}…{delays[-1]}"
@@ -59,7 +65,7 @@ def wiring(network: Network) -> Plot:
 
 def _layers(network: Network) -> Ints:
     """The longest chain of same-step links into each unit. The outputs come last."""
-    layers = (network.kinds > Kind.CONSTANT).astype(np.int64)
+    layers = (is_computed(network.kinds)).astype(np.int64)
     for source, target in np.column_stack([network.source, network.target])[network.delay == 0].tolist():
         layers[target] = max(layers[target], layers[source] + 1)
     layers[network.outputs] = np.delete(layers, network.outputs).max() + 1
@@ -73,14 +79,18 @@ def _boxes(network: Network) -> tuple[Ints, Ints]:
 
     units, layers, kinds = np.arange(len(network.kinds)), _layers(network), network.kinds
     is_input, is_output = kinds == Kind.INPUT, np.isin(units, network.outputs)
-    drawn = (kinds > Kind.CONSTANT) | (is_input & np.isin(units, network.source))
-    inner = (kinds > Kind.CONSTANT) & ~is_output
+    drawn = is_computed(kinds) | (is_input & np.isin(units, network.source))
+    inner = is_computed(kinds) & ~is_output
     within = inner[network.source] & inner[network.target]
     graph = coo_array((np.ones(within.sum()), (network.source[within], network.target[within])), (len(units),) * 2)
-    member = connected_components(graph, directed=False)[1]  # such as one net of a committee
-    apart = sum(side * (np.sum(side & drawn) <= MOST_IN_COLUMN) for side in (is_input, is_output)) * units
+    member = connected_components(graph, directed=False)[1]  # such as one net of an ensemble
+    apart = np.zeros_like(units)  # inputs and outputs get a box each, unless they are too many
+    for side in (is_input, is_output):
+        if np.sum(side & drawn) <= MOST_IN_COLUMN:
+            apart[side] = units[side]
     depth = layers[inner].max(initial=1)
     folded = np.where(inner, 1 + (layers - 1) * min(depth, MOST_COLUMNS - 4) // depth, layers)
+    # From fine to coarse: a box for each unit, then fewer columns, then a box for each member, then for each kind.
     for column, group in ((layers, units), (folded, units), (folded, member), (folded, 0)):
         keys = np.column_stack([column, np.where(inner, group, apart), np.where(is_output, 0, kinds)])
         distinct, box = np.unique(keys[drawn], axis=0, return_inverse=True)
@@ -95,8 +105,8 @@ def _boxes(network: Network) -> tuple[Ints, Ints]:
 def _arrows(network: Network, box: Ints) -> dict[Arrow, list[int]]:
     arrows = defaultdict(list)
     ends = zip(box[network.source].tolist(), box[network.target].tolist(), (network.delay > 0).tolist(), strict=True)
-    for link, arrow in enumerate(ends):
-        if arrow[0] >= 0:
+    for link, arrow in enumerate(map(Arrow._make, ends)):
+        if arrow.tail >= 0:
             arrows[arrow].append(link)
     return arrows
 
@@ -118,10 +128,15 @@ def _arrowhead(curve: Floats) -> Floats:
 
 
 def _label(network: Network, units: Ints) -> tuple[str, str]:
+    """The text and the fill of the box for these units."""
     kind = Kind(Counter(network.kinds[units].tolist()).most_common(1)[0][0])
-    is_output = units[0] in network.outputs
-    fill = OUTPUT if is_output else FILLS.get(kind, NONLINEAR)
+    if units[0] in network.outputs:
+        plural, fill, longest = "outputs", OUTPUT, 22
+    elif kind == Kind.INPUT:
+        plural, fill, longest = "inputs", INPUT, 22
+    else:
+        plural, fill, longest = kind.label, NONLINEAR if is_nonlinear(kind) else LINEAR, 10
     if len(units) > 1:
-        return f"{len(units)} {'outputs' if is_output else 'inputs' if kind == Kind.INPUT else kind.name.lower()}", fill
-    name = short(network.names[units[0]], 22 if is_output or kind == Kind.INPUT else 10)
-    return name if kind <= Kind.LINEAR else f"{name}: {kind.name.lower()}", fill
+        return f"{len(units)} {plural}", fill
+    name = short(network.names[units[0]], longest)
+    return name if kind in (Kind.INPUT, Kind.LINEAR) else f"{name}: {kind.label}", fill

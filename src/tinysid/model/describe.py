@@ -1,22 +1,27 @@
-"""A model's size and story, for people and for programs."""
+"""A model's size and how it was fitted, for people and for programs."""
 
 from collections import Counter
 from typing import Any
 
+from tinysid.model.parts import Signal
+from tinysid.model.score import horizon_name
 from tinysid.model.simulator import Simulator
-from tinysid.network.kinds import Kind
+from tinysid.network.kinds import Kind, is_computed
+
+HEADING_WIDTH = 13
 
 
 def facts(model: Simulator) -> dict[str, Any]:
+    """For `show --json`."""
     network = model.network
-    kinds = Counter(Kind(kind).name.lower() for kind in network.kinds if kind > Kind.CONSTANT)
+    kinds = Counter(Kind(kind).label for kind in network.kinds[is_computed(network.kinds)])
     return {
         "links": model.links,
         "trainable_links": len(network.trainable),
         "units": dict(kinds),
         "states": len(network.plan.slots),
         "inputs": model.input_names,
-        "unused_inputs": [name for index, name in enumerate(model.input_names) if index not in network.source],
+        "unused_inputs": [name for name, used in zip(model.input_names, model.used_inputs, strict=True) if not used],
         "outputs": model.output_names,
         "labels": model.labels,
         "sample_time": model.sample_time,
@@ -24,28 +29,46 @@ def facts(model: Simulator) -> dict[str, Any]:
     }
 
 
-def describe(model: Simulator) -> str:
+def fact_lines(model: Simulator) -> dict[str, list[str]]:
+    """Lines of text under their headings."""
     known, summary = facts(model), model.summary
+    inputs, outputs = (", ".join(map(with_unit, signals)) for signals in (model.inputs, model.outputs))
     units = ", ".join(f"{count} {kind}" for kind, count in known["units"].items())
-    measure = "log loss" if model.labels else "error" if model.static else "free-run error"
+    measure, in_words = stored_error_name(model), model.loss.in_words
 
-    def shown(error: float) -> str:
-        return f"{error:.3g}" if model.labels else f"{100 * error:.3g}%"
+    lines = {"Model": [summary.description], "Signals": [f"{inputs or 'no input'} -> {outputs}"]}
+    lines["Unused"] = [", ".join(known["unused_inputs"])]
+    if model.sample_time:
+        lines["Sample time"] = [f"{model.sample_time:g} s"]
+    lines["Size"] = [f"{model.links:,} links; units: {units}; {known['states']:,} delayed values"]
+    if summary.training_error is not None:
+        lines["Training"] = [f"{summary.rows:,} rows; {summary.stop}; {measure} {in_words(summary.training_error)}"]
+    if summary.held_error is not None:
+        errors = {
+            "this model": summary.held_error,
+            "linear model": summary.linear_error,
+            "constant": summary.baseline_error,
+        }
+        figures = "; ".join(f"{name} {in_words(error)}" for name, error in errors.items() if error is not None)
+        lines["Validation"] = [f"{measure} of {figures}"]
+    lines["Why"] = list(summary.reasons)
+    return {heading: texts for heading, texts in lines.items() if any(texts)}
 
-    errors = {
-        "this model": summary.held_error,
-        "linear model": summary.linear_error,
-        "constant": summary.baseline_error,
-    }
-    held = "; ".join(f"{name} {shown(error)}" for name, error in errors.items() if error is not None)
-    lines = {
-        "Model": summary.description,
-        "Signals": f"{', '.join(model.input_names) or 'no input'} -> {', '.join(model.output_names)}",
-        "Unused": ", ".join(known["unused_inputs"]),
-        "Sample time": model.sample_time and f"{model.sample_time:g} s",
-        "Size": f"{model.links} links; units: {units}; {known['states']} delayed values",
-        "Training": summary.training_error is not None and f"{summary.stop}; {measure} {shown(summary.training_error)}",
-        "Held back": summary.held_error is not None and f"{measure} of {held}",
-        "Why": ("\n" + 13 * " ").join(summary.reasons),
-    }
-    return "\n".join(f"{name + ':':<13}{text}" for name, text in lines.items() if text)
+
+def describe(model: Simulator) -> str:
+    indent = "\n" + " " * HEADING_WIDTH
+    return "\n".join(
+        f"{heading}:".ljust(HEADING_WIDTH) + indent.join(texts) for heading, texts in fact_lines(model).items()
+    )
+
+
+def stored_error_name(model: Simulator) -> str:
+    """What the errors in a model's summary measure, such as "free-run error" or "log loss"."""
+    return model.loss.name if model.static else f"{horizon_name(model.summary.horizon)} {model.loss.name}"
+
+
+def with_unit(signal: Signal) -> str:
+    """A signal's name and its unit, unless the name has it already."""
+    if signal.unit and not signal.name.rstrip(")]").endswith((f" {signal.unit}", f"({signal.unit}", f"[{signal.unit}")):
+        return f"{signal.name} ({signal.unit})"
+    return signal.name

@@ -1,13 +1,22 @@
-"""The model that users hold: a `Simulator` that can also be scored, printed and set to learn."""
+"""The model that users hold. It takes arrays, data frames and records, and matches them to its signals."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, overload
 
+import numpy as np
+
+from tinysid.arrays import Floats
+from tinysid.data.frames import select, select_row
+from tinysid.data.reading import Log, frame_log
 from tinysid.data.record import Record
+from tinysid.errors import DataError, OptionError
 from tinysid.files import PathLike
+from tinysid.model.equations import equations
 from tinysid.model.file import read_json
-from tinysid.model.score import Score, score
-from tinysid.model.simulator import Simulator
+from tinysid.model.ranges import warn_if_outside
+from tinysid.model.runs import matched_records, run_frame, run_records, simulate_records
+from tinysid.model.score import Score, score_of
+from tinysid.model.simulator import Simulator, corrected, predicted, simulated, starting_state
 from tinysid.model.simulator import State as State
 
 if TYPE_CHECKING:
@@ -15,21 +24,122 @@ if TYPE_CHECKING:
 
 
 class Model(Simulator):
-    """A fitted model. It never changes, and keeps no state between calls."""
+    """A fitted model. It never changes, and keeps no state between calls.
+
+    Arrays are matched to its signals by position. Data frames, dicts and records are matched by name, and checked
+    against its units and its sample time.
+    """
+
+    def initial_state(self, first_input: Any = ()) -> State:
+        """The state that a simulation with no measurements starts from: settled at the first input."""
+        return starting_state(self, select_row(first_input, self.input_names, "u", self.units)[None])
+
+    @overload
+    def simulate(
+        self,
+        u: Any,
+        y_init: Any = None,
+        *,
+        warmup: int | None = None,
+        state: State | None = None,
+        return_state: Literal[False] = False,
+    ) -> Floats: ...
+
+    @overload
+    def simulate(
+        self,
+        u: Any,
+        y_init: Any = None,
+        *,
+        warmup: int | None = None,
+        state: State | None = None,
+        return_state: Literal[True],
+    ) -> tuple[Floats, State]: ...
+
+    def simulate(
+        self,
+        u: Any,
+        y_init: Any = None,
+        *,
+        warmup: int | None = None,
+        state: State | None = None,
+        return_state: bool = False,
+    ) -> Floats | tuple[Floats, State | None]:
+        """Free run, with a row for each row of `u` and a column for each output or each label's probability.
+
+        `y_init` holds measured outputs for the first rows of `u`. Each corrects the state after its row is predicted.
+        `u` may also be a record or a list of them, which start from their own outputs after the `warmup` of `score`.
+        For a model with no inputs, `u` may be the number of rows. `state` carries on from an earlier call.
+        """
+        last: State | None
+        if _holds_records(u):
+            if y_init is not None:
+                raise OptionError("A record starts from its own outputs; give warmup=N in place of y_init")
+            outputs, last = simulate_records(self, u, warmup, state)
+        elif warmup is not None:
+            raise OptionError("warmup goes with a record; with inputs alone, give the first outputs as y_init")
+        else:
+            inputs, measured = self._inputs(u), self._outputs(y_init, "y_init")
+            if state is None:  # a control loop that passes its state is not warned at every step
+                warn_if_outside(self, inputs)
+            if log := self._uneven_log(u, inputs, y_init, measured):
+                outputs, last = run_frame(self, log, None, state)
+            else:
+                outputs, last = simulated(self, inputs, measured, state)
+        return (outputs, last) if return_state else outputs
+
+    def predict(self, u: Any, y: Any, horizon: int = 1) -> Floats:
+        """Row t is predicted from the inputs up to t and the measured outputs up to t − horizon."""
+        measured = self._outputs(y, "y")
+        inputs = self._inputs(len(measured) if u is None and not self.inputs else u)
+        if len(measured) not in (0, len(inputs)):
+            raise DataError(f"u has {len(inputs)} rows and y has {len(measured)}")
+        warn_if_outside(self, inputs)
+        if log := self._uneven_log(u, inputs, y, measured):
+            return run_frame(self, log, horizon)[0]
+        return predicted(self, inputs, measured, horizon)
+
+    def interval(
+        self, u: Any, y_init: Any = None, level: float = 0.9, *, warmup: int | None = None
+    ) -> tuple[Floats, Floats]:
+        """The lower and upper edges of a band about `simulate`, meant to hold this share of the measurements."""
+        widths, outputs = self.half_widths(level), self.simulate(u, y_init, warmup=warmup)
+        return outputs - widths, outputs + widths
+
+    def half_widths(self, level: float) -> Floats:
+        """How far each output's band reaches either side of the free run, in the log's units."""
+        if not 0 < level < 1:
+            raise OptionError(f"An interval's level lies between 0 and 1, such as 0.9 for a 90% band; not {level:g}")
+        if self.labels:
+            raise OptionError("A classifier has no interval; it gives the probability of each label")
+        if self.intervals is None:
+            raise OptionError("This model holds no calibrated interval; fit it to a log to get one")
+        return self.intervals.at(level) * self.output_scaling.scale
+
+    def correct(self, state: State, y: Any) -> State:
+        """The state once it has taken in the outputs measured at its last step. NaN is a missing value."""
+        if y is None or self.labels:
+            return corrected(self, state, self._outputs(None, "y"))
+        return corrected(self, state, select_row(y, self.output_names, "y", self.units)[None])
+
+    def classify(self, u: Any) -> Any:
+        """The likeliest label for each row."""
+        if self.labels is None:
+            raise OptionError("This model is not a classifier; fit one with classify=True")
+        return np.array(self.labels, dtype=object)[self.simulate(u).argmax(axis=1)]
 
     def score(self, records: Record | Sequence[Record], warmup: int | None = None, horizon: int | None = None) -> Score:
         """The error after each record's warm-up: in free run, or `horizon` steps ahead."""
-        return score(self, records, warmup, horizon)
+        parts = matched_records(self, records, warmup)
+        return score_of(self, parts, run_records(self, parts, horizon)[0], horizon)
 
     def equations(self, digits: int = 5) -> list[str]:
         """One step of the model, as assignments in the signals' names."""
-        from tinysid.model.equations import equations
-
         return equations(self, digits)
 
-    def online(self, delay: int = 0, **options: Any) -> "Live":
+    def online(self, delay: int = 0, **options: Any) -> "Live[Model]":
         """A copy that goes on learning, sample by sample. See `Live` for the options."""
-        from tinysid.model.live import Live
+        from tinysid.model.live import Live  # most commands never learn, and start sooner without it
 
         return Live(self, delay, **options)
 
@@ -37,6 +147,49 @@ class Model(Simulator):
         from tinysid.model.view import notebook_view  # Matplotlib takes long to load
 
         return notebook_view(self)
+
+    def _inputs(self, u: Any) -> Floats:
+        if not self.inputs and (u is None or isinstance(u, int | np.integer)):
+            if u is None or u < 0:
+                raise DataError("This model has no inputs; pass the number of rows to simulate as u")
+            return np.empty((int(u), 0))
+        return self._columns(u, self.input_names, "u")
+
+    def _outputs(self, y: Any, role: str) -> Floats:
+        """A classifier has no state for them to correct, and takes none."""
+        if y is None or self.labels or _is_empty(y):
+            return np.empty((0, len(self.outputs)))
+        return self._columns(y, self.output_names, role)
+
+    def _columns(self, values: Any, names: list[str], role: str) -> Floats:
+        if _is_named_row(values, names):
+            return select_row(values, names, role, self.units)[None]
+        return select(values, names, role, self.units)
+
+    def _uneven_log(self, u: Any, inputs: Floats, y: Any, measured: Floats) -> Log | None:
+        """The runs in data frames whose stamps have gaps or are out of order."""
+        if self.static or len(inputs) < 2:
+            return None
+        if not len(measured) or _is_named_row(y, self.output_names):
+            y = None
+        return frame_log(u, inputs, y, measured, self.sample_time, self.input_names + self.output_names)
+
+
+def _is_named_row(values: Any, names: list[str]) -> bool:
+    """Whether these are one value for each name, in a dict or in a series such as `frame.iloc[k]`."""
+    if isinstance(values, Mapping):
+        return all(np.isscalar(value) or value is None for value in values.values())
+    return hasattr(values, "keys") and np.ndim(values) == 1 and any(name in values for name in names)
+
+
+def _is_empty(values: Any) -> bool:
+    if isinstance(values, np.ndarray):
+        return values.shape[:1] == (0,)
+    return isinstance(values, list | tuple) and not values
+
+
+def _holds_records(u: Any) -> bool:
+    return isinstance(u, Record) or (isinstance(u, list | tuple) and len(u) > 0 and isinstance(u[0], Record))
 
 
 def load(path: PathLike) -> Model:

@@ -1,26 +1,30 @@
 """How well a model does on measured records."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tinysid.arrays import Floats
 from tinysid.data.reading import SAME_STEP
-from tinysid.data.record import Record
-from tinysid.errors import DataError, OptionError
-from tinysid.model.signals import matched_record
+from tinysid.errors import DataError, warn
+from tinysid.model.ranges import outside_range
+from tinysid.model.runs import MatchedRecord
 from tinysid.model.simulator import Simulator
+from tinysid.wording import counted
 
-WARMUP = 50
+LEAST_PROBABILITY = 1e-15  # what a label that the model never saw costs in the log loss
 
 
 @dataclass(frozen=True)
 class Score:
     """Errors by output name, over the `rows` scored. `horizon` is None for a free run.
 
-    `nrmse` is the RMSE over the measured deviation: 1 is as bad as guessing the mean. It is None for a flat output.
-    A classifier has `accuracy` and `log_loss` instead.
+    `nrmse` is the RMSE over the measured standard deviation: 1 is as bad as guessing the mean. It is None for a flat
+    output. A classifier has `accuracy` and `log_loss` instead.
+
+    The model was started `starts` times (a static one never is), after a warm-up of at most `warmup` rows, and ran on
+    across `pauses` short pauses. In `outside` of the scored rows, an input was outside its training range.
     """
 
     horizon: int | None
@@ -30,21 +34,42 @@ class Score:
     nrmse: dict[str, float | None]
     accuracy: float | None = None
     log_loss: float | None = None
+    starts: int = 1
+    pauses: int = 0
+    outside: int = 0
+
+    @property
+    def start_in_words(self) -> str:
+        return starts_in_words(self.starts, self.warmup, self.pauses)
 
     def __str__(self) -> str:
         if self.accuracy is not None:
-            return f"Accuracy {self.accuracy:.1%}, log loss {self.log_loss:.4g}, on {self.rows:,} rows"
-        kind = "Free-run" if self.horizon is None else f"{self.horizon}-step-ahead"
-        lines = [f"{kind} error on {self.rows:,} rows" + (f", after a warm-up of {self.warmup}" if self.warmup else "")]
+            lines = [f"Accuracy {self.accuracy:.1%}, log loss {self.log_loss:.4g}, on {self.rows:,} rows"]
+        else:
+            lines = [f"{horizon_name(self.horizon).capitalize()} error on {self.rows:,} rows{self.start_in_words}"]
         for name, rmse in self.rmse.items():
-            share = "" if self.nrmse[name] is None else f" ({self.nrmse[name]:.2%} of its deviation)"
+            share = "" if self.nrmse[name] is None else f" ({self.nrmse[name]:.2%} of its standard deviation)"
             lines.append(f"  {name}: not measured" if rmse is None else f"  {name}: RMSE {rmse:.4g}{share}")
+        if self.outside:
+            lines.append(f"An input is outside its training range in {self.outside:,} of these rows")
         return "\n".join(lines)
 
 
-def default_warmup(model: Simulator, records: Sequence[Record]) -> int:
-    """WARMUP rows, but no more than a quarter of the longest record; none for a static model."""
-    return 0 if model.static else min(WARMUP, max(map(len, records)) // 4)
+def starts_in_words(starts: int, warmup: int, pauses: int) -> str:
+    """The end of a sentence, such as ", from 3 starts, each after a warm-up of up to 50 rows"; or nothing."""
+    text = ""
+    if starts > 1 or pauses:
+        text += f", from {counted(starts, 'start')}"
+    if warmup:
+        text += ", each after a warm-up of up to " if starts > 1 else ", after a warm-up of "
+        text += counted(warmup, "row")
+    if pauses:
+        text += f", running on across {counted(pauses, 'short pause')}"
+    return text
+
+
+def horizon_name(horizon: int | None) -> str:
+    return "free-run" if horizon is None else f"{horizon}-step-ahead"
 
 
 def check_sample_time(given: float | None, fitted: float | None) -> None:
@@ -52,45 +77,41 @@ def check_sample_time(given: float | None, fitted: float | None) -> None:
         raise DataError(f"The log's sample time is {given:g} s and the model's is {fitted:g} s; resample the log")
 
 
-def compared(model: Simulator, record: Record, warmup: int, horizon: int | None = None) -> tuple[Floats, Floats]:
-    """A record's measured outputs and the model's, row for row, warm-up included."""
-    if not model.static:
-        check_sample_time(record.sample_time, model.sample_time)
-    u, y = matched_record(record, model.inputs, model.outputs)
-    if model.labels:
-        return _one_hot(record, model.labels), model.simulate(u)
-    if record.labels:
-        raise DataError(f"The output {record.outputs[0]!r} holds text, and this model is not a classifier")
-    return y, model.simulate(u, y[:warmup]) if horizon is None else model.predict(u, y, horizon)
-
-
-def score(model: Simulator, records: Record | Sequence[Record], warmup: int | None, horizon: int | None) -> Score:
-    records = [records] if isinstance(records, Record) else list(records)
-    if not records:
-        raise DataError("There are no records to score")
-    warmup = default_warmup(model, records) if warmup is None else warmup
-    if warmup < 0:
-        raise OptionError(f"The warm-up is a number of rows, 0 or more, not {warmup}")
-    pairs = [compared(model, record, warmup, horizon) for record in records]
-    measured, modelled = (np.vstack([pair[side][warmup:] for pair in pairs]) for side in (0, 1))
-    known = ~np.isnan(measured)
-    if not (rows := int(known.any(axis=1).sum())):
+def score_of(
+    model: Simulator, parts: Sequence[MatchedRecord], outputs: Sequence[Floats], horizon: int | None = None
+) -> Score:
+    """The score of the model's `outputs` for these records."""
+    u = np.vstack([part.u[part.unscored :] for part in parts])
+    measured = np.vstack([part.y[part.unscored :] for part in parts])
+    modelled = np.vstack([own[part.unscored :] for part, own in zip(parts, outputs, strict=True)])
+    scored, warmup = ~np.isnan(measured).all(axis=1), max(part.unscored for part in parts)
+    if not scored.any():
         raise DataError(f"No measured output is left to score after a warm-up of {warmup} rows; lower the warm-up")
+    if too_short := sum(0 < len(part) <= part.unscored for part in parts):
+        warn(f"Nothing is left to score after the warm-up in {too_short:,} of the {counted(len(parts), 'run')}")
+    pauses = sum(part.pause is not None for part in parts)
+    score = Score(
+        horizon,
+        warmup,
+        rows=int(scored.sum()),
+        rmse={},
+        nrmse={},
+        starts=0 if model.static else max(len(parts) - pauses, 1),
+        pauses=pauses,
+        outside=int((outside_range(model, u).any(axis=1) & scored).sum()),
+    )
     if model.labels:
-        measured, modelled = measured[known[:, 0]], modelled[known[:, 0]]
-        accuracy = measured[np.arange(rows), modelled.argmax(axis=1)].mean()
-        loss = -np.log(np.maximum((measured * modelled).sum(axis=1), 1e-15)).mean()
-        return Score(horizon, warmup, rows, {}, {}, float(accuracy), float(loss))
-    result = Score(horizon, warmup, rows, {}, {})
-    for name, wanted, got, cells in zip(model.output_names, measured.T, modelled.T, known.T, strict=True):
-        rmse = float(np.sqrt(np.mean(np.square(wanted - got)[cells]))) if cells.any() else None
-        result.rmse[name] = rmse
-        result.nrmse[name] = rmse / float(wanted[cells].std()) if rmse is not None and np.ptp(wanted[cells]) else None
-    return result
+        return _with_label_errors(score, measured[scored], modelled[scored])
+    for name, wanted, got in zip(model.output_names, measured.T, modelled.T, strict=True):
+        known = ~np.isnan(wanted)
+        score.rmse[name] = score.nrmse[name] = None
+        if known.any():
+            score.rmse[name] = rmse = float(np.sqrt(np.mean(np.square(wanted - got)[known])))
+            score.nrmse[name] = rmse / float(wanted[known].std()) if np.ptp(wanted[known]) else None
+    return score
 
 
-def _one_hot(record: Record, labels: tuple[str, ...]) -> Floats:
-    """A label that the model never saw has a row of zeros, and so counts as a miss."""
-    codes, names = record.classes()
-    table = np.array([[name == label for label in labels] for name in names] + [[np.nan] * len(labels)])
-    return table[np.nan_to_num(codes, nan=-1).astype(np.int64)]
+def _with_label_errors(score: Score, measured: Floats, probabilities: Floats) -> Score:
+    right = measured[np.arange(len(measured)), probabilities.argmax(axis=1)]
+    of_true_label = np.maximum((measured * probabilities).sum(axis=1), LEAST_PROBABILITY)
+    return replace(score, accuracy=float(right.mean()), log_loss=float(-np.log(of_true_label).mean()))

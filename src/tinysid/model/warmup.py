@@ -18,7 +18,7 @@ def warmup_rows(model: Simulator, y: Floats | None, asked: int | None = None) ->
     """
     if asked is not None and (not isinstance(asked, int | np.integer) or asked < 0):
         raise OptionError(f"The warm-up is a whole number of rows, 0 or more, not {asked!r}")
-    if model.static:
+    if model.static or model.labels:
         return 0
     if asked is not None:
         return int(asked)

@@ -1,7 +1,7 @@
 """Plots of a model by itself: its dynamics, and how it was trained."""
 
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,16 +21,35 @@ from tinysid.display.drawing import (
     styled,
     thinned,
 )
-from tinysid.display.labels import time_unit, titled
+from tinysid.model.describe import stored_error_name
+from tinysid.model.dynamics import ON_CIRCLE
 from tinysid.model.model import Model
+from tinysid.report.labels import time_unit, titled
+from tinysid.report.log_plots import LEAST_ERROR
 
 MOST_INPUTS = 3
 FREQUENCIES = 160
 LOWEST_PHASE = -630  # dead time takes the phase down without end
-LINES = {"low": (BLUE, "-", "x"), "middle": (GREEN, "--", "+"), "high": (ORANGE, "-.", "1"), "rest": (BLUE, "-", "x")}
+SETTLED = 0.02  # of the largest response
+FEWEST_ROWS = 15  # of a step response
+FASTEST_POLE = 1e-3  # one nearer to 0 is a plain delay, and no mode
 
 
-def strongest_inputs(points: list[OperatingPoint]) -> Ints:
+class Look(NamedTuple):
+    colour: str
+    dashes: str
+    marker: str
+
+
+LOOKS = {
+    "low": Look(BLUE, "-", "x"),
+    "middle": Look(GREEN, "--", "+"),
+    "high": Look(ORANGE, "-.", "1"),
+    "rest": Look(BLUE, "-", "x"),
+}
+
+
+def _strongest_inputs(points: list[OperatingPoint]) -> Ints:
     """Those whose range moves some output most, at the frequency where it does."""
     model = points[0].model
     sizes = np.max([np.abs(point.response(_angles(points)[::16])) for point in points], axis=(0, 1))
@@ -40,16 +59,17 @@ def strongest_inputs(points: list[OperatingPoint]) -> Ints:
 
 
 def _angles(points: list[OperatingPoint]) -> Floats:
+    """In radians a sample: from a decade below the slowest pole, to just under half the sampling rate."""
     return np.geomspace(np.clip(0.6 / step_rows(points), 1e-6, 0.01), 0.999 * np.pi, FREQUENCIES)
 
 
 def _style(point: OperatingPoint, inputs: Ints, index: int) -> dict[str, Any]:
     """With several inputs, colour tells the input and dashes the operating point."""
-    colour, dashes, _ = LINES[point.name]
+    look = LOOKS[point.name]
     if len(point.model.inputs) == 1:
-        return {"color": colour, "linestyle": dashes, "label": point.name}
+        return {"color": look.colour, "linestyle": look.dashes, "label": point.name}
     label = f" {short(point.model.input_names[index], 12)}, {point.name}"
-    return {"color": COLOURS[inputs.tolist().index(index)], "linestyle": dashes, "label": label}
+    return {"color": COLOURS[inputs.tolist().index(index)], "linestyle": look.dashes, "label": label}
 
 
 def _hertz(model: Model) -> str:
@@ -59,7 +79,7 @@ def _hertz(model: Model) -> str:
 @styled
 def steps(points: list[OperatingPoint], outputs: Ints) -> Plot:
     """Per unit of a lone input; for several, whose units differ, per step."""
-    model, inputs, rows = points[0].model, strongest_inputs(points), step_rows(points)
+    model, inputs, rows = points[0].model, _strongest_inputs(points), step_rows(points)
     figure, all_axes = panels(len(outputs), min(len(outputs), 2), 1.9 if len(outputs) < 3 else 1.3)
     sizes = [1 if len(model.inputs) == 1 else step_size(signal) for signal in model.inputs]
     lines = list(product(inputs, points))
@@ -67,8 +87,8 @@ def steps(points: list[OperatingPoint], outputs: Ints) -> Plot:
     for axes, output in zip(all_axes, outputs, strict=True):
         curves = responses[:, :, output]
         # Most responses settle long before the slowest pole has.
-        moving = np.abs(curves - curves[:, -1:]) > 0.02 * np.fmax.reduce(np.abs(curves), axis=None)
-        shown = max(int(1.3 * np.flatnonzero(moving.any(axis=0)).max(initial=0)), 15)
+        moving = np.abs(curves - curves[:, -1:]) > SETTLED * np.fmax.reduce(np.abs(curves), axis=None)
+        shown = max(int(1.3 * np.flatnonzero(moving.any(axis=0)).max(initial=0)), FEWEST_ROWS)
         step, unit = time_unit(model.sample_time, min(shown, rows))
         axes.set(title=f"Step response of {titled(model.outputs[output], 24)}", xlabel=f"time ({unit})")
         for (index, point), curve in zip(lines, curves[:, :shown], strict=True):
@@ -79,7 +99,7 @@ def steps(points: list[OperatingPoint], outputs: Ints) -> Plot:
 
 @styled
 def bode(points: list[OperatingPoint], outputs: Ints) -> Plot:
-    model, inputs, angles = points[0].model, strongest_inputs(points), _angles(points)
+    model, inputs, angles = points[0].model, _strongest_inputs(points), _angles(points)
     figure, all_axes = panels(2 * len(outputs), 2, 1.9 if len(outputs) == 1 else 1.2)
     frequencies, network = angles / (2 * np.pi * (model.sample_time or 1)), model.network
     responses = [point.response(angles) for point in points]
@@ -92,7 +112,8 @@ def bode(points: list[OperatingPoint], outputs: Ints) -> Plot:
                 # The known delay turns too fast to unwrap, so it is taken out first.
                 lag = angles * network.delay[network.source == index].min()
                 turned = np.degrees(np.unwrap(np.angle(curve * np.exp(1j * lag))) - lag)
-                turned -= 360 * (turned[0] > 100)
+                if turned[0] > 100:  # a negative gain starts at −180 degrees, not at +180
+                    turned -= 360
                 gain.plot(frequencies, 20 * np.log10(np.abs(curve)), **style)
                 phase.plot(frequencies, np.where(turned > LOWEST_PHASE, turned, np.nan), **style)
         for axes in (gain, phase):
@@ -103,23 +124,24 @@ def bode(points: list[OperatingPoint], outputs: Ints) -> Plot:
 
 @styled
 def poles(points: list[OperatingPoint]) -> Plot:
-    figure, (plane, times) = panels(2, 2, 2.45, (3.4, 6.6))
+    figure, (plane, modes) = panels(2, 2, 2.45, (3.4, 6.6))
     circle = np.exp(1j * np.linspace(0, 2 * np.pi, 120))
     plane.plot(circle.real, circle.imag, color=GREY, linewidth=0.8)
     reach = 1.1 * max(np.abs(point.poles).max(initial=1) for point in points)
     plane.set(title="Poles", xlabel="real", ylabel="imaginary", xlim=(-reach, reach), ylim=(-reach, reach))
     step = points[0].model.sample_time
-    times.set(xlabel=f"natural frequency ({_hertz(points[0].model)})", ylabel="damping ratio")
-    times.set(title="The same poles as modes", ylim=(-0.05 - any(not point.stable for point in points), 1.08))
+    modes.set(xlabel=f"natural frequency ({_hertz(points[0].model)})", ylabel="damping ratio")
+    least_damping = 0 if all(point.stable for point in points) else -1
+    modes.set(title="The same poles as modes", ylim=(least_damping - 0.05, 1.08))
     for point in points:
-        colour, _, marker = LINES[point.name]
-        style: dict[str, Any] = {"color": colour, "marker": marker, "linestyle": "", "markersize": 7}
+        look = LOOKS[point.name]
+        style: dict[str, Any] = {"color": look.colour, "marker": look.marker, "linestyle": "", "markersize": 7}
         plane.plot(point.poles.real, point.poles.imag, label=point.name, **style)
-        rates = np.log(point.poles[(np.abs(point.poles) > 1e-3) & (np.abs(point.poles - 1) > 1e-9)])
-        times.plot(np.abs(rates) / (2 * np.pi * (step or 1)), -rates.real / np.abs(rates), **style)
-    if any(len(line.get_xydata()) for line in times.lines):  # type: ignore[arg-type]
-        times.margins(x=0.15)
-        logarithmic(times, "x")
+        rates = np.log(point.poles[(np.abs(point.poles) > FASTEST_POLE) & (np.abs(point.poles - 1) > ON_CIRCLE)])
+        modes.plot(np.abs(rates) / (2 * np.pi * (step or 1)), -rates.real / np.abs(rates), **style)
+    if any(len(line.get_xydata()) for line in modes.lines):  # type: ignore[arg-type]
+        modes.margins(x=0.15)
+        logarithmic(modes, "x")
     return legend(figure)
 
 
@@ -127,15 +149,19 @@ def poles(points: list[OperatingPoint]) -> Plot:
 def training(model: Model) -> Plot:
     """The training curve and the pruning path, whichever the model has."""
     summary = model.summary
-    scale, measure = (1, "log loss") if model.labels else (100, "error (%)")
-    figure, axes = panels(count := (len(summary.history) > 1) + bool(summary.path), count, 1.9)
-    if len(summary.history) > 1:
-        curve = np.maximum(scale * np.array(summary.history), 1e-14)
+    scale, measure = (1, stored_error_name(model)) if model.labels else (100, f"{stored_error_name(model)} (%)")
+    has_curve = len(summary.history) > 1
+    count = 2 if has_curve and summary.path else 1
+    figure, axes = panels(count, count, 1.9)
+    if has_curve:
+        curve = np.maximum(scale * np.array(summary.history), LEAST_ERROR)
         axes[0].plot(*thinned(np.arange(len(curve), dtype=float), curve), color=BLUE, label="training")
         axes[0].set(title="Training curve", xlabel="recorded step", ylabel=measure)
         logarithmic(axes[0], "y")
     if summary.path:
-        links, errors = np.array(sorted((point.links, max(scale * point.error, 1e-14)) for point in summary.path)).T
+        links, errors = np.array(
+            sorted((point.links, max(scale * point.error, LEAST_ERROR)) for point in summary.path)
+        ).T
         axes[-1].plot(links, errors, "o-", color=GREEN, markersize=3, label="pruning path")
         axes[-1].axvline(model.links, color=ORANGE, linestyle="--", label="this model's size")
         axes[-1].set(title="Error against size", xlabel="links", ylabel=measure)

@@ -1,6 +1,8 @@
 """`validate`: a model judged on records, as words, plots and a page."""
 
+import hashlib
 import html
+import json
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 
@@ -9,16 +11,21 @@ from threadpoolctl import threadpool_limits
 from tinysid.analysis.comparison import Comparison
 from tinysid.analysis.operating import operating_points
 from tinysid.analysis.residuals import correlations, horizons
-from tinysid.data.record import Record
+from tinysid.data.record import Record, as_records
 from tinysid.display.drawing import Plot
-from tinysid.display.labels import MOST_OUTPUTS
+from tinysid.display.page import render
 from tinysid.display.wiring import wiring
 from tinysid.errors import DataError, OptionError, warn
-from tinysid.files import PathLike, write_text
+from tinysid.export.c_source import cost
+from tinysid.files import PAGE, PathLike, write_file
 from tinysid.model.model import Model
-from tinysid.report import log_plots, model_plots, table_plots
+from tinysid.model.view import fact_table, first_equations
+from tinysid.report import classifier, log_plots, model_plots, static_plots, tables
+from tinysid.report.baseline import linear_baseline
+from tinysid.report.labels import MOST_OUTPUTS
 from tinysid.report.verdict import judge
-from tinysid.report.writing import report_page
+
+PAGE_EQUATIONS = 200_000  # characters
 
 
 class Report:
@@ -27,10 +34,11 @@ class Report:
     def __init__(self, comparison: Comparison, notes: Sequence[str]) -> None:
         model = comparison.model
         self.comparison, self.notes = comparison, tuple(notes)
+        self.linear = linear_baseline(comparison)
         self.horizons = None if model.static else horizons(comparison)
         self.correlations = None if model.static else correlations(comparison)
         self.points = [] if model.static else operating_points(model, comparison.u, comparison.itself_linear)
-        self.verdict = judge(comparison, self.horizons, self.correlations, self.points)
+        self.verdict = judge(comparison, self.linear, self.horizons, self.correlations, self.points)
 
     @property
     def plots(self) -> tuple[str, ...]:
@@ -43,11 +51,31 @@ class Report:
         return self._drawings[name]()
 
     def html(self) -> str:
+        comparison, model = self.comparison, self.comparison.model
         with threadpool_limits(1):  # small matrices, on which threads only wait for each other
-            return report_page(self)
+            return render(
+                "report.html",
+                report=self,
+                comparison=comparison,
+                model=model,
+                verdict=self.verdict,
+                identity=hashlib.sha256(json.dumps(model.document()).encode()).hexdigest()[:12],
+                facts=fact_table(model),
+                equations=first_equations(model, PAGE_EQUATIONS),
+                most_outputs=MOST_OUTPUTS,
+                errors=tables.errors(comparison, self.linear),
+                outputs=classifier.table(comparison) if model.labels else tables.outputs(comparison, self.linear),
+                records=tables.records(comparison),
+                ranges=tables.ranges(comparison),
+                extrapolation=tables.extrapolation(comparison),
+                points=tables.operating_points(model, self.points),
+                gains=tables.gains(model, self.points),
+                terms=tables.terms(model),
+                cost=cost(model),
+            )
 
     def save(self, path: PathLike) -> None:
-        write_text(path, self.html())
+        write_file(path, PAGE, self.html())
 
     def __repr__(self) -> str:
         return str(self.verdict)
@@ -58,17 +86,21 @@ class Report:
     @cached_property
     def _drawings(self) -> dict[str, Callable[[], Plot]]:
         comparison, points, model = self.comparison, self.points, self.comparison.model
-        outputs, drawings = comparison.worst_outputs(MOST_OUTPUTS), {}
+        outputs = comparison.worst_outputs(MOST_OUTPUTS)
+        drawings: dict[str, Callable[[], Plot]] = {}
         if self.horizons and self.correlations:
             drawings["simulation"] = partial(log_plots.simulation, comparison)
             drawings["error"] = partial(log_plots.errors, comparison)
             drawings["horizon"] = partial(log_plots.horizon, comparison, self.horizons)
             drawings["residuals"] = partial(log_plots.residuals, comparison, self.correlations, self.horizons)
+            drawings["inputs"] = partial(log_plots.inputs, comparison)
         else:
-            drawings["fit"] = partial(table_plots.labels if model.labels else table_plots.fit, comparison)
-        if model.inputs:
-            drawings["inputs"] = partial(table_plots.inputs if model.static else log_plots.inputs, comparison)
-        if model.inputs and points:
+            plots = classifier if model.labels else static_plots
+            drawings["fit"] = partial(plots.fit, comparison)
+            drawings["inputs"] = partial(plots.inputs, comparison)
+        if not model.inputs:
+            del drawings["inputs"]
+        elif points:
             drawings["steps"] = partial(model_plots.steps, points, outputs)
             drawings["bode"] = partial(model_plots.bode, points, outputs)
         if any(len(point.poles) for point in points):
@@ -76,7 +108,7 @@ class Report:
         drawings["wiring"] = partial(wiring, model.network)
         if len(model.summary.history) > 1 or model.summary.path:
             drawings["training"] = partial(model_plots.training, model)
-        return dict(drawings)
+        return drawings
 
 
 def validate(
@@ -91,15 +123,24 @@ def validate(
 
     `names` has one for each record, and `notes` are lines to show on the page.
     """
-    given = list(records) if isinstance(records, list | tuple) else [records]
-    checked = [record for record in given if isinstance(record, Record)]
-    if not isinstance(model, Model) or not checked or len(checked) < len(given):
+    if not isinstance(model, Model):
         raise DataError("validate takes a Model, and a Record or a list of them from tinysid.read(path, ...)")
-    names = [f"record {index + 1}" for index in range(len(checked))] if names is None else names
-    if len(names) != len(checked):
-        raise OptionError(f"There are {len(checked)} records and {len(names)} names")
+    given = as_records(records, static=True)
+    names = [f"record {index + 1}" for index in range(len(given))] if names is None else names
+    if len(names) != len(given):
+        raise OptionError(f"There are {len(given)} records and {len(names)} names")
+    runs, run_names = [], []
+    for name, record in zip(names, given, strict=True):
+        own = as_records(record, static=model.static, sample_time=model.sample_time)
+        runs += own
+        run_names += part_names(name, len(own))
     with threadpool_limits(1):
-        report = Report(Comparison(model, checked, names, warmup), notes)
+        report = Report(Comparison(model, runs, run_names, warmup), notes)
     if not report.verdict.unseen:
         warn("The model was trained on this log, so the report flatters it. Give a log that it has not seen.")
     return report
+
+
+def part_names(name: str, count: int) -> list[str]:
+    """A name for each of the runs into which gaps split a log."""
+    return [name] if count == 1 else [f"{name}, part {index + 1}" for index in range(count)]

@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
-from tinysid.cli.arguments import LogPaths, ModelPath, Warmup, check_destination
+from tinysid.cli.arguments import LogPaths, ModelPath, Warmup, message_stream
 from tinysid.cli.logs import read_for
-from tinysid.cli.options import with_reading
 from tinysid.cli.progress import compile_notice
+from tinysid.cli.reading_options import with_reading
 from tinysid.data.options import ReadOptions
 
 
@@ -24,10 +24,11 @@ def report(
 ) -> None:
     """Validate a model on logs that it has not seen, and write one offline HTML page."""
     from tinysid.errors import TinysidWarning, warn
+    from tinysid.files import PAGE, check_destination
     from tinysid.model.model import load
-    from tinysid.report.report import validate
+    from tinysid.report.report import part_names, validate
 
-    check_destination(out, model_path, *logs)
+    check_destination(out, PAGE, model_path, *logs)
     model = load(model_path)
     with warnings.catch_warnings(record=True, action="always", category=TinysidWarning) as caught:
         read = [(log, read_for(model, log, reading).records) for log in logs]
@@ -35,12 +36,12 @@ def report(
     notes = [str(warning.message) for warning in caught]
     for note in notes:
         warn(note)
-    labels = {log: log.name if len({one.name for one in logs}) == len(logs) else str(log) for log in logs}
+    names_differ = len({log.name for log in logs}) == len(logs)
+    labels = {log: log.name if names_differ else str(log) for log in logs}
     for log, label in labels.items():
         notes = [note.replace(f"{log}:", f"{label}:") for note in notes]
-    names = [labels[log] + f", part {index + 1}" * (len(own) > 1) for log, own in read for index in range(len(own))]
+    names = [name for log, own in read for name in part_names(labels[log], len(own))]
     with compile_notice():
         result = validate(model, [record for _, own in read for record in own], warmup, names=names, notes=notes)
         result.save(out)
-    print(result.verdict)
-    print(f"Wrote {out}")
+    print(result.verdict, f"Wrote {out}", sep="\n", file=message_stream(out))

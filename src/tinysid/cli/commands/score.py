@@ -6,8 +6,8 @@ import typer
 
 from tinysid.cli.arguments import AsJson, LogPaths, ModelPath, Warmup
 from tinysid.cli.logs import read_for
-from tinysid.cli.options import with_reading
 from tinysid.cli.progress import compile_notice
+from tinysid.cli.reading_options import with_reading
 from tinysid.data.options import ReadOptions
 
 
@@ -23,7 +23,7 @@ def score(
     *,
     reading: ReadOptions,
 ) -> None:
-    """Measure a model's error on logs, after a warm-up of 50 rows by default."""
+    """Measure a model's error on logs, after the warm-up of each run."""
     from tinysid.model.model import load
 
     model = load(model_path)

@@ -3,10 +3,10 @@ from typing import Annotated
 
 import typer
 
-from tinysid.cli.arguments import LogPath, ModelPath, Warmup, check_destination
+from tinysid.cli.arguments import LogPath, ModelPath, Warmup, message_stream
 from tinysid.cli.logs import read_for, result_columns
-from tinysid.cli.options import with_reading
 from tinysid.cli.progress import compile_notice
+from tinysid.cli.reading_options import with_reading
 from tinysid.data.options import ReadOptions
 
 
@@ -14,30 +14,49 @@ from tinysid.data.options import ReadOptions
 def simulate(
     model_path: ModelPath,
     log_path: LogPath,
-    out: Annotated[Path, typer.Option("-o", "--out", metavar="FILE", help="The CSV file to write.")],
-    warmup: Warmup = 0,
+    out: Annotated[
+        Path, typer.Option("-o", "--out", metavar="FILE", help="The CSV file to write; - is standard output.")
+    ],
+    warmup: Warmup = None,
     interval: Annotated[
         float | None, typer.Option(metavar="LEVEL", help="Add the edges of a prediction band, such as 0.9 for 90%.")
     ] = None,
     *,
     reading: ReadOptions,
 ) -> None:
-    """Run a model freely on a log's inputs, and write one row for each row read."""
+    """Run a model freely on a log's inputs, from its first outputs if it has any. Writes a row for each row read."""
     import numpy as np
 
-    from tinysid.data.writing import write_csv
+    from tinysid.data.writing import ResultTable
     from tinysid.errors import warn
+    from tinysid.files import check_destination
     from tinysid.model.model import load
+    from tinysid.model.ranges import warn_if_outside
+    from tinysid.model.runs import matched_records, run_records
+    from tinysid.model.score import starts_in_words
+    from tinysid.wording import counted
 
-    check_destination(out, model_path, log_path)
     model = load(model_path)
     widths = None if interval is None else model.half_widths(interval)
-    log = read_for(model, log_path, reading, outputs_optional=True, output_rows=warmup)
-    if warmup and not model.static and all(np.isnan(record.y[:warmup]).all() for record in log.records):
-        warn(f"{log_path} has no measured output in its first {warmup} rows, so the warm-up does nothing")
+    log = read_for(model, log_path, reading, outputs_optional=True)
+    time = log.time
+    table = ResultTable(model.input_names, model.output_names, time[0] if time else None)
+    check_destination(out, table.kind, model_path, log_path)
     with compile_notice():
-        outputs = log.to_rows([model.simulate(record.u, record.y[:warmup]) for record in log.records])
-    bands = [] if widths is None else zip(model.output_names, outputs.T, widths, strict=True)
-    edges = [edge for name, y, half in bands for edge in ((f"{name}_low", y - half), (f"{name}_high", y + half))]
-    write_csv(out, result_columns(model, log.time, outputs, edges))
-    print(f"Wrote {len(outputs):,} rows to {out}")
+        parts = matched_records(model, log.records, warmup)
+        outputs = log.to_rows(run_records(model, parts)[0])
+
+    warn_if_outside(model, log.to_rows([part.u for part in parts]))
+    used = max((part.warmup for part in parts if not np.isnan(part.y[: part.warmup]).all()), default=0)
+    if warmup and not used and not model.static:
+        warn(f"{log_path} has no measured output in its first {warmup} rows, so the warm-up does nothing")
+    edges = []
+    if widths is not None:
+        for name, y, width in zip(model.output_names, outputs.T, widths, strict=True):
+            edges += [(f"{name}_low", y - width), (f"{name}_high", y + width)]
+    table.write(out, result_columns(model, time, outputs, edges))
+
+    pauses = sum(part.pause is not None for part in parts)
+    where = "standard output" if str(out) == "-" else out
+    how = "" if model.static else starts_in_words(len(parts) - pauses, used, pauses)
+    print(f"Wrote {counted(len(outputs), 'row')} to {where}{how}", file=message_stream(out))

@@ -1,0 +1,164 @@
+"""How a model runs over records: where it starts from measurements, and where it carries on across a pause."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from tinysid.arrays import Floats
+from tinysid.data.reading import Log
+from tinysid.data.record import Record, as_records
+from tinysid.errors import DataError, DivergenceError
+from tinysid.model.dynamics import memory_rows
+from tinysid.model.ranges import warn_if_outside
+from tinysid.model.signals import one_hot
+from tinysid.model.simulator import Simulator, State, predicted, settled_state, simulated
+from tinysid.model.warmup import warmup_rows
+
+# A pause is short if it is under both of these. The second bounds what a model with an integrator has to guess.
+PAUSE_OF_MEMORY = 0.2
+PAUSE_OF_LOG = 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class MatchedRecord:
+    """A record with its signals in a model's order. For a classifier, `y` has a column for each label.
+
+    The measurements of the first `warmup` rows correct the state, and the first `unscored` rows do not count in an
+    error. `pause` is the number of rows that the model runs through to get here from the record before, or None if it
+    starts anew.
+    """
+
+    record: Record
+    u: Floats
+    y: Floats
+    warmup: int
+    unscored: int
+    pause: int | None
+
+    def __len__(self) -> int:
+        return len(self.u)
+
+
+def matched_records(
+    model: Simulator, records: Record | Sequence[Record], warmup: int | None = None
+) -> list[MatchedRecord]:
+    """The records, checked against the model's names, units and sample time, each with its warm-up."""
+    records = as_records(records, static=model.static, sample_time=None if model.static else model.sample_time)
+    if warmup is None and sum(map(len, records)) == 1:
+        warmup = 0  # it would use up the only row
+    parts = []
+    for record, pause in zip(records, _short_pauses(model, records), strict=True):
+        u, y = record.select(model.input_names, model.output_names, model.units)
+        y = _measured(model, record, y)
+        # After a pause too the first rows are left out, since they show the inputs that the log lacks.
+        unscored = warmup_rows(model, y, warmup)
+        parts.append(MatchedRecord(record, u, y, 0, unscored, pause))
+    return [part for chain in _chains(parts) for part in _with_warmup(model, chain, warmup)]
+
+
+def run_records(
+    model: Simulator, parts: Sequence[MatchedRecord], horizon: int | None = None, state: State | None = None
+) -> tuple[list[Floats], State | None]:
+    """The model's outputs for each record, in free run or `horizon` rows ahead; and the last state of a free run."""
+    outputs, last = [], None
+    for chain in _chains(parts):
+        u, y, firsts = _joined(chain)
+        if horizon is None or model.labels:
+            whole, last = simulated(model, u, _warmup_measurements(chain, y, firsts), state)
+        else:
+            whole = predicted(model, u, y, horizon)
+        outputs += [whole[first : first + len(part)] for part, first in zip(chain, firsts, strict=True)]
+        state = None
+    return outputs, last
+
+
+def simulate_records(
+    model: Simulator, records: Record | Sequence[Record], warmup: int | None, state: State | None
+) -> tuple[Floats, State | None]:
+    """A free run, with one row for each row of the records. One that carries on from a `state` needs no warm-up."""
+    logs = [_as_log(model, record) for record in as_records(records, static=True)]
+    if state is not None and warmup is None:
+        warmup = 0
+    parts = matched_records(model, [run for log in logs for run in log.records], warmup)
+    warn_if_outside(model, np.vstack([part.u for part in parts]))
+    outputs, last = run_records(model, parts, state=state)
+    remaining = iter(outputs)
+    return np.vstack([log.to_rows([next(remaining) for _ in log.records]) for log in logs]), last
+
+
+def run_frame(
+    model: Simulator, log: Log, horizon: int | None, state: State | None = None
+) -> tuple[Floats, State | None]:
+    """`run_records` for a caller's data frames, with one row for each of theirs. Every output given is used."""
+    parts = []
+    for record, pause in zip(log.records, _short_pauses(model, log.records), strict=True):
+        measured_rows = np.flatnonzero(~np.isnan(record.y).all(axis=1))
+        warmup = int(measured_rows.max(initial=-1)) + 1
+        parts.append(MatchedRecord(record, record.u, record.y, warmup, warmup, pause))
+    outputs, last = run_records(model, parts, horizon, state)
+    return log.to_rows(outputs), last
+
+
+def _as_log(model: Simulator, record: Record) -> Log:
+    if model.static or record.times is None:
+        return Log([record], None)
+    runs, places = record.split(record.timing(), "The record", needed=model.sample_time, owner="the model")
+    return Log(runs, None, places)
+
+
+def _measured(model: Simulator, record: Record, y: Floats) -> Floats:
+    if model.labels:
+        codes, names = record.with_values(record.u, y).classes()
+        return one_hot(model.labels, [*names, None])[np.nan_to_num(codes, nan=-1).astype(np.int64)]
+    if record.labels:
+        raise DataError(f"The output {record.outputs[0]!r} holds text, and this model is not a classifier")
+    return y
+
+
+def _short_pauses(model: Simulator, records: Sequence[Record]) -> list[int | None]:
+    """For each record, the rows missing before it if the plant's state outlasts them, and otherwise None."""
+    pauses = [None, *(later.pause_after(earlier) for earlier, later in pairwise(records))]
+    if model.static or all(pause is None for pause in pauses):
+        return [None] * len(records)
+    middle = model.input_scaling.apply(np.array([signal.middle for signal in model.inputs]))
+    try:
+        memory = memory_rows(model.network, middle, settled_state(model, middle).values)
+    except (DivergenceError, np.linalg.LinAlgError):  # it has no steady state to forget its past in
+        memory = np.inf
+    longest = min(PAUSE_OF_MEMORY * memory, PAUSE_OF_LOG * sum(map(len, records)))
+    return [pause if pause is not None and pause <= longest else None for pause in pauses]
+
+
+def _chains(parts: Sequence[MatchedRecord]) -> Iterator[Sequence[MatchedRecord]]:
+    """The groups of records that follow from one start."""
+    starts = [index for index, part in enumerate(parts) if part.pause is None]
+    return (parts[first:stop] for first, stop in pairwise([*starts, len(parts)]))
+
+
+def _joined(chain: Sequence[MatchedRecord]) -> tuple[Floats, Floats, list[int]]:
+    """The inputs and outputs end to end, and each record's first row. In a pause, inputs follow a straight line."""
+    if len(chain) == 1:
+        return chain[0].u, chain[0].y, [0]
+    u, y, firsts = [chain[0].u], [chain[0].y], [0]
+    for earlier, later in pairwise(chain):
+        pause = later.pause or 0
+        u += [np.linspace(earlier.u[-1], later.u[0], pause + 2)[1:-1], later.u]
+        y += [np.full((pause, later.y.shape[1]), np.nan), later.y]
+        firsts.append(firsts[-1] + len(earlier) + pause)
+    return np.vstack(u), np.vstack(y), firsts
+
+
+def _with_warmup(model: Simulator, chain: Sequence[MatchedRecord], asked: int | None) -> Iterator[MatchedRecord]:
+    """A chain has the one warm-up of a whole run, which may reach past its first pause."""
+    _, y, firsts = _joined(chain)
+    rows = warmup_rows(model, y, asked)
+    for part, first in zip(chain, firsts, strict=True):
+        warmup = min(max(rows - first, 0), len(part))
+        yield replace(part, warmup=warmup, unscored=max(warmup, part.unscored))
+
+
+def _warmup_measurements(chain: Sequence[MatchedRecord], y: Floats, firsts: list[int]) -> Floats:
+    stops = [first + part.warmup for part, first in zip(chain, firsts, strict=True) if part.warmup]
+    return y[: max(stops, default=0)]

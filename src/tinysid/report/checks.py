@@ -1,0 +1,146 @@
+"""The checks that stand under the verdict. Each gives None where it does not apply."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from tinysid.analysis.comparison import LEVEL, Comparison, average
+from tinysid.analysis.operating import OperatingPoint
+from tinysid.analysis.residuals import Correlations
+from tinysid.display.page import percent
+from tinysid.model.describe import stored_error_name
+
+Tone = Literal["good", "caution", "bad"]
+
+WHOLE = 0.9  # the share of a record that was trained on is only an estimate, so this much counts as all
+EXACT = 1e-6  # an error under this is rounding, whose pattern means nothing
+MOST_ERROR_GROWTH = 2  # over the validation error
+MOST_OUTSIDE = 0.01  # of the rows
+LEAST_COVERAGE = 0.8
+SIZEABLE_GAIN = 0.25  # standard deviations of the output for one of the input
+MOST_NAMED = 3  # records
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    tone: Tone
+    finding: str
+
+
+def run_checks(
+    comparison: Comparison, correlations: Correlations | None, points: list[OperatingPoint]
+) -> tuple[Check, ...]:
+    checks = [
+        _new_data(comparison),
+        _as_expected(comparison),
+        _input_range(comparison),
+        _interval(comparison),
+        _residuals(comparison, correlations),
+        _stability(points),
+        _gain_sign(points),
+    ]
+    return tuple(check for check in checks if check)
+
+
+def _passes_if(condition: bool | np.bool_) -> Tone:
+    return "good" if condition else "caution"
+
+
+def _new_data(comparison: Comparison) -> Check:
+    seen = [record for record in comparison.records if record.seen]
+    if not seen:
+        if not comparison.model.summary.fingerprints:
+            return Check("New data", "caution", "The model does not say what it has seen.")
+        return Check("New data", "good", "No part of the training log was found in the scored rows.")
+    which = ", ".join(record.name for record in seen[:MOST_NAMED])
+    if len(seen) > MOST_NAMED:
+        which += f" and {len(seen) - MOST_NAMED} more"
+    share = np.average([record.seen for record in seen], weights=[len(record.part) for record in seen])
+    if share < WHOLE:
+        which = f"about {share:.0%} of {which}"
+    if comparison.unseen:
+        return Check("New data", "caution", f"The model was trained on {which}. Only the other records are scored.")
+    finding = f"The model was trained on {which}, so these figures flatter it. Validate it on another log."
+    return Check("New data", "bad", finding)
+
+
+def _as_expected(comparison: Comparison) -> Check | None:
+    """The validation error of the fit, beside the same measure at the same horizon on this log."""
+    model, expected = comparison.model, comparison.model.summary.held_error
+    if expected is None:
+        return None
+    score, in_words = comparison.score_at(model.summary.horizon), model.loss.in_words
+    if score.log_loss is not None:
+        here, scale = score.log_loss, ""
+    else:
+        here = average(np.array(list(score.rmse.values()), dtype=np.float64) / model.output_scaling.scale)
+        scale = " of the standard deviation in training"
+    finding = (
+        f"The {stored_error_name(model)} is {in_words(here)}{scale} here, "
+        f"and was {in_words(expected)} on the fit's validation rows."
+    )
+    return Check("As expected", _passes_if(here < MOST_ERROR_GROWTH * expected + EXACT), finding)
+
+
+def _input_range(comparison: Comparison) -> Check | None:
+    if not comparison.model.inputs or not comparison.model.summary.rows:
+        return None
+    outside = comparison.outside[comparison.scored]
+    if not outside.any():
+        return Check("Input range", "good", "The inputs stay within their training range.")
+    share, worst = outside.any(axis=1).mean(), comparison.model.input_names[outside.sum(axis=0).argmax()]
+    who = worst if outside.any(axis=0).sum() == 1 else f"An input, most often {worst},"
+    finding = f"{who} leaves its training range in {percent(share)} of the rows."
+    return Check("Input range", _passes_if(share < MOST_OUTSIDE), finding)
+
+
+def _interval(comparison: Comparison) -> Check | None:
+    covered = average(comparison.coverage)
+    if np.isnan(covered):
+        return None
+    finding = f"The {LEVEL:.0%} band holds {percent(covered)} of the measurements."
+    return Check("Interval", _passes_if(covered >= LEAST_COVERAGE), finding)
+
+
+def _residuals(comparison: Comparison, correlations: Correlations | None) -> Check | None:
+    model = comparison.model
+    if correlations is None or not model.inputs or not average(comparison.errors) > EXACT:
+        return None
+    if not correlations.suspect:
+        return Check("Residuals", "good", "The free-run errors show no marked correlation with earlier inputs.")
+    output, cause = correlations.suspect[0]
+    finding = (
+        f"The free-run error of {model.output_names[output]} is correlated with {model.input_names[cause]} "
+        f"({correlations.peaks[output, cause]:.2f}), so the model misses some of that input's effect."
+    )
+    return Check("Residuals", "caution", finding)
+
+
+def _stability(points: list[OperatingPoint]) -> Check | None:
+    if not points:
+        return None
+    if unstable := [point.name for point in points if not point.stable]:
+        finding = f"There is a pole outside the unit circle at these operating points: {', '.join(unstable)}."
+        return Check("Stability", "caution", finding)
+    apart = ", apart from an integrator" if any(point.integrates for point in points) else ""
+    return Check("Stability", "good", f"The poles at each operating point are inside the unit circle{apart}.")
+
+
+def _gain_sign(points: list[OperatingPoint]) -> Check | None:
+    """A controller that is tuned on a gain of the wrong sign runs away."""
+    points = [point for point in points if point.stable]
+    if len(points) < 2:
+        return None
+    model = points[0].model
+    gains = np.array([point.gains for point in points]) * model.input_scaling.scale
+    both_ways = np.minimum(gains.max(axis=0), -gains.min(axis=0)) / model.output_scaling.scale[:, None]
+    if not both_ways.max() > SIZEABLE_GAIN:
+        return None
+    output, cause = np.unravel_index(both_ways.argmax(), both_ways.shape)
+    finding = (
+        f"The steady gain from {model.input_names[cause]} to {model.output_names[output]} changes sign between "
+        "operating points. Check that the plant's does."
+    )
+    return Check("Gain", "caution", finding)
