@@ -36,7 +36,8 @@ UNUSUAL = {
     "checkpoint": "search.npz",
 }
 # These choose the family or the pruner, or hold for any fit; other tests cover them.
-GENERAL = set("static classify family trainer prune effort time_limit max_links protect seed jobs cluster".split())  # noqa: SIM905
+GENERAL = {"static", "classify", "family", "trainer", "prune", "effort", "time_limit", "max_links", "protect"}
+GENERAL |= {"keep_faults", "seed", "jobs", "cluster"}
 
 
 def options_of(family):

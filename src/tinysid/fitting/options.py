@@ -30,6 +30,7 @@ from tinysid.pruning.methods import PRUNERS, Pruner
 
 WORK = {"quick": 0.2, "normal": 1.0, "thorough": 4.0}
 
+LOGS = tuple(family for family in FAMILIES if not family.static)
 STATE_SPACE = (DEFAULT, LINEAR, RECURRENT)
 ENHANCED = (NARX, NARX_DELTA, TABLE, TABLE_DELTA)
 GENETIC = tuple(pruner for pruner in PRUNERS.values() if pruner.genetic)
@@ -91,6 +92,13 @@ class Options:
         Whole(1, 10**9),
         "Fit on runs of this many rows, for a plant that is unstable by itself.",
         takers=(*STATE_SPACE, NARX),
+        refit=True,
+    )
+    keep_faults: bool = _option(
+        Switch(),
+        "Fit every value as logged: do not look for dropouts, frozen stretches, spikes or repeats.",
+        default=False,
+        takers=LOGS,
         refit=True,
     )
     enhance: Sequence[str] = _option(
