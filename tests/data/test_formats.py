@@ -161,9 +161,9 @@ def test_public_logs(cli, load, shared, file, rows, step, name, unit, first):
 
 def test_public_data_reads_as_pandas_reads_it(shared):
     for path in sorted(shared.glob("data/*/test*.csv")):
-        frame = pd.read_csv(path)
-        (record,) = read(path, frame.columns[:-1], frame.columns[-1:], classify=frame.iloc[:, -1].dtype.kind == "O")
-        np.testing.assert_array_equal(record.u, frame.iloc[:, :-1], str(path))
+        frame = pd.read_csv(path, dtype=object)  # old releases of pandas misread the last digit
+        (record,) = read(path, frame.columns[:-1], frame.columns[-1:], classify=frame.iloc[0, -1][0].isalpha())
+        np.testing.assert_array_equal(record.u, frame.iloc[:, :-1].to_numpy(float), str(path))
 
 
 def test_inspect(cli, tmp_path):

@@ -56,7 +56,7 @@ def test_what_we_write_reads_back(load, tmp_path, rows, width):
     values = np.array([*rows, (1.5, 2.5), *rows])[:, :width]
     write_csv(tmp_path / "out.csv", dict(zip("ab", values.T, strict=False)))
     assert_array_equal(load(tmp_path / "out.csv", [], list("ab"[:width])).first.y, values)
-    assert_array_equal(pd.read_csv(tmp_path / "out.csv").to_numpy(), values)
+    assert_array_equal(pd.read_csv(tmp_path / "out.csv", dtype=object).to_numpy(float), values)
 
 
 @pytest.mark.parametrize(
