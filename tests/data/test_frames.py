@@ -60,6 +60,13 @@ def test_a_series_is_one_signal(make):
     assert_array_equal(select(make([1.0, 2.0]), ["flow"], "u"), [[1], [2]])
 
 
+@pytest.mark.parametrize("make", [*LIBRARIES, lambda own: pd.DataFrame(own, dtype="Float64")])
+def test_a_frame_of_floats_is_copied_with_its_nulls(make):
+    frame = make({"a": [1.5, None], "b": [np.inf, 2.5]})
+    Record(frame, [1, 2]).u[:] = 0
+    assert_array_equal(Record(frame, [1, 2]).u, [[1.5, np.nan], [np.nan, 2.5]])
+
+
 def test_arrays_go_by_position_and_are_copied():
     array = np.ma.array([[1.0, 2], [3, 4]], mask=[[0, 1], [0, 0]])
     assert_array_equal(select(array, ["a", "b"], "u"), [[1, np.nan], [3, 4]])
@@ -78,9 +85,10 @@ def test_one_row_goes_by_name():
     for row in rows:
         with pytest.raises(DataError, match="kPa"):
             select_row(row, ["p", "q"], "u", {"p": "kPa"})
+    assert select_row({"q": [2.0], "p": [5.0]}, ["p", "q"], "u").tolist() == [5, 2]
     assert select_row(3, ["p"], "u").tolist() == [3]
     assert np.isnan(select_row({"p": "Bad"}, ["p"], "u")).all()
-    for bad in (frame, [1, 2, 3], {"p": 1}):
+    for bad in (frame, [1, 2, 3], {"p": 1}, [[1, 2], [3]], {"p": [1, 2], "q": [3, 4]}):
         with pytest.raises(DataError):
             select_row(bad, ["p", "q"], "u")
 

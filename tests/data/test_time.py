@@ -229,10 +229,9 @@ def test_a_model_s_sample_time(load):
         assert (got.step, got.u.tolist()) == (2, K.tolist())
 
 
-def test_outputs_may_be_absent_or_held_back(load):
+def test_outputs_may_be_absent(load):
     assert np.isnan(load("u\n1\n2\n", model={"outputs_optional": True}).y).all()
     assert np.isnan(load("u,y\n1,\n2,\n", model={"outputs_optional": True}).y).all()
-    assert np.nanmax(load(log(K), model={"output_rows": 20}, resample=4).y) < 20
 
 
 def test_several_logs_share_one_sample_time(tmp_path):

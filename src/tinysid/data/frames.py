@@ -72,7 +72,7 @@ def select(values: Any, names: Sequence[str], role: str, units: Units | None = N
     else:
         is_series = np.ndim(values) == 1 and len(names) == 1
         places = [0] if is_series else find_signals(names, given, role)
-        table = read_frame(frame[:, places], role, _AS_GIVEN)
+        table = read_frame(frame if places == list(range(len(given))) else frame[:, places], role, _AS_GIVEN)
         columns = table.columns[: len(names)]
         array = _numbers(table, columns)
         check_units(units or {}, {name: own.unit for name, own in zip(names, columns, strict=True)}, "the model", role)
@@ -85,21 +85,29 @@ def select(values: Any, names: Sequence[str], role: str, units: Units | None = N
 
 def select_row(values: Any, names: Sequence[str], role: str, units: Units | None = None) -> Floats:
     """As `select`, for one row: a number, a list, an array, a dict, a series indexed by name, or a frame of one row."""
-    if isinstance(values, Mapping) or (hasattr(values, "keys") and np.ndim(values) == 1):
+    is_named_row = hasattr(values, "keys") and (isinstance(values, Mapping) or np.ndim(values) == 1)
+    if is_named_row:
         given, cells = list(values.keys()), [cell for _, cell in values.items()]
         if all(isinstance(name, str) for name in given):
             places = find_signals(names, given, role)
             stated = {name: split_unit(given[place])[1] for name, place in zip(names, places, strict=True)}
             check_units(units or {}, stated, "the model", role)
             cells = [cells[place] for place in places]
-        rows = select([cells], names, role)
+        rows = select(_as_row(cells, role), names, role)
     elif column_names(values) is not None and np.ndim(values) != 1:
         rows = select(values, names, role, units)
     else:
-        rows = select(np.ma.asarray(values).reshape(1, -1), names, role)
+        rows = select(_as_row(values, role), names, role)
     if len(rows) != 1:
         raise DataError(f"{role} must be one row, and it has {len(rows):,}")
     return rows[0]
+
+
+def _as_row(cells: Any, role: str) -> np.ndarray:
+    try:
+        return np.asanyarray(cells).reshape(1, -1)
+    except ValueError as error:
+        raise DataError(f"{role} must be one row, with one number for each signal") from error
 
 
 def clock_of(values: Any, signals: Sequence[str], role: str) -> Clock | None:

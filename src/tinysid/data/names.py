@@ -3,11 +3,13 @@
 import difflib
 import unicodedata
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from tinysid.data.units import check_units, same_unit, split_unit
 from tinysid.errors import DataError
 
 
+@lru_cache(20_000)
 def fold(name: str) -> str:
     """A name without its case and padding."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split()).lstrip("#% ")

@@ -119,16 +119,13 @@ def read_log(
     sample_time: float | None = None,
     units: Units | None = None,
     outputs_optional: bool = False,
-    output_rows: int | None = None,
 ) -> Log:
-    """One log, for a model with this sample time and these units. Only the first `output_rows` rows give outputs."""
+    """One log, for a model with this sample time and these units."""
     inputs, outputs = _as_names(inputs), _as_names(outputs)
     table = open_table(log, options, inputs + outputs)
     optional = outputs if outputs_optional else []
     whole, clock, timing = _read_rows(table, table.find_signals(inputs + outputs, optional), inputs, outputs, optional)
     check_units(units or {}, whole.units, "the model", table.source)
-    if output_rows is not None:
-        whole.y[output_rows:] = np.nan
     records, places = whole.split(
         timing, table.source, needed=sample_time, owner="the model", resample=options.resample
     )

@@ -8,9 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tinysid.arrays import Floats
-from tinysid.data.frames import as_columns as as_columns
 from tinysid.data.frames import as_signals, select
-from tinysid.data.frames import column_names as column_names
 from tinysid.data.names import find_column, find_signals
 from tinysid.data.timebase.clock import Clock
 from tinysid.data.timebase.resampling import onto_grid

@@ -5,7 +5,6 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -116,10 +115,10 @@ class Stream:
         signals = self.inputs + self.outputs
         for separator in self.options.delimiter or SEPARATORS:
             self._separator = separator
-            cells = self._split(line)
+            cells = [cell.strip() for cell in self._split(line)]
             kinds = [kind_of(cell) for cell in cells if cell]
             by_number = all(kind in VALUES for kind in kinds) and not set(signals) & set(cells)
-            self._header = None if by_number else cells
+            self._header = None if by_number else self._split(line)
             self._headings = [""] * len(cells) if by_number else [*map(unguard, cells)]
             # A title may happen to hold a signal's name among its words.
             is_title = separator == " " and len(below) > 1 and all(len(self._split(row)) < len(cells) for row in below)
@@ -150,9 +149,10 @@ class Stream:
         return [column.number - 1 for column in named if column.number - 1 not in self._places]
 
     def _split(self, line: str) -> list[str]:
-        with suppress(csv.Error):
-            return [cell.strip() for cell in split_line(line, self._separator)] if len(line) < MAX_LINE_BYTES else []
-        return []
+        try:
+            return split_line(line, self._separator) if len(line) < MAX_LINE_BYTES else []
+        except csv.Error:
+            return []
 
     def _table(self, rows: list[list[str]], options: ReadOptions | None = None) -> LogTable:
         columns = [
@@ -168,18 +168,18 @@ class Stream:
     def _parse(self, lines: list[str]) -> Iterator[Rows]:
         rows = [row for row in map(self._split, lines) if self._is_sample(row)]
         if not self.lines and rows and self._is_unit_row(rows[0]):
-            self._stated_units = [*map(bare_unit, rows.pop(0))]
+            self._stated_units = [bare_unit(cell.strip()) for cell in rows.pop(0)]
         if not rows:
             return
         width = len(self._headings)
-        bad = np.array([len(row) < width or any(row[width:]) for row in rows])
+        bad = np.array([len(row) < width or "".join(row[width:]).strip() != "" for row in rows])
         rows = [row if len(row) >= width else row + [""] * (width - len(row)) for row in rows]
         u, y = self._read_signals(rows, bad)
         self.lines += len(rows)
         self.malformed += int(bad.sum())
         if self.lines >= TRIAL_ROWS and self.malformed > 0.9 * self.lines:
             raise self._wrong_dialect()
-        times = [" ".join([row[place] for place in self._time_places]) for row in rows]
+        times = [" ".join([row[place].strip() for place in self._time_places]) for row in rows]
         seconds = self._seconds(rows) if self._timed else None
         if seconds is None:
             yield Rows(u, y, False, times, np.arange(len(rows)))
@@ -195,7 +195,7 @@ class Stream:
         return row != self._header and not (is_comment and not (self.text and self._places[-1] == 0))
 
     def _is_unit_row(self, row: list[str]) -> bool:
-        cells = [cell for cell in row if cell]
+        cells = [text for cell in row if (text := cell.strip())]
         return (
             any(map(bare_unit, cells))
             and 2 * sum(map(is_unit, cells)) >= len(cells)
@@ -264,6 +264,9 @@ class Stream:
     def _onto_grid(self, u: Floats, y: np.ndarray, moves: Ints, restart: bool, times: list[str]) -> Rows:
         """Each row lies `moves` samples after the last. Between them, inputs are interpolated and outputs missing."""
         places = np.cumsum(moves) - 1
+        if (moves == 1).all():
+            self._last_input = u[-1]
+            return Rows(u, y, restart, times, places)
         new = moves > 0
         samples_u = np.empty((places[-1] + 1, u.shape[1]))
         samples_y = np.full((len(samples_u), *y.shape[1:]), "" if self.text else np.nan, dtype=y.dtype)

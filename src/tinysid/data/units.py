@@ -122,6 +122,7 @@ def bare_unit(text: str) -> str | None:
     return unit if unit.strip("-") else None
 
 
+@lru_cache(20_000)  # a stream or a control loop asks for the same names at every row
 def split_unit(heading: str) -> tuple[str, str | None]:
     """`Flow (l/s)` or `Flow / l/s` as ("Flow", "l/s"). `sin(x)` stays whole."""
     heading = heading.strip()

@@ -38,17 +38,20 @@ def read_frame(frame: Any, source: str, options: ReadOptions) -> LogTable:
     """The columns of a Narwhals frame, and after them those of its index, unless that only numbers the rows."""
     import narwhals as nw
 
-    named = [(series.name, series) for series in frame.iter_columns()]
-    index = nw.maybe_get_index(frame)
+    headings = [name if isinstance(name, str) else "" for name in frame.columns]
+    if all(kind.is_float() for kind in frame.schema.dtypes()):  # in one call, which is far quicker for a wide frame
+        cells = np.asarray(frame.to_numpy(), dtype=np.float64).T
+        columns = [Column(place + 1, heading, cells[place]) for place, heading in enumerate(headings)]
+    else:
+        named = enumerate(zip(headings, frame.iter_columns(), strict=True), 1)
+        columns = [as_column(number, heading, series, options) for number, (heading, series) in named]
+    index: Any = nw.maybe_get_index(frame)
     for level in range(getattr(index, "nlevels", 0)):
-        labels = index.get_level_values(level)  # type: ignore[union-attr]
+        labels = index.get_level_values(level)
         if labels.name is not None or labels.dtype.kind not in "iuf":
-            name = "" if labels.name in frame.columns else labels.name
-            named.append((name, nw.from_native(labels.to_series(), series_only=True)))
-    columns = [
-        as_column(number, name if isinstance(name, str) else "", series, options)
-        for number, (name, series) in enumerate(named, 1)
-    ]
+            heading = labels.name if isinstance(labels.name, str) and labels.name not in headings else ""
+            series = nw.from_native(labels.to_series(), series_only=True)
+            columns.append(as_column(len(columns) + 1, heading, series, options))
     return LogTable(source, options, columns, range(len(frame)), {"format": "data frame"}, row_word="row")
 
 

@@ -114,6 +114,8 @@ def _check_lines(lines: list[bytes], numbers: Sequence[int], source: str) -> Non
 def split_line(line: str, separator: str) -> list[str]:
     if separator == " ":
         return [quoted or word for quoted, word in _WORD.findall(line)] if '"' in line else re.findall(r"[^ \t]+", line)
+    if '"' not in line:
+        return line.split(separator)
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
 
 

@@ -41,12 +41,17 @@ class Pacing:
         times = seconds + self._latest
         stamped = ~np.isnan(times)
         if stamped.any():
-            self._latest = times[stamped][-1]
+            self._latest = float(times[stamped][-1])
             self._check_window(np.column_stack([times, checksums])[stamped])
         moves = np.ones(len(times), dtype=np.int64)
         restarts: list[int] = []
         if self.step is None:
             return moves, restarts
+        if len(times) > 2 and self._sampled is not None and not self._since:
+            steps = np.diff(times, prepend=self._sampled)
+            if (np.abs(steps - self.step) < JITTER * self.step).all():  # the usual case, at once
+                self._sampled, self._tick = times[-1], min(self._tick, steps.min())
+                return moves, restarts
         for row, time in enumerate(times.tolist()):
             if math.isnan(time):
                 # A malformed line may be no sample at all. If it was one, the next stamp shows a dropout.

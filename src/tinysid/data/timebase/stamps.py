@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from tinysid.errors import DataError
 
 DAY = 24 * HOUR
 _BLOCK = 2**15  # stamps that fit in the processor's cache
+FEW_STAMPS = 50  # so few are read sooner one by one than by a call to pandas
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.]*(?P<zone>Z|[+-][\d:]+)?)?")
 # The spellings of a date, once its parts stand between single spaces. Only those with two numbers first are in doubt.
 _PLAIN_DATES = ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%d %b %y", "%b %d %Y", "%Y %b %d", "%Y %m")
@@ -111,7 +113,7 @@ def _take_minutes(letters: np.ndarray, decimals: int) -> np.ndarray:
 
 def _by_format(texts: list[str], spelling: str | None) -> Moments | None:
     """Stamps in the user's format, or else in ISO 8601; None if they are not all in that."""
-    iso = _ISO.fullmatch(texts[0])
+    iso = len(texts) > FEW_STAMPS and _ISO.fullmatch(texts[0])
     if not (spelling or iso):
         return None
     import pandas as pd
@@ -132,7 +134,7 @@ def _by_parts(texts: list[str], options: ReadOptions, where: str, warn: Warn) ->
     names = {match["zone"].upper() for match in stamps if match["zone"] and not match["sign"]}
     if len(names) > 1 and not names <= OFFSETS.keys() and not options.time_zone:
         raise DataError(f"{where}: the stamps are in {' and '.join(sorted(names))}. Name the place with --time-zone")
-    if dates := list(dict.fromkeys(match["date"] for match in stamps if match["date"])):
+    if dates := tuple(dict.fromkeys(match["date"] for match in stamps if match["date"])):
         days = _read_dates(dates, options.day_first, where, warn)
         first = next(iter(days.values()), 0)
         seconds = [
@@ -176,7 +178,7 @@ def _unwrap(seconds: Floats, period: float) -> Floats:
     return seconds
 
 
-def _read_dates(dates: list[str], day_first: bool | None, where: str, warn: Warn) -> dict[str, int]:
+def _read_dates(dates: tuple[str, ...], day_first: bool | None, where: str, warn: Warn) -> dict[str, int]:
     """Each date's day number, in the one order of day and month that fits them all."""
     plain = _day_numbers(dates, _PLAIN_DATES)
     if len(plain) == len(dates):
@@ -204,7 +206,8 @@ def _read_dates(dates: list[str], day_first: bool | None, where: str, warn: Warn
     return chosen
 
 
-def _day_numbers(dates: list[str], spellings: tuple[str, ...]) -> dict[str, int]:
+@lru_cache(16)  # a stream asks for the same date at every row
+def _day_numbers(dates: tuple[str, ...], spellings: tuple[str, ...]) -> dict[str, int]:
     """The days from 1970 of those dates that have one of these spellings."""
     import pandas as pd
 

@@ -51,7 +51,7 @@ class Timing:
                 "wrong. In Python these are keywords of tinysid.read, which also takes a data frame"
             )
         chosen = needed or chosen
-        if chosen and self.step and rows * self.step / chosen > MAX_SAMPLES:
+        if asked and chosen and self.step and rows * self.step / chosen > MAX_SAMPLES:
             raise OptionError(f"Resampling {source} to {chosen:g} s would give over {MAX_SAMPLES:,} samples")
         if not self.even and not asked:
             self.warnings.append(
