@@ -1,8 +1,9 @@
-"""Imports point down the layers, never up."""
+"""Imports point down the layers and never run in a circle."""
 
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import tinysid
@@ -32,24 +33,35 @@ LAYERS = [
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 
 
-def imported_layers(path):
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+MODULES = {
+    ".".join(path.relative_to(SOURCE.parent).with_suffix("").parts).removesuffix(".__init__"): ast.parse(
+        path.read_text("utf-8")
+    )
+    for path in SOURCE.rglob("*.py")
+}
+
+
+def imports_of(module):
+    """The package's modules that this one imports: at the top, inside a function, or only for type checking."""
+    for node in ast.walk(MODULES[module]):
         if isinstance(node, ast.ImportFrom):
-            assert node.level == 0, f"{path} has a relative import"
+            assert node.level == 0, f"{module} has a relative import"
             names = [f"{node.module}.{alias.name}" for alias in node.names]
-        else:
-            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-        yield from (name.split(".")[1] for name in names if name.startswith("tinysid."))
+            yield from (name if name in MODULES else node.module for name in names if node.module in MODULES)
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names if alias.name in MODULES)
+
+
+def depth(module):
+    return DEPTH["__init__" if module == "tinysid" else module.split(".")[1]]
 
 
 def test_imports_point_down():
-    upward = {
-        (path.relative_to(SOURCE).as_posix(), layer)
-        for path in SOURCE.rglob("*.py")
-        for layer in imported_layers(path)
-        if DEPTH[layer] < DEPTH[path.relative_to(SOURCE).parts[0].removesuffix(".py")]
-    }
-    assert not upward
+    assert not [(module, other) for module in MODULES for other in imports_of(module) if depth(other) < depth(module)]
+
+
+def test_no_import_runs_in_a_circle():
+    TopologicalSorter({module: set(imports_of(module)) for module in MODULES}).prepare()  # names any circle
 
 
 def test_help_loads_no_heavy_library():

@@ -16,6 +16,7 @@ from tinysid.data.writing import write_csv
 from tinysid.errors import DataError, OptionError, TinysidError
 from tinysid.model.intervals import Intervals
 from tinysid.model.parts import Signal
+from tinysid.model.signals import measurements
 from tinysid.model.simulator import State
 
 U, Y = np.random.default_rng(0).uniform(-1, 1, (2, 80, 2))
@@ -58,6 +59,13 @@ def test_rows_are_matched_by_name(model, kind):
     assert_array_equal(tinysid.jacobians(model, row).y, tinysid.jacobians(model, U[0]).y)
     assert_array_equal(tinysid.linearize(model, row).B, tinysid.linearize(model, U[0]).B)
     assert_array_equal(model.simulate(row, state=state), model.simulate(U[:1], state=state))
+
+
+@pytest.mark.parametrize("kind", FRAMES)
+def test_a_classifier_finds_its_labels_by_name(model, kind):
+    classifier = replace(model, labels=("1", "open"), outputs=model.outputs[:1])
+    frame = FRAMES[kind]({"p": [1, 2, 3], "h": ["open", None, "1.0"]})
+    assert_array_equal(measurements(classifier, frame), [[0, 1], [np.nan, np.nan], [1, 0]])
 
 
 def test_a_frame_s_stamps_are_checked(model):

@@ -93,8 +93,8 @@ def test_short_runs_count_in_the_verdict(spring):
     model, _, test = spring
     wrong = [test.with_values(test.u, test.y[::-1].copy())[first : first + 40] for first in range(400, 680, 40)]
     report = validate(model, [test[:400], *wrong])
-    assert report.comparison.score.rows == 350 + 7 * 30 and report.verdict.error > 0.5
-    assert "from 8 starts" in report.verdict.text
+    assert report.assessment.score.rows == 350 + 7 * 30 and report.verdict.error > 0.5
+    assert "from 8 starts" in report.verdict.text and report.horizons.free_run[0] > 0.5
 
 
 def test_stored_errors_are_labelled_and_compared_at_their_own_horizon(spring, cli, tmp_path):

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from tinysid.analysis.comparison import quietly
+from tinysid.analysis.assessment import quietly
 from tinysid.analysis.linear import AT_REST, MOST_SLOTS, Jacobians, plant_jacobians
 from tinysid.arrays import Floats, Ints
 from tinysid.errors import DivergenceError

@@ -2,10 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from tinysid.analysis.comparison import ComparedRecord, Comparison, quietly, rms
+from tinysid.analysis.assessment import Assessment, quietly, rms
 from tinysid.arrays import Floats, Ints
 from tinysid.model.intervals import deviations
 from tinysid.model.simulator import predicted
@@ -39,28 +40,30 @@ class Horizons:
     rows: int
 
 
-def horizons(comparison: Comparison) -> Horizons:
+def horizons(assessment: Assessment) -> Horizons:
     """On all of a short log, and on a few stretches of a long one."""
-    model, plan = comparison.model, comparison.model.network.plan
-    longest = max((record.part for record in comparison.judged), key=len)
-    steps = [step for step in HORIZONS if step == 1 or ROWS_PER_HORIZON * step <= len(longest) - longest.unscored]
-    # Each stretch starts anew, so its first rows only set the state and fill the delays.
-    lead_in = longest.unscored + int(plan.depth[: len(model.inputs)].max(initial=0)) + steps[-1]
-    skipped = min(lead_in, max(len(longest) // 2, longest.unscored))
+    model, plan = assessment.model, assessment.model.network.plan
+    longest = max(len(record.part) - record.part.unscored for record in assessment.judged)
+    steps = [step for step in HORIZONS if step == 1 or ROWS_PER_HORIZON * step <= longest]
+    lead_in = int(plan.depth[: len(model.inputs)].max(initial=0)) + steps[-1]
     budget = int(np.clip(FILTER_WORK / (plan.dynamic + 1) ** 3, FEWEST_ROWS, MOST_ROWS))
 
     ahead, repeated, free = [], [], []
-    for rows in _stretches(comparison, budget, skipped):
-        u, y = comparison.u[rows], comparison.measured[rows]
+    for rows, warmup, skipped in _stretches(assessment, budget, lead_in):
+        u, y = assessment.u[rows], assessment.measured[rows]
         u = np.where(np.isnan(u).all(axis=0), [signal.middle for signal in model.inputs], u)
+        scored, free_run = np.arange(skipped, len(y)), assessment.modelled[rows]
         with quietly():
-            ahead.append([(y - predicted(model, u, y, step))[skipped:] for step in steps])
-        scored = np.arange(skipped, len(y))
+            predictions = [predicted(model, u, y, step) for step in steps]
+        for step, prediction in zip(steps, predictions, strict=True):
+            # A horizon that reaches back into the warm-up of a short record is its free run.
+            prediction[: warmup + step - 1] = free_run[: warmup + step - 1]
+        ahead.append([(y - prediction)[skipped:] for prediction in predictions])
         repeated.append([y[scored] - y[np.maximum(scored - step, 0)] for step in steps])
-        free.append((y - comparison.modelled[rows])[skipped:])
+        free.append((y - free_run)[skipped:])
 
     def relative(errors: Floats) -> Floats:
-        return rms(errors) / comparison.standard_deviations
+        return rms(errors) / assessment.standard_deviations
 
     errors = np.concatenate(ahead, axis=1)
     return Horizons(
@@ -73,20 +76,31 @@ def horizons(comparison: Comparison) -> Horizons:
     )
 
 
-def _stretches(comparison: Comparison, budget: int, skipped: int) -> list[slice]:
-    """Rows of single records, about `budget` in all besides the first `skipped` of each, spread over the log."""
-    records: list[ComparedRecord] = [record for record in comparison.judged if len(record.part) > skipped]
-    lengths = [len(record.part) for record in records]
+class _Stretch(NamedTuple):
+    """Rows of one record that are predicted from a new start. The first `skipped` of them do not count."""
+
+    rows: slice
+    warmup: int
+    skipped: int
+
+
+def _stretches(assessment: Assessment, budget: int, lead_in: int) -> list[_Stretch]:
+    """About `budget` rows, spread over the log. After its warm-up, each has `lead_in` rows to fill the delays."""
+    records = []
+    for record in assessment.judged:
+        warmup, half = record.part.unscored, len(record.part) // 2
+        records.append(_Stretch(record.rows, warmup, min(warmup + lead_in, max(half, warmup))))
+    lengths = [len(record.part) for record in assessment.judged]
     if sum(lengths) <= budget:
-        return [record.rows for record in records]
+        return records
     length, pieces = budget // STRETCHES, []
-    for record in records:
-        for first in range(record.rows.start, record.rows.stop - skipped, length):
-            stop = min(first + skipped + length, record.rows.stop)
-            if comparison.scored[first + skipped : stop].any():
-                pieces.append(slice(first, stop))
+    for rows, warmup, skipped in records:
+        for first in range(rows.start, rows.stop - skipped, length):
+            stop = min(first + skipped + length, rows.stop)
+            if assessment.scored[first + skipped : stop].any():
+                pieces.append(_Stretch(slice(first, stop), warmup, skipped))
     if not pieces:
-        return [records[0].rows]
+        return records[:1]
     count = min(len(pieces), max(STRETCHES, budget // max(lengths)))
     return [pieces[int((index + 0.5) * len(pieces) / count)] for index in range(count)]
 
@@ -123,12 +137,12 @@ class Correlations:
         return sorted(pairs, key=lambda pair: -peaks[pair])
 
 
-def correlations(comparison: Comparison) -> Correlations:
+def correlations(assessment: Assessment) -> Correlations:
     """Of the free-run residuals."""
-    longest = max(len(record.part) - record.part.unscored for record in comparison.judged)
-    reach = max(min(LAGS + int(comparison.model.network.delay.max()), longest // 4), 1)
-    outputs, lags = comparison.residuals.shape[1], np.arange(-reach, reach + 1)
-    table = _residuals_and_inputs(comparison, reach)
+    longest = max(len(record.part) - record.part.unscored for record in assessment.judged)
+    reach = max(min(LAGS + int(assessment.model.network.delay.max()), longest // 4), 1)
+    outputs, lags = assessment.residuals.shape[1], np.arange(-reach, reach + 1)
+    table = _residuals_and_inputs(assessment, reach)
     residuals, u = np.hsplit(table, [outputs])
 
     input_spectra = spectra(u, reach).conj()
@@ -143,23 +157,23 @@ def correlations(comparison: Comparison) -> Correlations:
     return Correlations(lags, of_residuals[: reach + 1], np.stack(cross, axis=1), standard_errors)
 
 
-def _residuals_and_inputs(comparison: Comparison, reach: int) -> Floats:
+def _residuals_and_inputs(assessment: Assessment, reach: int) -> Floats:
     """Side by side. Unbroken stretches are set apart by missing values, so that no lag reaches across two."""
-    rows = _correlated_rows(comparison)
-    table = np.hstack([comparison.residuals[rows], comparison.u[rows]])
-    table[~comparison.scored[rows]] = np.nan
-    breaks = np.flatnonzero((np.diff(rows) > 1) | np.isin(rows[1:], comparison.starts)) + 1
+    rows = _correlated_rows(assessment)
+    table = np.hstack([assessment.residuals[rows], assessment.u[rows]])
+    table[~assessment.scored[rows]] = np.nan
+    breaks = np.flatnonzero((np.diff(rows) > 1) | np.isin(rows[1:], assessment.starts)) + 1
     return np.insert(table, np.repeat(breaks, reach), np.nan, axis=0)
 
 
-def _correlated_rows(comparison: Comparison) -> Ints:
+def _correlated_rows(assessment: Assessment) -> Ints:
     """The judged rows past each warm-up; of a very long log, a few stretches of them."""
-    rows = np.flatnonzero(comparison.counted)
+    rows = np.flatnonzero(assessment.counted)
     if len(rows) <= CORRELATED_ROWS:
         return rows
     length = CORRELATED_ROWS // CORRELATED_STRETCHES
     stretches = rows[: len(rows) - len(rows) % length].reshape(-1, length)
-    useful = stretches[comparison.scored[stretches].any(axis=1)]
+    useful = stretches[assessment.scored[stretches].any(axis=1)]
     if not len(useful):
         return rows[-CORRELATED_ROWS:]
     return useful[:: math.ceil(len(useful) / CORRELATED_STRETCHES)].ravel()

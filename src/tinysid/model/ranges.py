@@ -8,6 +8,7 @@ from tinysid.model.simulator import Simulator
 from tinysid.wording import counted
 
 RANGE_MARGIN = 0.02  # of the range's width; any new log passes the extremes of the old one by a little
+ROUNDING = 1e-6  # of its value; by so much a constant input may differ after a trip through a file
 
 
 def outside_range(model: Simulator, u: Floats) -> Bools:
@@ -15,11 +16,11 @@ def outside_range(model: Simulator, u: Floats) -> Bools:
     outside = np.zeros(u.shape, dtype=bool)
     if not model.summary.rows:  # a hand-built model has no training range
         return outside
-    low, high = model.input_range
-    # An input that never moved still differs from its stored value by rounding.
-    margin = np.where(low < high, RANGE_MARGIN * (high - low), 1e-6 * np.abs(high))
-    for index in np.flatnonzero(model.used_inputs | (low == high)):
-        outside[:, index] = (u[:, index] < low[index] - margin[index]) | (u[:, index] > high[index] + margin[index])
+    for index, signal in enumerate(model.inputs):
+        width = signal.high - signal.low
+        if model.used_inputs[index] or not width:
+            margin = RANGE_MARGIN * width if width else ROUNDING * abs(signal.high)
+            outside[:, index] = (u[:, index] < signal.low - margin) | (u[:, index] > signal.high + margin)
     return outside
 
 

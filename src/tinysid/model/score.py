@@ -81,10 +81,11 @@ def score_of(
     model: Simulator, parts: Sequence[MatchedRecord], outputs: Sequence[Floats], horizon: int | None = None
 ) -> Score:
     """The score of the model's `outputs` for these records."""
-    u = np.vstack([part.u[part.unscored :] for part in parts])
-    measured = np.vstack([part.y[part.unscored :] for part in parts])
-    modelled = np.vstack([own[part.unscored :] for part, own in zip(parts, outputs, strict=True)])
-    scored, warmup = ~np.isnan(measured).all(axis=1), max(part.unscored for part in parts)
+    measured = _end_to_end([part.y[part.unscored :] for part in parts])
+    modelled = _end_to_end([own[part.unscored :] for part, own in zip(parts, outputs, strict=True)])
+    outside = _end_to_end([outside_range(model, part.u[part.unscored :]) for part in parts])
+    known = ~np.isnan(measured)
+    scored, warmup = known.any(axis=1), max(part.unscored for part in parts)
     if not scored.any():
         raise DataError(f"No measured output is left to score after a warm-up of {warmup} rows; lower the warm-up")
     if too_short := sum(0 < len(part) <= part.unscored for part in parts):
@@ -93,22 +94,27 @@ def score_of(
     score = Score(
         horizon,
         warmup,
-        rows=int(scored.sum()),
+        rows=int(np.count_nonzero(scored)),
         rmse={},
         nrmse={},
         starts=0 if model.static else max(len(parts) - pauses, 1),
         pauses=pauses,
-        outside=int((outside_range(model, u).any(axis=1) & scored).sum()),
+        outside=int(np.count_nonzero(outside.any(axis=1) & scored)),
     )
     if model.labels:
         return _with_label_errors(score, measured[scored], modelled[scored])
-    for name, wanted, got in zip(model.output_names, measured.T, modelled.T, strict=True):
-        known = ~np.isnan(wanted)
+    for name, wanted, got, cells in zip(model.output_names, measured.T, modelled.T, known.T, strict=True):
+        if not cells.all():
+            wanted, got = wanted[cells], got[cells]
         score.rmse[name] = score.nrmse[name] = None
-        if known.any():
-            score.rmse[name] = rmse = float(np.sqrt(np.mean(np.square(wanted - got)[known])))
-            score.nrmse[name] = rmse / float(wanted[known].std()) if np.ptp(wanted[known]) else None
+        if len(wanted):
+            score.rmse[name] = rmse = float(np.sqrt(np.mean(np.square(wanted - got))))
+            score.nrmse[name] = rmse / float(wanted.std()) if np.ptp(wanted) else None
     return score
+
+
+def _end_to_end(arrays: list[np.ndarray]) -> np.ndarray:
+    return arrays[0] if len(arrays) == 1 else np.vstack(arrays)  # a long log is not copied
 
 
 def _with_label_errors(score: Score, measured: Floats, probabilities: Floats) -> Score:

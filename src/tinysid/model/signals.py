@@ -8,6 +8,8 @@ import numpy as np
 
 from tinysid.arrays import Floats
 from tinysid.data.frames import select
+from tinysid.data.names import find_signals
+from tinysid.data.readers.dataframe import as_frame
 from tinysid.data.record import Record
 from tinysid.model.parts import Signal
 from tinysid.model.simulator import Simulator
@@ -37,7 +39,7 @@ def measurements(model: Simulator, y: Any) -> Floats:
     """Rows of outputs, or one-hot rows for labels, as a filter takes them. An unknown label is an outlier."""
     if model.labels is None:
         return matched(y, model.outputs, "y")
-    rows = one_hot(model.labels, np.asarray(y, dtype=object).ravel())
+    rows = one_hot(model.labels, _label_column(y, model.outputs[0].name))
     unknown = ~rows.any(axis=1)
     rows[unknown] = np.nan
     rows[unknown, 0] = UNLIMITED
@@ -57,6 +59,15 @@ def one_hot(labels: Sequence[str], values: Iterable[Any]) -> Floats:
 def fingerprint(record: Record) -> str:
     """Tells whether a record is one that a model was trained on. Rounded, so that a trip through a file keeps it."""
     return hashlib.sha256(np.nan_to_num(record.y).astype("<f4").tobytes()).hexdigest()[:16]
+
+
+def _label_column(y: Any, name: str) -> Iterable[Any]:
+    frame = as_frame(y)
+    if frame is None:
+        return np.asarray(y, dtype=object).ravel()
+    [place] = [0] if len(frame.columns) == 1 else find_signals([name], list(map(str, frame.columns)), "y")
+    column = frame[:, place]
+    return [None if missing else label for label, missing in zip(column.to_list(), column.is_null(), strict=True)]
 
 
 def _spelling(label: str) -> str:

@@ -3,6 +3,7 @@
 The functions here take signals in the log's units, with one column for each of the model's, in its order.
 """
 
+import math
 import reprlib
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -165,18 +166,18 @@ def settled_state(model: Simulator, scaled_input: Floats) -> State:
 
 
 def checked_state(model: Simulator, state: Any) -> State:
-    """A caller's state, as a copy that the kernels can take: they check neither sizes nor types."""
+    """A caller's state, in a form that the kernels can take: they check neither sizes nor types."""
     if not isinstance(state, State):
         raise OptionError(f"A state comes from initial_state, simulate or correct; this is a {type(state).__name__}")
     arrays = {}
     for name, shape in model.state_shapes.items():
         try:
-            array = np.array(getattr(state, name), dtype=np.float64, order="C")
+            array = np.asarray(getattr(state, name), dtype=np.float64)
         except (TypeError, ValueError) as error:
             raise OptionError(f"state.{name} must be an array of numbers: {error}") from error
         if array.shape != shape:
             raise OptionError(f"This state belongs to another model: state.{name} has shape {array.shape}, not {shape}")
-        if not np.isfinite(array).all():
+        if not math.isfinite(np.vdot(array, array)):  # quicker than np.isfinite, and a control loop pays it every step
             raise OptionError(f"state.{name} holds a value that is not finite")
         arrays[name] = array
     return State(**arrays, last_step=state.last_step)
@@ -228,7 +229,7 @@ def corrected(model: Simulator, state: State, y: Floats) -> State:
     if state.last_step is None:
         raise OptionError("A correction follows a step: call simulate(..., return_state=True) first")
     before = checked_state(model, state.last_step)
-    return _tracked(model, before, state.last_input[None], y)[1] if len(y) else state
+    return _tracked(model, before, state.last_input[None].copy(), y)[1] if len(y) else state
 
 
 def _scaling(signals: tuple[Signal, ...]) -> Scaling:
@@ -267,7 +268,7 @@ def _scaled_inputs(model: Simulator, u: Floats, state: State | None) -> Floats:
 
 
 def _unscaled(model: Simulator, outputs: Floats) -> Floats:
-    if outputs.size and not np.abs(outputs).max() < DIVERGED:
+    if outputs.size and not (outputs.min() > -DIVERGED and outputs.max() < DIVERGED):
         row = int(np.argmin((np.abs(outputs) < DIVERGED).all(axis=1)))
         raise DivergenceError(
             f"The model diverged at row {row}, counting from 0. Is the input within its training range?"

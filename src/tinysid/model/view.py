@@ -25,7 +25,7 @@ def fact_table(model: Simulator) -> dict[str, list[str]]:
 
 
 def first_equations(model: Simulator, most_characters: int) -> list[str]:
-    lines = equations(model, DIGITS)  # type: ignore[arg-type, unused-ignore]
+    lines = equations(model, DIGITS)
     kept = int(np.searchsorted(np.cumsum([len(line) for line in lines]), most_characters))
     if kept == len(lines):
         return lines

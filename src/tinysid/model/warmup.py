@@ -24,11 +24,16 @@ def warmup_rows(model: Simulator, y: Floats | None, asked: int | None = None) ->
         return int(asked)
     if y is None:
         return WARMUP
-    known = ~np.isnan(y)
-    if not known.any():
+    if not len(y):
         return 0
-    first_rows = known.argmax(axis=0)[known.any(axis=0)]
-    first = int(first_rows.min())
+    # The row of each output's first measurement.
+    first_rows = [0]
+    if np.isnan(y[0]).any():
+        known = ~np.isnan(y)
+        first_rows = known.argmax(axis=0)[known.any(axis=0)].tolist()
+    if not first_rows:
+        return 0
+    first = min(first_rows)
     latest = first + max((len(y) - first) // WARMUP_SHARE, 1)
     usual = min(first + WARMUP, latest)
-    return max(usual, int(first_rows[first_rows < latest].max()) + 1)
+    return max(usual, *(row + 1 for row in first_rows if row < latest))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tinysid.analysis.comparison import Comparison, quietly
+from tinysid.analysis.assessment import Assessment, quietly
 from tinysid.arrays import Floats
 from tinysid.errors import TinysidError
 from tinysid.model.model import Model
@@ -21,34 +21,34 @@ class LinearBaseline:
     rows_fitted_here: int
 
 
-def linear_baseline(comparison: Comparison) -> LinearBaseline | None:
+def linear_baseline(assessment: Assessment) -> LinearBaseline | None:
     """The linear model of the training log, or one fitted here if the model file kept none."""
-    if comparison.itself_linear:
+    if assessment.itself_linear:
         return None
-    stored = comparison.model.evidence.linear
+    stored = assessment.model.evidence.linear
     kept = Model.from_document(stored, "The linear model within the model file") if stored else None
     try:
-        linear = kept or _fit_linear(comparison)
-        errors = _errors(comparison, linear)
+        linear = kept or _fit_linear(assessment)
+        errors = _errors(assessment, linear)
     except TinysidError:  # too few rows, or it diverged: the verdict says that there is no linear figure
         return None
     return LinearBaseline(errors, 0 if kept else linear.summary.rows)
 
 
-def _errors(comparison: Comparison, linear: Model) -> Floats:
+def _errors(assessment: Assessment, linear: Model) -> Floats:
     if linear.labels is None:
-        return comparison.errors_of(comparison.run(linear), comparison.scored)
+        return assessment.errors_of(assessment.run(linear), assessment.scored)
     with quietly():  # scored apart, since it may know other labels than the model does
-        score = linear.score([record.part.record for record in comparison.judged])
+        score = linear.score([record.part.record for record in assessment.judged])
     return 1 - np.array([score.accuracy], dtype=np.float64)
 
 
-def _fit_linear(comparison: Comparison) -> Model:
+def _fit_linear(assessment: Assessment) -> Model:
     from tinysid.fitting.api import fit  # slow to load, and most model files make it needless
 
-    model, pieces = comparison.model, []
+    model, pieces = assessment.model, []
     rows_left = max(MOST_VALUES // len(model.outputs), FEWEST_ROWS)
-    for part in sorted((record.part for record in comparison.judged), key=len, reverse=True):
+    for part in sorted((record.part for record in assessment.judged), key=len, reverse=True):
         if rows_left <= 0:
             break
         piece = part.record.with_values(*part.record.select(model.input_names, model.output_names))[:rows_left]

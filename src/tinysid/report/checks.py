@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from tinysid.analysis.comparison import LEVEL, Comparison, average
+from tinysid.analysis.assessment import LEVEL, Assessment, average
 from tinysid.analysis.operating import OperatingPoint
 from tinysid.analysis.residuals import Correlations
 from tinysid.display.page import percent
@@ -30,14 +30,14 @@ class Check:
 
 
 def run_checks(
-    comparison: Comparison, correlations: Correlations | None, points: list[OperatingPoint]
+    assessment: Assessment, correlations: Correlations | None, points: list[OperatingPoint]
 ) -> tuple[Check, ...]:
     checks = [
-        _new_data(comparison),
-        _as_expected(comparison),
-        _input_range(comparison),
-        _interval(comparison),
-        _residuals(comparison, correlations),
+        _new_data(assessment),
+        _as_expected(assessment),
+        _input_range(assessment),
+        _interval(assessment),
+        _residuals(assessment, correlations),
         _stability(points),
         _gain_sign(points),
     ]
@@ -48,10 +48,10 @@ def _passes_if(condition: bool | np.bool_) -> Tone:
     return "good" if condition else "caution"
 
 
-def _new_data(comparison: Comparison) -> Check:
-    seen = [record for record in comparison.records if record.seen]
+def _new_data(assessment: Assessment) -> Check:
+    seen = [record for record in assessment.records if record.seen]
     if not seen:
-        if not comparison.model.summary.fingerprints:
+        if not assessment.model.summary.fingerprints:
             return Check("New data", "caution", "The model does not say what it has seen.")
         return Check("New data", "good", "No part of the training log was found in the scored rows.")
     which = ", ".join(record.name for record in seen[:MOST_NAMED])
@@ -60,18 +60,18 @@ def _new_data(comparison: Comparison) -> Check:
     share = np.average([record.seen for record in seen], weights=[len(record.part) for record in seen])
     if share < WHOLE:
         which = f"about {share:.0%} of {which}"
-    if comparison.unseen:
+    if assessment.unseen:
         return Check("New data", "caution", f"The model was trained on {which}. Only the other records are scored.")
     finding = f"The model was trained on {which}, so these figures flatter it. Validate it on another log."
     return Check("New data", "bad", finding)
 
 
-def _as_expected(comparison: Comparison) -> Check | None:
+def _as_expected(assessment: Assessment) -> Check | None:
     """The validation error of the fit, beside the same measure at the same horizon on this log."""
-    model, expected = comparison.model, comparison.model.summary.held_error
+    model, expected = assessment.model, assessment.model.summary.held_error
     if expected is None:
         return None
-    score, in_words = comparison.score_at(model.summary.horizon), model.loss.in_words
+    score, in_words = assessment.score_at(model.summary.horizon), model.loss.in_words
     if score.log_loss is not None:
         here, scale = score.log_loss, ""
     else:
@@ -84,29 +84,29 @@ def _as_expected(comparison: Comparison) -> Check | None:
     return Check("As expected", _passes_if(here < MOST_ERROR_GROWTH * expected + EXACT), finding)
 
 
-def _input_range(comparison: Comparison) -> Check | None:
-    if not comparison.model.inputs or not comparison.model.summary.rows:
+def _input_range(assessment: Assessment) -> Check | None:
+    if not assessment.model.inputs or not assessment.model.summary.rows:
         return None
-    outside = comparison.outside[comparison.scored]
+    outside = assessment.outside[assessment.scored]
     if not outside.any():
         return Check("Input range", "good", "The inputs stay within their training range.")
-    share, worst = outside.any(axis=1).mean(), comparison.model.input_names[outside.sum(axis=0).argmax()]
+    share, worst = outside.any(axis=1).mean(), assessment.model.input_names[outside.sum(axis=0).argmax()]
     who = worst if outside.any(axis=0).sum() == 1 else f"An input, most often {worst},"
     finding = f"{who} leaves its training range in {percent(share)} of the rows."
     return Check("Input range", _passes_if(share < MOST_OUTSIDE), finding)
 
 
-def _interval(comparison: Comparison) -> Check | None:
-    covered = average(comparison.coverage)
+def _interval(assessment: Assessment) -> Check | None:
+    covered = average(assessment.coverage)
     if np.isnan(covered):
         return None
     finding = f"The {LEVEL:.0%} band holds {percent(covered)} of the measurements."
     return Check("Interval", _passes_if(covered >= LEAST_COVERAGE), finding)
 
 
-def _residuals(comparison: Comparison, correlations: Correlations | None) -> Check | None:
-    model = comparison.model
-    if correlations is None or not model.inputs or not average(comparison.errors) > EXACT:
+def _residuals(assessment: Assessment, correlations: Correlations | None) -> Check | None:
+    model = assessment.model
+    if correlations is None or not model.inputs or not average(assessment.errors) > EXACT:
         return None
     if not correlations.suspect:
         return Check("Residuals", "good", "The free-run errors show no marked correlation with earlier inputs.")

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from tinysid.analysis.comparison import Comparison
+from tinysid.analysis.assessment import Assessment
 from tinysid.arrays import Ints
 from tinysid.display.drawing import BLUE, GREY, INK, Plot, legend, panels, short, styled
 from tinysid.display.page import percent
@@ -16,10 +16,10 @@ AXIS_CHARACTERS = 44  # that fit under the matrix
 MOST_BINS, BIN_ROWS = 10, 20
 
 
-def table(comparison: Comparison) -> PageTable:
-    counts, rows = _confusion(comparison), []
+def table(assessment: Assessment) -> PageTable:
+    counts, rows = _confusion(assessment), []
     true, given = counts.sum(axis=1), counts.sum(axis=0)
-    for index, name in enumerate(comparison.model.labels or ()):
+    for index, name in enumerate(assessment.model.labels or ()):
         right = counts[index, index]
         recall, precision = (right / total if total else None for total in (true[index], given[index]))
         rows.append([name, f"{true[index]:,}", percent(recall), percent(precision)])
@@ -29,30 +29,30 @@ def table(comparison: Comparison) -> PageTable:
 
 
 @styled
-def fit(comparison: Comparison) -> Plot:
+def fit(assessment: Assessment) -> Plot:
     figure, (left, right) = panels(2, 2, 2.8)
-    _draw_confusion(left, comparison)
-    _draw_reliability(right, comparison)
+    _draw_confusion(left, assessment)
+    _draw_reliability(right, assessment)
     return legend(figure)
 
 
-def inputs(comparison: Comparison) -> Plot:
-    of_true_label = (comparison.measured * comparison.modelled).sum(axis=1)
-    return against_inputs(comparison, of_true_label, 1 - of_true_label, "p(true label)")
+def inputs(assessment: Assessment) -> Plot:
+    of_true_label = (assessment.measured * assessment.modelled).sum(axis=1)
+    return against_inputs(assessment, of_true_label, 1 - of_true_label, "p(true label)")
 
 
-def _confusion(comparison: Comparison) -> Ints:
+def _confusion(assessment: Assessment) -> Ints:
     """Counts by true label and given label. The last row is for labels that the model does not know."""
-    measured, modelled = comparison.measured[comparison.scored], comparison.modelled[comparison.scored]
+    measured, modelled = assessment.measured[assessment.scored], assessment.modelled[assessment.scored]
     true = np.where(measured.any(axis=1), measured.argmax(axis=1), -1)
     counts = np.zeros((modelled.shape[1] + 1, modelled.shape[1]), dtype=np.int64)
     np.add.at(counts, (true, modelled.argmax(axis=1)), 1)
     return counts
 
 
-def _draw_confusion(axes: Axes, comparison: Comparison) -> None:
+def _draw_confusion(axes: Axes, assessment: Assessment) -> None:
     """Of the commonest labels."""
-    counts = _confusion(comparison)[:-1]
+    counts = _confusion(assessment)[:-1]
     shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:MOST_LABELS])
     counts, places = counts[np.ix_(shown, shown)], np.arange(len(shown))
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
@@ -61,7 +61,7 @@ def _draw_confusion(axes: Axes, comparison: Comparison) -> None:
         colour = "white" if shares[row, column] > 0.6 else INK
         axes.text(column, row, f"{counts[row, column]:,}", color=colour, ha="center", va="center")
 
-    names = [(comparison.model.labels or ())[index] for index in shown]
+    names = [(assessment.model.labels or ())[index] for index in shown]
     across = [short(name, max(AXIS_CHARACTERS // len(shown), 4)) for name in names]
     down = [short(name, 10) for name in names]
     if len(set(across)) < len(shown):  # cut short, they can no longer be told apart
@@ -73,9 +73,9 @@ def _draw_confusion(axes: Axes, comparison: Comparison) -> None:
     axes.grid(False)
 
 
-def _draw_reliability(axes: Axes, comparison: Comparison) -> None:
+def _draw_reliability(axes: Axes, assessment: Assessment) -> None:
     """Whether a stated probability can be believed."""
-    measured, modelled = comparison.measured[comparison.scored], comparison.modelled[comparison.scored]
+    measured, modelled = assessment.measured[assessment.scored], assessment.modelled[assessment.scored]
     stated, right = modelled.max(axis=1), measured[np.arange(len(measured)), modelled.argmax(axis=1)]
     groups = np.array_split(np.argsort(stated), int(np.clip(len(stated) // BIN_ROWS, 1, MOST_BINS)))
     points = 100 * np.array([(stated[group].mean(), right[group].mean()) for group in groups])

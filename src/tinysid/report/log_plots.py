@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from tinysid.analysis.comparison import LEVEL, Comparison
+from tinysid.analysis.assessment import LEVEL, Assessment
 from tinysid.analysis.residuals import CONFIDENCE, Correlations, Horizons
 from tinysid.arrays import Floats
 from tinysid.data.gaps import runs_of
@@ -40,22 +40,22 @@ TRAINING_RANGE: dict[str, Any] = {"color": GREEN, "alpha": 0.13, "linewidth": 0,
 
 
 @styled
-def simulation(comparison: Comparison) -> Plot:
+def simulation(assessment: Assessment) -> Plot:
     """The whole log, and beside it a close-up of where the error is largest."""
-    outputs, (time, unit) = comparison.worst_outputs(MOST_OUTPUTS), _clock(comparison)
+    outputs, (time, unit) = assessment.worst_outputs(MOST_OUTPUTS), _clock(assessment)
     has_close_up = len(time) > 2 * CLOSE_UP
     widths = (5, 3) if has_close_up else (1,)
     figure, axes = panels(len(outputs) * len(widths), len(widths), 2.3 if len(outputs) == 1 else 1.3, widths)
     for row, output in enumerate(outputs):
         whole = axes[row * len(widths)]
-        whole.set(title=titled(comparison.model.outputs[output]), xlabel=unit)
-        _mark_records(whole, comparison, time)
-        _draw_run(whole, comparison, output, time, slice(None), band=not has_close_up)
+        whole.set(title=titled(assessment.model.outputs[output]), xlabel=unit)
+        _mark_records(whole, assessment, time)
+        _draw_run(whole, assessment, output, time, slice(None), band=not has_close_up)
         if has_close_up:
             close = axes[2 * row + 1]
             close.set(title="The worst stretch", xlabel=unit)
             close.locator_params(axis="x", nbins=4)
-            _draw_run(close, comparison, output, time, _worst_stretch(comparison.residuals[:, output]), band=True)
+            _draw_run(close, assessment, output, time, _worst_stretch(assessment.residuals[:, output]), band=True)
     return legend(figure)
 
 
@@ -65,34 +65,34 @@ def _worst_stretch(residuals: Floats) -> slice:
     return slice(first, first + CLOSE_UP)
 
 
-def _draw_run(axes: Axes, comparison: Comparison, output: int, time: Floats, rows: slice, band: bool) -> None:
-    time, measured = time[rows], comparison.measured[rows, output]
-    modelled = np.where(comparison.running_free[rows], comparison.modelled[rows, output], np.nan)
+def _draw_run(axes: Axes, assessment: Assessment, output: int, time: Floats, rows: slice, band: bool) -> None:
+    time, measured = time[rows], assessment.measured[rows, output]
+    modelled = np.where(assessment.running_free[rows], assessment.modelled[rows, output], np.nan)
     alone = ~np.isnan(measured) & np.isnan(np.roll(measured, 1)) & np.isnan(np.roll(measured, -1))
     axes.plot(*thinned(time, measured), color=INK, linewidth=1.3 if band else 0.9, label="measured")
     axes.plot(*thinned(time[alone], measured[alone], MOST_MARKS), ".", color=INK)  # a line does not show a lone sample
     axes.plot(*thinned(time, modelled), color=ORANGE, linewidth=1 if band else 0.7, label="simulated")
-    if band and comparison.band is not None:
-        edges = modelled - comparison.band[output], modelled + comparison.band[output]
+    if band and assessment.band is not None:
+        edges = modelled - assessment.band[output], modelled + assessment.band[output]
         axes.fill_between(time, *edges, color=ORANGE, alpha=0.15, linewidth=0, label=f"{LEVEL:.0%} band")
     axes.set_xlim(time[0], max(time[-1], time[0] + 1e-9))
 
 
 @styled
-def errors(comparison: Comparison) -> Plot:
-    outputs, (time, unit) = comparison.worst_outputs(MOST_OUTPUTS), _clock(comparison)
+def errors(assessment: Assessment) -> Plot:
+    outputs, (time, unit) = assessment.worst_outputs(MOST_OUTPUTS), _clock(assessment)
     columns = 1 if len(outputs) < 3 else 2
     figure, all_axes = panels(len(outputs), columns, 1.2)
-    outside = comparison.outside.any(axis=1)
+    outside = assessment.outside.any(axis=1)
     for output, axes in zip(outputs, all_axes, strict=True):
-        error = np.where(comparison.running_free, (comparison.measured - comparison.modelled)[:, output], np.nan)
+        error = np.where(assessment.running_free, (assessment.measured - assessment.modelled)[:, output], np.nan)
         most = MOST_POINTS // columns
-        axes.set(title=f"Free-run error of {titled(comparison.model.outputs[output])}", xlabel=unit)
-        _mark_records(axes, comparison, time)
-        if comparison.band is not None:
-            width = comparison.band[output]
+        axes.set(title=f"Free-run error of {titled(assessment.model.outputs[output])}", xlabel=unit)
+        _mark_records(axes, assessment, time)
+        if assessment.band is not None:
+            width = assessment.band[output]
             axes.hlines([-width, width], 0, time[-1], ORANGE, "--", label=f"{LEVEL:.0%} band", zorder=3)
-        known = ~np.isnan(comparison.measured[:, output])
+        known = ~np.isnan(assessment.measured[:, output])
         axes.plot(*thinned(time[known], error[known], most), color=INK, linewidth=0.6, label="measured − simulated")
         if outside.any():
             block = len(time) // MOST_MARKS + 1
@@ -103,13 +103,13 @@ def errors(comparison: Comparison) -> Plot:
 
 
 @styled
-def inputs(comparison: Comparison) -> Plot:
-    shown, (time, unit) = comparison.inputs_most_outside(MOST_INPUTS), _clock(comparison)
+def inputs(assessment: Assessment) -> Plot:
+    shown, (time, unit) = assessment.inputs_most_outside(MOST_INPUTS), _clock(assessment)
     figure, all_axes = panels(len(shown), 1 if len(shown) < 3 else 2, 1.2)
     for index, axes in zip(shown, all_axes, strict=True):
-        signal, u, outside = comparison.model.inputs[index], comparison.u[:, index], comparison.outside[:, index]
+        signal, u, outside = assessment.model.inputs[index], assessment.u[:, index], assessment.outside[:, index]
         axes.set(title=titled(signal), xlabel=unit)
-        _mark_records(axes, comparison, time)
+        _mark_records(axes, assessment, time)
         axes.plot(*thinned(time, u), color=INK, linewidth=0.6)
         axes.axhspan(signal.low, signal.high, **TRAINING_RANGE)
         if outside.any():
@@ -118,11 +118,11 @@ def inputs(comparison: Comparison) -> Plot:
 
 
 @styled
-def horizon(comparison: Comparison, curves: Horizons) -> Plot:
-    outputs = comparison.worst_outputs(MOST_OUTPUTS)
+def horizon(assessment: Assessment, curves: Horizons) -> Plot:
+    outputs = assessment.worst_outputs(MOST_OUTPUTS)
     figure, all_axes = panels(len(outputs), columns_for(len(outputs)), 1.7 if len(outputs) < 3 else 1.3)
     for output, axes in zip(outputs, all_axes, strict=True):
-        axes.set(title=short(comparison.model.output_names[output]), xlabel="steps ahead", ylabel="error (%)")
+        axes.set(title=short(assessment.model.output_names[output]), xlabel="steps ahead", ylabel="error (%)")
         model, repeated = (
             np.maximum(100 * curve[:, output], LEAST_ERROR) for curve in (curves.model, curves.last_value)
         )
@@ -139,9 +139,9 @@ def horizon(comparison: Comparison, curves: Horizons) -> Plot:
 
 
 @styled
-def residuals(comparison: Comparison, found: Correlations, curves: Horizons) -> Plot:
+def residuals(assessment: Assessment, found: Correlations, curves: Horizons) -> Plot:
     """Autocorrelation, and cross-correlation with the inputs that stand out most over all the outputs."""
-    model, outputs = comparison.model, comparison.worst_outputs(MOST_OUTPUTS)
+    model, outputs = assessment.model, assessment.worst_outputs(MOST_OUTPUTS)
     columns = 2 if model.inputs else 1
     figure, all_axes = panels(len(outputs) * columns, columns, 1.6 if len(outputs) == 1 else 1.0)
     one_step = autocorrelation(curves.one_step, len(found.auto) - 1)
@@ -166,21 +166,21 @@ def residuals(comparison: Comparison, found: Correlations, curves: Horizons) -> 
     return legend(figure)
 
 
-def _clock(comparison: Comparison) -> tuple[Floats, str]:
-    step, unit = time_unit(comparison.model.sample_time, len(comparison.u))
-    label = f"time ({unit})" if len(comparison.records) == 1 else f"time ({unit}), records end to end"
-    return step * np.arange(len(comparison.u)), label
+def _clock(assessment: Assessment) -> tuple[Floats, str]:
+    step, unit = time_unit(assessment.model.sample_time, len(assessment.u))
+    label = f"time ({unit})" if len(assessment.records) == 1 else f"time ({unit}), records end to end"
+    return step * np.arange(len(assessment.u)), label
 
 
-def _mark_records(axes: Axes, comparison: Comparison, time: Floats) -> None:
+def _mark_records(axes: Axes, assessment: Assessment, time: Floats) -> None:
     """Part the records, and shade what is not scored: each warm-up, and training records beside new ones."""
     axes.set_xlim(0, max(time[-1], 1e-9))
-    if len(comparison.records) > MOST_BREAKS:
+    if len(assessment.records) > MOST_BREAKS:
         return
     step = time[-1] / max(len(time) - 1, 1)
     style: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "zorder": 0.4}
-    spans = [(step * first, step * (stop - first)) for first, stop in runs_of(~comparison.counted)]
+    spans = [(step * first, step * (stop - first)) for first, stop in runs_of(~assessment.counted)]
     if spans:
         axes.broken_barh(spans, (0, 1), color=PALE, linewidth=0, label="not scored", **style)
-    if len(comparison.records) > 1:
-        axes.vlines(step * comparison.starts[1:-1], 0, 1, GREY, linewidth=0.8, **style)
+    if len(assessment.records) > 1:
+        axes.vlines(step * assessment.starts[1:-1], 0, 1, GREY, linewidth=0.8, **style)

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 
 from threadpoolctl import threadpool_limits
 
-from tinysid.analysis.comparison import Comparison
+from tinysid.analysis.assessment import Assessment
 from tinysid.analysis.operating import operating_points
 from tinysid.analysis.residuals import correlations, horizons
 from tinysid.data.record import Record, as_records
@@ -31,14 +31,14 @@ PAGE_EQUATIONS = 200_000  # characters
 class Report:
     """`verdict` is the judgement. `plots` names the plots that this model has, and `plot` draws one."""
 
-    def __init__(self, comparison: Comparison, notes: Sequence[str]) -> None:
-        model = comparison.model
-        self.comparison, self.notes = comparison, tuple(notes)
-        self.linear = linear_baseline(comparison)
-        self.horizons = None if model.static else horizons(comparison)
-        self.correlations = None if model.static else correlations(comparison)
-        self.points = [] if model.static else operating_points(model, comparison.u, comparison.itself_linear)
-        self.verdict = judge(comparison, self.linear, self.horizons, self.correlations, self.points)
+    def __init__(self, assessment: Assessment, notes: Sequence[str]) -> None:
+        model = assessment.model
+        self.assessment, self.notes = assessment, tuple(notes)
+        self.linear = linear_baseline(assessment)
+        self.horizons = None if model.static else horizons(assessment)
+        self.correlations = None if model.static else correlations(assessment)
+        self.points = [] if model.static else operating_points(model, assessment.u, assessment.itself_linear)
+        self.verdict = judge(assessment, self.linear, self.horizons, self.correlations, self.points)
 
     @property
     def plots(self) -> tuple[str, ...]:
@@ -51,23 +51,23 @@ class Report:
         return self._drawings[name]()
 
     def html(self) -> str:
-        comparison, model = self.comparison, self.comparison.model
+        assessment, model = self.assessment, self.assessment.model
         with threadpool_limits(1):  # small matrices, on which threads only wait for each other
             return render(
                 "report.html",
                 report=self,
-                comparison=comparison,
+                assessment=assessment,
                 model=model,
                 verdict=self.verdict,
                 identity=hashlib.sha256(json.dumps(model.document()).encode()).hexdigest()[:12],
                 facts=fact_table(model),
                 equations=first_equations(model, PAGE_EQUATIONS),
                 most_outputs=MOST_OUTPUTS,
-                errors=tables.errors(comparison, self.linear),
-                outputs=classifier.table(comparison) if model.labels else tables.outputs(comparison, self.linear),
-                records=tables.records(comparison),
-                ranges=tables.ranges(comparison),
-                extrapolation=tables.extrapolation(comparison),
+                errors=tables.errors(assessment, self.linear),
+                outputs=classifier.table(assessment) if model.labels else tables.outputs(assessment, self.linear),
+                records=tables.records(assessment),
+                ranges=tables.ranges(assessment),
+                extrapolation=tables.extrapolation(assessment),
                 points=tables.operating_points(model, self.points),
                 gains=tables.gains(model, self.points),
                 terms=tables.terms(model),
@@ -85,19 +85,19 @@ class Report:
 
     @cached_property
     def _drawings(self) -> dict[str, Callable[[], Plot]]:
-        comparison, points, model = self.comparison, self.points, self.comparison.model
-        outputs = comparison.worst_outputs(MOST_OUTPUTS)
+        assessment, points, model = self.assessment, self.points, self.assessment.model
+        outputs = assessment.worst_outputs(MOST_OUTPUTS)
         drawings: dict[str, Callable[[], Plot]] = {}
         if self.horizons and self.correlations:
-            drawings["simulation"] = partial(log_plots.simulation, comparison)
-            drawings["error"] = partial(log_plots.errors, comparison)
-            drawings["horizon"] = partial(log_plots.horizon, comparison, self.horizons)
-            drawings["residuals"] = partial(log_plots.residuals, comparison, self.correlations, self.horizons)
-            drawings["inputs"] = partial(log_plots.inputs, comparison)
+            drawings["simulation"] = partial(log_plots.simulation, assessment)
+            drawings["error"] = partial(log_plots.errors, assessment)
+            drawings["horizon"] = partial(log_plots.horizon, assessment, self.horizons)
+            drawings["residuals"] = partial(log_plots.residuals, assessment, self.correlations, self.horizons)
+            drawings["inputs"] = partial(log_plots.inputs, assessment)
         else:
             plots = classifier if model.labels else static_plots
-            drawings["fit"] = partial(plots.fit, comparison)
-            drawings["inputs"] = partial(plots.inputs, comparison)
+            drawings["fit"] = partial(plots.fit, assessment)
+            drawings["inputs"] = partial(plots.inputs, assessment)
         if not model.inputs:
             del drawings["inputs"]
         elif points:
@@ -135,7 +135,7 @@ def validate(
         runs += own
         run_names += part_names(name, len(own))
     with threadpool_limits(1):
-        report = Report(Comparison(model, runs, run_names, warmup), notes)
+        report = Report(Assessment(model, runs, run_names, warmup), notes)
     if not report.verdict.unseen:
         warn("The model was trained on this log, so the report flatters it. Give a log that it has not seen.")
     return report

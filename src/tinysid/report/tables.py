@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tinysid.analysis.comparison import LEVEL, Comparison, average
+from tinysid.analysis.assessment import LEVEL, Assessment, average
 from tinysid.analysis.operating import OperatingPoint
 from tinysid.display.page import number, percent
 from tinysid.model.describe import stored_error_name
@@ -22,14 +22,14 @@ class PageTable(NamedTuple):
     rows: Sequence[Sequence[Any]]
 
 
-def errors(comparison: Comparison, linear: LinearBaseline | None) -> PageTable:
+def errors(assessment: Assessment, linear: LinearBaseline | None) -> PageTable:
     """Each error beside its baselines: on this log, and as stored by the fit."""
-    model, summary = comparison.model, comparison.model.summary
+    model, summary = assessment.model, assessment.model.summary
     here = "error" if model.static else "free-run error"
     of_linear = percent(average(linear.errors) if linear else None)
     if linear and linear.rows_fitted_here:
         of_linear += " (fitted here)"
-    own, constant = percent(average(comparison.errors)), percent(average(comparison.constant_errors))
+    own, constant = percent(average(assessment.errors)), percent(average(assessment.constant_errors))
     rows = [["This log", "wrong labels" if model.labels else here, own, of_linear, constant]]
     stored = {
         "Validation rows of the fit": (summary.held_error, summary.linear_error, summary.baseline_error),
@@ -42,39 +42,39 @@ def errors(comparison: Comparison, linear: LinearBaseline | None) -> PageTable:
     return PageTable(["Measured on", "Measure", "This model", "Linear model", "Constant"], rows)
 
 
-def outputs(comparison: Comparison, linear: LinearBaseline | None) -> PageTable:
-    model, missing = comparison.model, np.full(len(comparison.model.outputs), np.nan)
+def outputs(assessment: Assessment, linear: LinearBaseline | None) -> PageTable:
+    model, missing = assessment.model, np.full(len(assessment.model.outputs), np.nan)
     columns = {
         "Output": [titled(signal, LONGEST_NAME) for signal in model.outputs],
-        "RMSE" if model.static else "Free-run RMSE": comparison.score.rmse.values(),
-        "Largest error": np.fmax.reduce(np.abs(comparison.residuals)),
-        "Error": map(percent, comparison.errors),
+        "RMSE" if model.static else "Free-run RMSE": assessment.score.rmse.values(),
+        "Largest error": np.fmax.reduce(np.abs(assessment.residuals)),
+        "Error": map(percent, assessment.errors),
         "Linear": map(percent, linear.errors if linear else missing),
-        "Constant": map(percent, comparison.constant_errors),
-        f"{LEVEL:.0%} band, ±": missing if comparison.band is None else comparison.band,
-        "Within it": map(percent, comparison.coverage),
+        "Constant": map(percent, assessment.constant_errors),
+        f"{LEVEL:.0%} band, ±": missing if assessment.band is None else assessment.band,
+        "Within it": map(percent, assessment.coverage),
     }
     return PageTable(list(columns), list(zip(*columns.values(), strict=True)))
 
 
-def records(comparison: Comparison) -> PageTable:
-    model, rows = comparison.model, []
-    for record in comparison.records:
+def records(assessment: Assessment) -> PageTable:
+    model, rows = assessment.model, []
+    for record in assessment.records:
         part, seen = record.part, f"{record.seen:.0%}" if record.seen else "no"
         start = f"warm-up of {part.warmup:,}" if part.pause is None else f"runs on after a pause of {part.pause:,}"
-        cells = [record.name, f"{len(part):,}", percent(comparison.record_error(record)), seen]
+        cells = [record.name, f"{len(part):,}", percent(assessment.record_error(record)), seen]
         rows.append(cells if model.static else [*cells, start])
     if model.static:
         return PageTable(["Record", "Rows", "Error", "Trained on"], rows)
     return PageTable(["Record", "Rows", "Free-run error", "Trained on", "Start (rows)"], rows)
 
 
-def ranges(comparison: Comparison) -> PageTable:
+def ranges(assessment: Assessment) -> PageTable:
     """The inputs that are most often out of range come first."""
-    u, shares = comparison.u[comparison.scored], comparison.outside[comparison.scored].mean(axis=0)
+    u, shares = assessment.u[assessment.scored], assessment.outside[assessment.scored].mean(axis=0)
     lowest, highest, rows = np.fmin.reduce(u), np.fmax.reduce(u), []
     for index in np.argsort(-shares, kind="stable"):
-        signal = comparison.model.inputs[index]
+        signal = assessment.model.inputs[index]
         spans = _span(signal.low, signal.high), _span(lowest[index], highest[index])
         rows.append([titled(signal, LONGEST_NAME), *spans, percent(shares[index])])
     return PageTable(["Input", "Training range", "This log", "Rows out of range"], rows)
@@ -84,13 +84,13 @@ def _span(low: float, high: float) -> str:
     return f"{number(low, 5)} to {number(high, 5)}"
 
 
-def extrapolation(comparison: Comparison) -> list[float]:
+def extrapolation(assessment: Assessment) -> list[float]:
     """The error with an input out of range, and with none; empty unless there are rows of both kinds."""
-    outside = comparison.outside.any(axis=1)
-    sides = [comparison.scored & outside, comparison.scored & ~outside]
+    outside = assessment.outside.any(axis=1)
+    sides = [assessment.scored & outside, assessment.scored & ~outside]
     if not all(rows.any() for rows in sides):
         return []
-    return [average(comparison.errors_of(comparison.modelled, rows)) for rows in sides]
+    return [average(assessment.errors_of(assessment.modelled, rows)) for rows in sides]
 
 
 def operating_points(model: Model, points: list[OperatingPoint]) -> PageTable:

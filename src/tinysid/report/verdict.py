@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tinysid.analysis.comparison import Comparison, average
+from tinysid.analysis.assessment import Assessment, average
 from tinysid.analysis.operating import OperatingPoint
 from tinysid.analysis.residuals import Correlations, Horizons
 from tinysid.display.page import percent
@@ -34,51 +34,51 @@ class Verdict:
 
 
 def judge(
-    comparison: Comparison,
+    assessment: Assessment,
     linear: LinearBaseline | None,
     horizons: Horizons | None,
     correlations: Correlations | None,
     points: list[OperatingPoint],
 ) -> Verdict:
-    error = average(comparison.errors)
+    error = average(assessment.errors)
     tone: Tone
     if np.isnan(error):
         tone, headline = "caution", "This log cannot judge the model: its outputs do not vary"
-        text = f"The RMSE on {_rows(comparison)} is in the table below."
+        text = f"The RMSE on {_rows(assessment)} is in the table below."
     else:
-        tone, headline, own = _of_classifier(comparison) if comparison.model.labels else _of_outputs(comparison)
+        tone, headline, own = _of_classifier(assessment) if assessment.model.labels else _of_outputs(assessment)
         if tone != "bad":
-            tone, headline = _against_linear(comparison, linear, tone, headline)
-        text = f"{own} {_baseline_figures(comparison, linear)}"
-        if horizons and not comparison.model.inputs:
+            tone, headline = _against_linear(assessment, linear, tone, headline)
+        text = f"{own} {_baseline_figures(assessment, linear)}"
+        if horizons and not assessment.model.inputs:
             tone, headline, forecast = _of_forecasts(horizons)
             text = f"{forecast} {text}"
-    if not comparison.unseen:
-        whole = all(record.seen >= WHOLE for record in comparison.judged)
+    if not assessment.unseen:
+        whole = all(record.seen >= WHOLE for record in assessment.judged)
         tone = "bad" if tone == "bad" else "caution"
         headline = f"Not a validation: the model was trained on {'this log' if whole else 'part of this log'}"
     return Verdict(
         tone,
         f"{headline}.",
         text,
-        comparison.unseen,
+        assessment.unseen,
         error,
         linear_error=average(linear.errors) if linear else None,
-        constant_error=average(comparison.constant_errors),
-        checks=run_checks(comparison, correlations, points),
+        constant_error=average(assessment.constant_errors),
+        checks=run_checks(assessment, correlations, points),
     )
 
 
-def _rows(comparison: Comparison) -> str:
-    rows = f"{comparison.score.rows:,} rows"
-    return f"{rows} that it has not seen" if comparison.unseen else rows
+def _rows(assessment: Assessment) -> str:
+    rows = f"{assessment.score.rows:,} rows"
+    return f"{rows} that it has not seen" if assessment.unseen else rows
 
 
-def _of_outputs(comparison: Comparison) -> tuple[Tone, str, str]:
+def _of_outputs(assessment: Assessment) -> tuple[Tone, str, str]:
     """A tone, a headline and the figures, from the model's own error."""
-    model, errors, score = comparison.model, comparison.errors, comparison.score
+    model, errors, score = assessment.model, assessment.errors, assessment.score
     error, worst = average(errors), float(np.nanmax(errors))
-    text = f"On {_rows(comparison)}" if model.static else f"In free run on {_rows(comparison)}"
+    text = f"On {_rows(assessment)}" if model.static else f"In free run on {_rows(assessment)}"
     if score.starts > 1 or score.pauses:
         text += score.start_in_words
     text += f", its error is {percent(error)} of "
@@ -87,7 +87,7 @@ def _of_outputs(comparison: Comparison) -> tuple[Tone, str, str]:
     if len(errors) > 1:
         text += f" The worst is {model.output_names[np.nanargmax(errors)]}, at {percent(worst)}."
 
-    if error >= CLEARLY * average(comparison.constant_errors):
+    if error >= CLEARLY * average(assessment.constant_errors):
         return "bad", "The model is no better than a constant on this log", text
     if error >= CLEARLY:
         return "bad", "The model is no better than the mean on this log", text
@@ -97,9 +97,9 @@ def _of_outputs(comparison: Comparison) -> tuple[Tone, str, str]:
     return "caution", f"The model follows new data {degree}", text
 
 
-def _of_classifier(comparison: Comparison) -> tuple[Tone, str, str]:
-    [error], [constant] = comparison.errors, comparison.constant_errors
-    text = f"On {_rows(comparison)}, it gets {percent(error)} of the labels wrong."
+def _of_classifier(assessment: Assessment) -> tuple[Tone, str, str]:
+    [error], [constant] = assessment.errors, assessment.constant_errors
+    text = f"On {_rows(assessment)}, it gets {percent(error)} of the labels wrong."
     if error > 0 and error >= CLEARLY * constant:
         return "bad", "The model is no better than guessing one label on this log", text
     tone: Tone = "good" if error < constant / 2 else "caution"
@@ -120,16 +120,16 @@ def _of_forecasts(horizons: Horizons) -> tuple[Tone, str, str]:
 
 
 def _against_linear(
-    comparison: Comparison, baseline: LinearBaseline | None, tone: Tone, opening: str
+    assessment: Assessment, baseline: LinearBaseline | None, tone: Tone, opening: str
 ) -> tuple[Tone, str]:
     """The headline, with how the linear model compares."""
     if baseline is None:
         return tone, opening
-    error, linear = average(comparison.errors), average(baseline.errors)
+    error, linear = average(assessment.errors), average(baseline.errors)
     if max(error, linear) < EXACT:
         return tone, opening
     # Counts of wrong labels differ by chance, by about the root of their sum.
-    chance = comparison.model.labels and abs(error - linear) < 2 * np.sqrt((error + linear) / comparison.score.rows)
+    chance = assessment.model.labels and abs(error - linear) < 2 * np.sqrt((error + linear) / assessment.score.rows)
     if error < CLEARLY * linear and not chance:
         return tone, f"{opening}, and beats a linear model"
     if linear >= CLEARLY * error or chance:
@@ -138,14 +138,14 @@ def _against_linear(
     return "caution", f"{opening}, but {which} does better"
 
 
-def _baseline_figures(comparison: Comparison, linear: LinearBaseline | None) -> str:
-    model = comparison.model
+def _baseline_figures(assessment: Assessment, linear: LinearBaseline | None) -> str:
+    model = assessment.model
     if linear is None:
-        text = "The model is itself linear." if comparison.itself_linear else "No linear model could be run here."
+        text = "The model is itself linear." if assessment.itself_linear else "No linear model could be run here."
     else:
         here = f"fitted to {linear.rows_fitted_here:,} rows of this very log"
         source = here if linear.rows_fitted_here else "of the same training log"
         text = f"A linear model {source} gives {percent(average(linear.errors))}."
     whose = "the training" if model.evidence.means else "this log's"
     answer = "majority" if model.labels else "mean"
-    return f"{text} Always answering with {whose} {answer} gives {percent(average(comparison.constant_errors))}."
+    return f"{text} Always answering with {whose} {answer} gives {percent(average(assessment.constant_errors))}."

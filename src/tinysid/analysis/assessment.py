@@ -29,7 +29,7 @@ def quietly() -> warnings.catch_warnings:
 
 
 @dataclass(frozen=True, eq=False)
-class ComparedRecord:
+class AssessedRecord:
     """One record, and its `rows` among all of them. The model was trained on about the share `seen` of it."""
 
     name: str
@@ -38,7 +38,7 @@ class ComparedRecord:
     seen: float
 
 
-class Comparison:
+class Assessment:
     """Arrays hold all the records end to end. Training records are not `judged`, unless there are no others.
 
     Of the rows, those past each warm-up are `running_free`; those of judged records among them are `counted`; and
@@ -50,7 +50,7 @@ class Comparison:
         self.parts = parts = matched_records(model, records, warmup)
         self.starts: Ints = np.cumsum([0, *map(len, parts)])
         self.records = [
-            ComparedRecord(name, part, slice(first, first + len(part)), _share_trained_on(model, part))
+            AssessedRecord(name, part, slice(first, first + len(part)), _share_trained_on(model, part))
             for name, part, first in zip(names, parts, self.starts.tolist(), strict=False)
         ]
         self.u = np.vstack([part.u for part in parts])
@@ -97,7 +97,7 @@ class Comparison:
     def errors(self) -> Floats:
         return self.errors_of(self.modelled, self.scored)
 
-    def record_error(self, record: ComparedRecord) -> float:
+    def record_error(self, record: AssessedRecord) -> float:
         return average(self.errors_of(self.modelled, slice(record.rows.start + record.part.unscored, record.rows.stop)))
 
     @cached_property

@@ -1,1 +1,0 @@
-from tinysid.display.drawing import *  # noqa: F403

@@ -1,1 +1,0 @@
-from tinysid.display.page import *  # noqa: F403
