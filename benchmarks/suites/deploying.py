@@ -49,7 +49,9 @@ def measure(model: tinysid.Model, records: list[tinysid.Record], scratch: Path) 
             _dense_port(model, scratch / f"dense_{precision}", precision),
         )
         error = max(_error(program.run(r.u, r.y[:50]), model.simulate(r.u, r.y[:50])) for r in records)
-        rows.append([f"Largest difference from Python, {precision}, in deviations", PRECISIONS[precision], error, ""])
+        rows.append(
+            [f"Largest difference from Python, {precision}, in standard deviations", PRECISIONS[precision], error, ""]
+        )
         ours, peer = _nanoseconds(program, u), _nanoseconds(dense, u)
         rows.append([f"A step in {precision} (ns)", f"{peer / 5:.3g}", ours, peer])
         state_bytes[precision] = len(program.state)
@@ -71,7 +73,7 @@ def _adaptive_rows(model: tinysid.Model, records: list[tinysid.Record], scratch:
     assert all(np.isfinite(lap).all() for lap in laps) and "passed" in emulated_self_test(scratch / "adaptive_float")
     flash, _, stack = footprint(scratch / "adaptive_float")
     return [
-        ["Adaptive: largest difference from Python, double, in deviations", "1e-6", error, ""],
+        ["Adaptive: largest difference from Python, double, in standard deviations", "1e-6", error, ""],
         ["Adaptive float: one-step RMSE on a test record, first pass (mV)", "", first, ""],
         ["The same after ten million samples of that record, end to end (mV)", "as at first", last, ""],
         ["Adaptive: a step and `plant_adapt` in float (ns)", "", _nanoseconds(device, record.u, record.y), ""],

@@ -25,17 +25,17 @@ SETTINGS = {"warmup": 50, "ridge": 1e-3, "price": 2e-4, "population": 50, "gener
 class Search:
     def __init__(self, weights, u, y):
         builder = Builder(["u"])
-        bends = [builder.unit(f"h{index}", Kind.TANH) for index in range(UNITS)]
+        hidden = [builder.unit(f"h{index}", Kind.TANH) for index in range(UNITS)]
         states = [builder.unit(f"x{index}") for index in range(UNITS)]
         values = [*((state, 1) for state in states), *((0, delay) for delay in reversed(range(TAPS))), (builder.one, 0)]
-        for bend, state, row in zip(bends, states, weights, strict=True):
-            builder.connect(values, bend, row)
+        for unit, state, row in zip(hidden, states, weights, strict=True):
+            builder.connect(values, unit, row)
             builder.link(state, state, 1, 0.9, frozen=True)
-            builder.link(bend, state, 0, 0.1, frozen=True)
+            builder.link(unit, state, 0, 0.1, frozen=True)
         self.network = network = builder.build(states)
         self.bits = np.array(
             [
-                bends.index(network.target[link]) * len(values)
+                hidden.index(network.target[link]) * len(values)
                 + values.index((network.source[link], network.delay[link]))
                 for link in network.trainable
             ]

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+import fmpy
 import numpy as np
 import pytest
 from exportable import MODELS, assert_close, log_for, run_onnx
@@ -65,6 +66,15 @@ def test_c_estimates_a_disturbance_and_carries_it_on(model, compiled, precision)
 def test_adaptive_c_learns_as_python_does(model, compiled):
     u, y = log_for(model)
     assert_allclose(compiled(model, "double", adaptive=True).run(u, y + 0.5), model.online().run(u, y + 0.5), atol=1e-6)
+
+
+def test_an_fmu_estimates_a_disturbance(model, tmp_path, needs):
+    needs("cc")
+    u, y = log_for(model, 40)
+    path = str(tinysid.export_model(model, tmp_path, "fmu").files[0])
+    table = np.rec.fromarrays([np.arange(40.0), u[:, 0], y[:, 0] + 2], names="time,u,y_measured")
+    got = fmpy.simulate_fmu(path, input=table, stop_time=39, output_interval=1, start_values={"use_measured": True})
+    assert_close(model, got["y"][:, None], model.predict(u, y + 2), "double")
 
 
 def test_casadi_gives_the_plant_alone(model):
