@@ -1,14 +1,15 @@
 """A real scheduler and two worker processes."""
 
-import pickle
+import shutil
 import socket
 from pathlib import Path
 
 import chores
+import cloudpickle
 import numpy as np
 import pytest
 from distributed import Client
-from loopback import HOST, until
+from loopback import HOST, Loopback, until
 
 import tinysid
 from tinysid.parallel import cluster as remote
@@ -44,7 +45,7 @@ def test_data_goes_to_each_worker_once_and_is_taken_back(cluster, monkeypatch):
     sent, submit = [], Client.submit
 
     def counted(client, *arguments, **settings):
-        sent.append(len(pickle.dumps(arguments)))
+        sent.append(len(cloudpickle.dumps(arguments)))
         return submit(client, *arguments, **settings)
 
     def received():
@@ -112,3 +113,17 @@ def test_tasks_outlive_the_only_worker_that_holds_their_data(cluster):
             assert [total for _, total in parallel_map(chores.slow_sum, box, range(4))] == [5000, 5001, 5002, 5003]
     finally:
         cluster.add_workers(2 - len(cluster.client.nthreads()))
+
+
+@pytest.mark.parametrize("changed", ["wording.py", "parallel/__init__.py"], ids=["other code", "other layout"])
+def test_a_worker_with_other_code_is_refused_when_it_joins_midway(tmp_path, changed):
+    other = tmp_path / "other" / "tinysid"
+    shutil.copytree(Path(tinysid.__file__).parent, other, ignore=shutil.ignore_patterns("__pycache__"))
+    (other / changed).write_text("raise ImportError")
+    with Loopback(tmp_path, workers=1) as own, workers(cluster=own.address):
+        [first] = parallel_map(chores.pid, None, [0])
+        own.add_workers(1, PYTHONPATH=str(other.parent))
+        own.kill_worker(first)
+        [late] = own.client.nthreads()
+        with pytest.raises(ClusterError, match=f"worker at {late} does not have this tinysid"):
+            parallel_map(chores.add, 1, range(3))

@@ -14,7 +14,7 @@ from loopback import until
 
 from tinysid.errors import DataError
 from tinysid.parallel.environment import WorkerDiedError
-from tinysid.parallel.pool import assisted, parallel_map, parallel_stream, workers
+from tinysid.parallel.pool import parallel_map, parallel_stream, workers
 from tinysid.progress import Progress, reporting_to, time_limit
 
 
@@ -54,10 +54,11 @@ def test_arrays_arrive_in_their_own_layout(within, rows):
     assert within(parallel_map, chores.layouts, shared, [task]) == [chores.layouts(shared, task)]
 
 
-def test_shared_objects_come_back_as_themselves(within):
+def test_shared_objects_come_back_equal(within):
     box = chores.Box(np.arange(5000.0))
     [(shared, task)] = within(parallel_map, chores.echo, {"box": box}, [[box, box.values]])
-    assert shared["box"] is box and task[0] is box and task[1] is box.values
+    for values in (shared["box"].values, task[0].values, task[1]):
+        np.testing.assert_array_equal(values, box.values)
 
 
 def test_data_changed_between_spreads_is_seen(within):
@@ -101,24 +102,6 @@ def test_a_task_that_kills_its_process_takes_no_other_with_it():
         outcomes = dict(parallel_stream(chores.die_on, 1, range(6)))
     assert isinstance(outcomes.pop(1).exception(), WorkerDiedError)
     assert {place: future.result() for place, future in outcomes.items()} == {0: 0, 2: 2, 3: 3, 4: 4, 5: 5}
-
-
-def test_assistants_take_a_share_and_their_death_loses_nothing():
-    box = chores.Box(np.arange(5000.0))
-
-    def helpers():
-        pids, sums = zip(*parallel_map(chores.slow_sum, box, range(6)), strict=True)
-        assert sums == tuple(box.values.sum() + np.arange(6))
-        return set(pids) - {os.getpid()}
-
-    with workers(2), assisted("chores"):
-        until(helpers)
-        psutil.Process(helpers().pop()).kill()
-        assert not helpers()
-    with workers(2), assisted("chores"):
-        until(helpers)
-    with workers(1), assisted("chores"):
-        assert not helpers()
 
 
 def test_a_script_needs_no_guard_and_its_workers_die_with_it(tmp_path):

@@ -4,16 +4,15 @@ import asyncio
 import logging
 import threading
 import time
-import uuid
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from typing import Any
 
 from tinysid.errors import import_extra
+from tinysid.parallel import remote
 from tinysid.parallel.environment import ClusterError, WorkerDiedError, code_digest
-from tinysid.parallel.transport import Parcel, run, stop
 
 CONNECT_SECONDS = 4
 FIRST_WORKER_SECONDS = 10
@@ -25,9 +24,10 @@ class Cluster:
     """A connection to a scheduler. Whatever it puts on the cluster goes when it closes, or when its process dies."""
 
     def __init__(self, address: str) -> None:
-        self.address, self.distributed = address, import_extra("distributed", "cluster")
-        self.name, self.lock = uuid.uuid4().hex, threading.Lock()
-        self.pieces: dict[str, Any] = {}
+        self.address = address
+        self.distributed = import_extra("distributed", "cluster")
+        self.lock = threading.Lock()
+        self.arrays: dict[bytes, Any] = {}  # the future of each large array that is on the cluster, by its content
         self.holds: list[Any] = []
         try:
             with ThreadPoolExecutor(1) as thread:  # in a notebook, this thread has an event loop already
@@ -52,27 +52,29 @@ class Cluster:
         # Data goes as part of a task on purpose: see `_placed`.
         warnings.filterwarnings("ignore", "Sending large graph", module="distributed")
 
-    def run(self, parcel: Parcel, task: Any) -> bytes:
-        packed, own = parcel.pack(task)
+    def run(self, batch: str, shared: remote.Packed, task: remote.Packed) -> remote.Packed:
         try:
-            pieces = self._placed(parcel) | {digest: self.pieces[digest] for digest in own if digest in self.pieces}
-            # Left to itself, Dask would queue every task at the one worker that has the pieces.
-            with self._least_busy() if pieces else nullcontext() as worker:
+            shared = [shared[0], *map(self._placed, shared[1:])]
+            task = [self.arrays.get(part, part) for part in task]
+            # Left to itself, Dask would queue every task at the one worker that has the arrays.
+            with self._least_busy() if len(shared) > 1 else nullcontext() as worker:
                 where = {"workers": [worker], "allow_other_workers": True} if worker else {}
-                return self._awaited(
-                    self.client.submit(run, parcel.name, parcel.body, packed, own | pieces, pure=False, **where)
-                )
+                future = self.client.submit(_runner(), code_digest(), batch, shared, task, pure=False, **where)
+                result = self._awaited(future)
         except self.distributed.KilledWorker as error:
             raise WorkerDiedError from error
         except Exception as error:
             if self.client.status == "running" and not isinstance(error, CancelledError):
                 raise
             raise ClusterError(f"The connection to the scheduler at {self.address} was lost") from error
+        if isinstance(result, str):
+            raise _other_code(result)
+        return result
 
-    def stop(self, parcel: Parcel) -> None:
+    def stop(self, batch: str) -> None:
         if self.client.status == "running":
             with suppress(OSError):
-                self.client.run(stop, parcel.name, on_error="ignore")
+                self.client.run(remote.stop, batch, on_error="ignore")
 
     def close(self) -> None:
         self.undo.close()
@@ -90,31 +92,23 @@ class Cluster:
             self.client.wait_for_workers(1, timeout=FIRST_WORKER_SECONDS)
         except TimeoutError as error:
             raise ClusterError(self._no_workers()) from error
-        fix = "Install the same tinysid there as here, and start it again."
-        try:
-            self.client.run_on_scheduler(code_digest)
-        except ImportError as error:
-            raise ClusterError(f"The scheduler at {self.address} does not have this tinysid. {fix}") from error
         for worker, digest in self.client.run(code_digest, on_error="return").items():
             if digest != code_digest() and not isinstance(digest, OSError):  # one that has just died does no harm
-                raise ClusterError(f"The worker at {worker} does not have this tinysid. {fix}")
+                raise _other_code(worker)
         return self.client.nthreads()
 
-    def _placed(self, parcel: Parcel) -> dict[str, Any]:
-        """The parcel's pieces as results on the cluster, which a worker fetches when it first needs them.
+    def _placed(self, array: bytes) -> Any:
+        """The array as a task's result on the cluster, which a worker fetches when it first needs it.
 
         Scattered data would be lost with the worker that held it; the scheduler can make a task's result again.
         """
         with self.lock:
-            if new := [digest for digest in parcel.pieces if digest not in self.pieces]:
-                for digest in new:
-                    self.pieces[digest] = self.client.submit(
-                        bytes, parcel.pieces[digest], key=f"piece-{digest}{self.name}"
-                    )
+            if array not in self.arrays:
+                self.arrays[array] = self.client.submit(bytes, array, pure=False)
                 # Dask drops the copies of a result that outnumber the tasks waiting for it. These wait for ever.
-                held = [[self.pieces[digest] for digest in new]] * len(self.threads)
-                self.holds += self.client.map(len, held, pure=False, resources={self.name: 1})
-            return {digest: self.pieces[digest] for digest in parcel.pieces}
+                copies = [self.arrays[array]] * len(self.threads)
+                self.holds += self.client.map(len, copies, pure=False, resources={"on no worker": 1})
+            return self.arrays[array]
 
     @contextmanager
     def _least_busy(self) -> Iterator[str]:
@@ -127,7 +121,7 @@ class Cluster:
             with self.lock:
                 self.busy[worker] -= 1
 
-    def _awaited(self, future: Any) -> bytes:
+    def _awaited(self, future: Any) -> remote.Packed | str:
         last_worker_seen = time.monotonic()
         while True:
             with suppress(TimeoutError):
@@ -141,3 +135,26 @@ class Cluster:
 
     def _no_workers(self) -> str:
         return f"The cluster at {self.address} has no workers. Start one with: dask worker {self.address} --nthreads 1"
+
+
+def _other_code(worker: str) -> ClusterError:
+    return ClusterError(
+        f"The worker at {worker} does not have this tinysid. Install the same one there as here, and start it again."
+    )
+
+
+def _runner() -> Callable[..., Any]:
+    """What a worker is sent. A local function travels as code, so even a worker with no tinysid can run it."""
+
+    def run_task(digest, *arguments):  # type: ignore[no-untyped-def]
+        """The packed result; or the address of the worker, if it has joined with another tinysid."""
+        from distributed import get_worker
+
+        try:
+            from tinysid.parallel.environment import code_digest
+            from tinysid.parallel.remote import run
+        except ImportError:
+            return get_worker().address
+        return run(*arguments) if code_digest() == digest else get_worker().address
+
+    return run_task

@@ -1,4 +1,4 @@
-"""Running tasks in other processes: on this computer, or on a Dask cluster."""
+"""What every worker must have in common with its caller, and the errors of workers."""
 
 import hashlib
 from functools import cache

@@ -1,44 +1,37 @@
-"""The one place that spreads work over cores or a cluster."""
+"""Parallel map: the one place that runs tasks on several cores, or on a cluster."""
 
 import os
+import uuid
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from tinysid.parallel.environment import one_blas_thread
-from tinysid.parallel.transport import Parcel
+from tinysid.parallel.remote import pack, unpack
 from tinysid.progress import TaskProgress, current_progress, reporting_to
+
+if TYPE_CHECKING:  # slow to import, and seldom needed
+    from tinysid.parallel.cluster import Cluster
+    from tinysid.parallel.processes import Processes
 
 Shared = TypeVar("Shared")
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 POLL_SECONDS = 0.1
-MOST_ASSISTANTS = 7  # each loads the whole library, and a race has tasks for few more
-
-
-class _Remote(Protocol):
-    """Workers in other processes, for which `width` threads here each hand over a task and wait."""
-
-    width: int
-
-    def run(self, parcel: Parcel, task: Any) -> bytes | None:
-        """The packed result; or None, to leave the task to the thread."""
-
-    def stop(self, parcel: Parcel) -> None: ...
-
-    def close(self) -> None: ...
 
 
 @dataclass(frozen=True)
 class _Pool:
+    """Each of the `width` threads runs a task itself, or hands it to a `remote` worker and waits."""
+
     threads: ThreadPoolExecutor
     width: int
-    remote: _Remote | None
+    remote: "Cluster | Processes | None"
 
 
 _pool: ContextVar[_Pool | None] = ContextVar("pool", default=None)
@@ -58,15 +51,7 @@ def workers(jobs: int | None = None, cluster: str | None = None, *, processes: b
         if isinstance(current_progress(), TaskProgress):
             yield
             return
-        remote: _Remote | None = None
-        if cluster:
-            from tinysid.parallel.cluster import Cluster
-
-            remote = Cluster(cluster)
-        elif processes and width > 1:
-            from tinysid.parallel.processes import Processes
-
-            remote = Processes(width)
+        remote = _remote_workers(cluster, width if processes else 1)
         width = remote.width if remote else width
         pool = _Pool(stack.enter_context(ThreadPoolExecutor(width)), width, remote) if width > 1 else None
         if remote:
@@ -75,21 +60,16 @@ def workers(jobs: int | None = None, cluster: str | None = None, *, processes: b
         yield
 
 
-@contextmanager
-def assisted(module: str) -> Iterator[None]:
-    """Inside `workers`, hand tasks to other processes too, once these have imported `module`.
+def _remote_workers(address: str | None, processes: int) -> "Cluster | Processes | None":
+    if address:
+        from tinysid.parallel.cluster import Cluster
 
-    For seconds of short tasks, which spend too long in the interpreter for threads to run side by side.
-    """
-    pool = None if isinstance(current_progress(), TaskProgress) else _pool.get()
-    with ExitStack() as stack:
-        if pool and not pool.remote:
-            from tinysid.parallel.processes import Assistants
+        return Cluster(address)
+    if processes > 1:
+        from tinysid.parallel.processes import Processes
 
-            remote = stack.enter_context(closing(Assistants(min(pool.width - 1, MOST_ASSISTANTS), module)))
-            threads = stack.enter_context(ThreadPoolExecutor(remote.width + 1))
-            stack.callback(_pool.reset, _pool.set(_Pool(threads, remote.width + 1, remote)))
-        yield
+        return Processes(processes)
+    return None
 
 
 def parallel_map(
@@ -98,7 +78,8 @@ def parallel_map(
     """`function(shared, task)` for each task, in order. A `stage` name shows a progress bar.
 
     The function must be importable and leave its arguments as they are; they must be picklable; and each task must
-    carry its own seed. Inside a task, or outside `workers`, tasks run one after another.
+    carry its own seed. A result may hold copies of the shared objects, so they cannot be compared by identity.
+    Inside a task, or outside `workers`, tasks run one after another.
     """
     if stage:
         current_progress().stage(stage, len(tasks))
@@ -122,7 +103,8 @@ def parallel_stream(
     Tasks are drawn shortly before they are needed, so memory stays flat. Closing the stream winds the rest down.
     """
     pool = None if isinstance(current_progress(), TaskProgress) else _pool.get()
-    batch, numbered = _Batch(function, shared, pool.remote if pool else None), enumerate(tasks)
+    batch = _Batch(function, shared, pool)
+    numbered = enumerate(tasks)
     if pool is None:
         yield from ((place, batch.outcome(task)) for place, task in numbered)
         return
@@ -146,15 +128,18 @@ def parallel_stream(
 class _Batch(Generic[Shared, Task, Result]):
     """The tasks of one stream: where they run, and how they are told to wind down."""
 
-    def __init__(self, function: Callable[[Shared, Task], Result], shared: Shared, remote: _Remote | None) -> None:
-        self.function, self.shared, self.progress, self.stopped = function, shared, current_progress(), False
-        self.away = (remote, Parcel(function, shared)) if remote else None
+    def __init__(self, function: Callable[[Shared, Task], Result], shared: Shared, pool: _Pool | None) -> None:
+        self.function, self.shared = function, shared
+        self.progress = current_progress()
+        self.stopped = False
+        self.remote = pool.remote if pool else None
+        if self.remote:
+            self.name = uuid.uuid4().hex
+            self.packed = pack((function, shared))
 
     def run(self, task: Task) -> Result:
-        if self.away and not self.stopped:
-            remote, parcel = self.away
-            if (packed := remote.run(parcel, task)) is not None:
-                return parcel.unpack(packed)
+        if self.remote and not self.stopped:
+            return unpack(self.remote.run(self.name, self.packed, pack(task)))
         with reporting_to(TaskProgress(lambda: self.stopped or self.progress.stopped())):
             return self.function(self.shared, task)
 
@@ -167,6 +152,6 @@ class _Batch(Generic[Shared, Task, Result]):
         return future
 
     def stop(self) -> None:
-        told, self.stopped = self.stopped, True
-        if self.away and not told:
-            self.away[0].stop(self.away[1])
+        told_already, self.stopped = self.stopped, True
+        if self.remote and not told_already:
+            self.remote.stop(self.name)
