@@ -14,7 +14,7 @@ from tinysid.cli.reading_options import with_reading
 from tinysid.cli.stopping import StopSignals
 from tinysid.data.options import ReadOptions
 from tinysid.errors import OptionError, TinysidError, explain
-from tinysid.files import MODEL, STANDARD_STREAM, check_destination, open_stream
+from tinysid.files import MODEL, STANDARD_STREAM, check_destination, holds_content, open_stream
 
 if TYPE_CHECKING:
     from tinysid.arrays import Floats
@@ -165,11 +165,12 @@ class _Adapting:
 
     @contextmanager
     def _saving(self, comparison: "Comparison") -> Iterator[None]:
-        """Save what has been learnt, however the block ends."""
+        """Save what has been learnt, however the block ends. A failed run that learnt nothing replaces no model."""
         try:
             yield
-        except BaseException:
-            if self.save and comparison.scored.any():
+        except BaseException as failure:
+            learnt = comparison.scored.any()
+            if self.save and (learnt or (isinstance(failure, OSError) and not holds_content(self.save))):
                 try:
                     comparison.live.save(self.save)
                     print(f"What was learnt from {comparison.rows:,} rows is saved in {self.save}", file=sys.stderr)
