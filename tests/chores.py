@@ -1,4 +1,4 @@
-"""Tasks for the tests of spreading, in a module that workers can import."""
+"""Tasks for the tests of `parallel_map`, in a module that workers can import."""
 
 import os
 import time

@@ -97,7 +97,7 @@ def _single_fits() -> str:
 
 
 def _task_seconds(record: tinysid.Record) -> tuple[float, list[list[float]]]:
-    """A fit on one core, and the tasks in each batch that it would spread."""
+    """A fit on one core, and the tasks in each batch that it would run in parallel."""
     batches, real = defaultdict(list), parallel._Batch.run
 
     def timed(batch: parallel._Batch, task: object) -> object:

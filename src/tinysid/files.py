@@ -274,27 +274,5 @@ def _keep_elsewhere(path: Path, content: Content, *, beside: bool) -> str:
     return "The result could not be kept in the temporary folder either"
 
 
-@contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` once the block has ended well."""
-    given = Path(path)
-    if given.is_dir():
-        raise IsADirectoryError(f"{given} is a folder; give a file name")
-    if given.exists() and not given.is_file():  # a pipe or a device is written to, never replaced
-        yield given
-        return
-    final = given.resolve()
-    final.parent.mkdir(parents=True, exist_ok=True)
-    scratch = final.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        yield scratch
-        if final.exists():
-            shutil.copymode(final, scratch)
-        scratch.replace(final)
-    finally:
-        scratch.unlink(missing_ok=True)
-
-
 def write_text(path: PathLike, text: str) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="\n")
+    write_file(path, MODEL if text.startswith("{") else FileKind("a file", lambda _: True), text)

@@ -29,7 +29,7 @@ def command(*arguments):
 
 def test_fit_show_and_score(cli, folder, tmp_path):
     fitted = cli("fit", folder / "log.csv", *SIGNALS, *SMALL, "-o", tmp_path / "m.json")
-    assert fitted.status == 0 and "Held back" in fitted.out and "Racing" in fitted.err
+    assert fitted.status == 0 and "Validation" in fitted.out and "Racing" in fitted.err
     shown = json.loads(cli("show", tmp_path / "m.json", "--json").out)
     assert shown["links"] == len(json.loads((tmp_path / "m.json").read_text())["links"])
     assert "position[k] = " in cli("show", tmp_path / "m.json").out

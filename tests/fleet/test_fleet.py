@@ -1,12 +1,14 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from loopback import until
 
@@ -178,6 +180,21 @@ def test_a_killed_fleet_leaves_whole_files_and_resumes(write_log, fits):
     assert len(fits) == len(logs) - len(left.keys() - {"summary.csv"})
     run(logs, "whole")
     assert left.items() <= files("out").items() == files("whole").items()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+def test_ctrl_c_while_workers_start_is_quiet_and_replaces_no_model(write_log):
+    logs = [write_log(f"m{seed}", seed) for seed in range(4)]
+    run(logs, lags=1)
+    before = files("out")
+    command = [sys.executable, "-m", "tinysid", "fleet", *logs, *FLAGS, "-o", "out", "--jobs", "2"]
+    with psutil.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
+        until(lambda: any("LokyProcess" in " ".join(child.cmdline()) for child in process.children()))
+        os.killpg(process.pid, signal.SIGINT)
+        errors = process.stderr.read()
+        assert process.wait() == 130 and "Traceback" not in errors
+    del before["summary.csv"]
+    assert before.items() <= files("out").items()
 
 
 def test_a_cluster_gives_the_same_files_though_a_worker_is_killed(cluster, write_log):

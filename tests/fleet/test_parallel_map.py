@@ -40,7 +40,7 @@ def test_the_first_error_in_order_is_raised_and_later_work_is_whole(within):
     assert within(parallel_map, chores.add, 1, [1, 2]) == [2, 3]
 
 
-def test_a_task_spreads_no_further_and_has_one_blas_thread(within):
+def test_a_task_gets_no_workers_of_its_own_and_has_one_blas_thread(within):
     assert within(parallel_map, chores.nested, None, range(2)) == [True, True]
 
 
@@ -61,7 +61,7 @@ def test_shared_objects_come_back_equal(within):
         np.testing.assert_array_equal(values, box.values)
 
 
-def test_data_changed_between_spreads_is_seen(within):
+def test_data_changed_between_batches_is_seen(within):
     box = chores.Box(np.zeros(5000))
     before = within(parallel_map, chores.slow_sum, box, [0])[0][1]
     box.values[0] = 7

@@ -1,13 +1,11 @@
 """Arguments that several commands take."""
 
-import os
 import sys
 from pathlib import Path
 from typing import Annotated, TextIO
 
 import typer
 
-from tinysid.errors import OptionError
 from tinysid.files import is_standard_output
 
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file, from `tinysid fit`.")]
@@ -29,14 +27,3 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 def message_stream(*results: Path | None) -> TextIO:
     """Where a command says what it did: never in among a result on standard output."""
     return sys.stderr if any(path and is_standard_output(path) for path in results) else sys.stdout
-
-
-def check_destination(path: Path, *sources: Path) -> None:
-    """Refuse, before any long work, a result that could not be written or would replace what it is made from."""
-    if path.is_dir():
-        raise OptionError(f"{path} is a folder; give a file name")
-    if path.is_file() and any(source.exists() and path.samefile(source) for source in sources):
-        raise OptionError(f"{path} is also read by this command, and would be lost; choose another name")
-    folder = next(parent for parent in path.resolve().parents if parent.exists())
-    if not path.exists() and not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise OptionError(f"{path} cannot be written, since {folder} is not a writable folder")

@@ -45,12 +45,13 @@ def export_model(
     source = Source(model, name, precision, adaptive=adaptive, correct=not step_only and to != "onnx")
     if obstacle := source.c.rounding.obstacle:
         raise OptionError(f"float cannot hold this model's accuracy: {obstacle}. Use --precision double.")
-    cost, note = source.cost, ""
+    cost, note = source.cost, source.note
     files: Mapping[str, bytes]
     if to == "c":
         files = {file: text.encode() for file, text in source.files().items()}
     elif to == "fmu":
-        files, note = {f"{name}.fmu": fmu_file(source)}, CONVENTIONS[timing(model)]
+        files = {f"{name}.fmu": fmu_file(source)}
+        note = f"{CONVENTIONS[timing(model)]} {note}".strip()
     else:
         inner = precision
         if any(source.c.wide):

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import queue
 import signal
+import sys
 import threading
 from contextlib import suppress
 from typing import Any
@@ -30,6 +31,8 @@ class Processes:
             self.idle.put(index)
 
     def run(self, batch: str, shared: remote.Packed, task: remote.Packed) -> remote.Packed:
+        if sys.platform != "win32":  # a new process inherits this, so Ctrl-C cannot break into its start-up
+            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
         index = self.idle.get()
         try:
             for _ in range(TRIES):

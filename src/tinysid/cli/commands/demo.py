@@ -52,7 +52,7 @@ def _make(folder: Path) -> str:
     model.save(folder / "model.json")
     score = model.score(test)
 
-    simulated = model.simulate(test.u, test.y[: score.warmup])
+    simulated = model.simulate(test)
     figure = Figure(figsize=(9, 5), layout="constrained")
     upper, lower = figure.subplots(2, sharex=True, height_ratios=[3, 1])
     upper.plot(time, test.y, color="0.7", linewidth=3, label="simulated plant, with sensor noise")
