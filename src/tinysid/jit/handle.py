@@ -1,19 +1,36 @@
 """Many arrays behind one address, which a kernel reads by name.
 
-Numba takes a tuple of arrays apart at every call: a microsecond from Python, and seconds of compiling between kernels.
+Numba takes a tuple of arrays apart at every call. With the filter's arrays in a tuple, `Live.step` of a small recurrent
+net took 2.9 µs of CPU time instead of 1.8, and the filter 7.7 s to compile instead of 5.8.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from llvmlite import ir
 from numba import typeof, types
+from numba._dispatcher import compute_fingerprint
 from numba.core.imputils import lower_getattr_generic
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import NativeValue, models, register_model, unbox
 
 _WORD = ir.IntType(64)
 _ROW = 4  # words for each array: the address of its data, and up to three lengths
+
+_entry_points: dict[tuple[Any, bytes], Callable[..., Any]] = {}
+
+
+def bind(kernel: Any, arrays: NamedTuple, *examples: Any) -> Callable[..., Any]:
+    """The kernel, with a handle to these arrays as its first argument.
+
+    It skips Numba's check of each argument's type, so the caller must see that the others are like the `examples`.
+    """
+    key = kernel, compute_fingerprint((arrays, *examples))
+    if key not in _entry_points:
+        _entry_points[key] = kernel.compile((HandleType(arrays), *map(typeof, examples)))
+    return partial(_entry_points[key], Handle(arrays))
 
 
 class Handle(int):
@@ -37,6 +54,8 @@ class HandleType(types.Type):
 
     def __init__(self, arrays: NamedTuple) -> None:
         self.fields = dict(zip(arrays._fields, map(typeof, arrays), strict=True))
+        if any(kind.layout != "C" or kind.ndim >= _ROW for kind in self.fields.values()):
+            raise TypeError(f"A handle takes arrays in C order, of up to {_ROW - 1} dimensions")
         super().__init__(f"{type(arrays).__name__}Handle")
 
     @property
