@@ -1,7 +1,6 @@
 """A live model as its users meet it."""
 
 import copy
-import json
 import pickle
 
 import numpy as np
@@ -10,7 +9,7 @@ import pytest
 
 import tinysid
 from tinysid.data.plants import bilinear, stiffening_spring
-from tinysid.errors import DataError, ModelFileError, OptionError
+from tinysid.errors import DataError, OptionError
 from tinysid.model.model import Model
 from tinysid.network.builder import Builder
 from tinysid.network.kinds import Kind
@@ -101,23 +100,6 @@ def test_saving_and_copying_resume_exactly(recurrent, tmp_path, options):
     for twin in (loaded.online(live.delay), copy.deepcopy(live), pickle.loads(pickle.dumps(live))):
         np.testing.assert_array_equal(twin.run(u[301:], y[301:], signals=True), expected)
     assert loaded.online(3).weights == live.weights
-
-
-@pytest.mark.parametrize(
-    "damage",
-    [
-        lambda part: part["links"].__setitem__(0, 10**6),
-        lambda part: part["drift"].pop(),
-        lambda part: part["checkpoint"]["memory"][0].pop(),
-        lambda part: part["checkpoint"]["memory"][1].__setitem__(7, -1),
-    ],
-)
-def test_a_damaged_checkpoint_is_refused(recurrent, tmp_path, damage):
-    recurrent.online().save(path := tmp_path / "live.json")
-    document = json.loads(path.read_text())
-    damage(document["adaptation"])
-    with pytest.raises(ModelFileError, match="damaged"):
-        Model.from_document(document).online()
 
 
 def test_freeze_snapshot_and_rollback(recurrent, narx):

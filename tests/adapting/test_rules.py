@@ -7,9 +7,8 @@ import pytest
 from networks import finite_differences, random_network
 
 from tinysid.data.plants import stiffening_spring
-from tinysid.filtering import loop
 from tinysid.filtering.correction import Tracker
-from tinysid.filtering.tables import FIRST_ROWS
+from tinysid.filtering.safeguards import SAFEGUARDS
 from tinysid.model.adaptation import Adaptation
 from tinysid.model.model import Model, State
 from tinysid.network.builder import Builder
@@ -36,7 +35,7 @@ def plain_filter(network, links, drift, noise, start, u, y):
     slots, state = network.plan.dynamic, start.copy()
     unit = network.plan.slots[:slots, 0]
     estimate, predictions = np.append(start[:slots], network.weight[links]), []
-    covariance = np.diag(np.append(np.ones(slots), FIRST_ROWS * drift))
+    covariance = np.diag(np.append(np.ones(slots), SAFEGUARDS.prior_rows * drift))
 
     def step(point, row):
         weight, moved = network.weight.copy(), np.append(point[:slots], state[slots:])
@@ -87,7 +86,7 @@ def test_the_delta_rule_is_normalised_least_mean_squares():
     y, weights, expected = features(u) @ (fitted + 0.02) + rng.normal(0, 0.02, 300), fitted.copy(), []
     for row, measured in zip(features(u), y, strict=True):
         expected.append(row @ weights)
-        weights += 0.5 * (measured - expected[-1]) * row / (loop.DELTA_FLOOR + row @ row)
+        weights += 0.5 * (measured - expected[-1]) * row / (SAFEGUARDS.delta_regularisation + row @ row)
     got = Model.of(network).online(rule="delta", step_size=0.5).run(u, y)
     np.testing.assert_allclose(got[:, 0], expected, atol=2e-5)
 

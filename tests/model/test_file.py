@@ -1,4 +1,7 @@
 import json
+import tracemalloc
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +14,7 @@ from numpy.testing import assert_array_equal
 from tinysid import Model, TinysidError, load
 from tinysid.errors import ModelFileError
 from tinysid.model.file import ModelFile
+from tinysid.network.builder import Builder
 
 U = np.random.default_rng(0).normal(size=(30, 2))
 
@@ -56,6 +60,76 @@ def test_a_bad_file_is_refused_with_the_cause(spoil, message, tmp_path):
         load(path)
 
 
+def lists_in(node, path=()):
+    """The path of each list, in the first item of a list and in every field of an object."""
+    if isinstance(node, list):
+        yield path
+    for key, value in node.items() if isinstance(node, dict) else enumerate(node[:1]) if isinstance(node, list) else ():
+        yield from lists_in(value, (*path, key))
+
+
+def full_document():
+    """With every part that a file can have."""
+    document = load(Path(__file__).parent / "released/version-1/checkpoints/recurrent-delayed.json").document()
+    document["summary"]["path"] = [{"links": 1, "error": 1.0}]
+    return document | {"labels": []}
+
+
+def refusal_and_peak(document, path):
+    """Python's own memory is traced, and that is where parsed text and a list of errors would be."""
+    path.write_text(json.dumps(document, separators=(",", ":")))
+    tracemalloc.start()
+    try:
+        with pytest.raises(ModelFileError, match="damaged") as refusal:
+            load(path)
+        return refusal.value, tracemalloc.get_traced_memory()[1] / path.stat().st_size
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("place", list(lists_in(full_document())), ids=lambda place: ".".join(map(str, place)))
+def test_validation_stops_at_the_first_error_in_any_list(place):
+    document = full_document()
+    reduce(getitem, place[:-1], document)[place[-1]] = [{"unknown": []}] * 100
+    with pytest.raises(ModelFileError, match=rf"damaged: {'.'.join(map(str, place))}\.0") as refusal:
+        Model.from_document(document)
+    assert refusal.value.__cause__.__cause__.error_count() < 10
+
+
+@pytest.mark.parametrize("junk", [{}, [], {"a": 0}, None])
+@pytest.mark.parametrize("place", [("links",), ("noise", "prior"), ("evidence", "linear", "units")])
+def test_a_long_list_of_junk_is_refused_in_little_memory(place, junk, tmp_path):
+    document = full_document()
+    reduce(getitem, place[:-1], document)[place[-1]] = [junk] * 300_000
+    refusal, peak = refusal_and_peak(document, tmp_path / "model.json")
+    assert peak < 6
+    assert place != ("links",) or "links.0" in str(refusal)
+
+
+@pytest.mark.parametrize("place", [(), ("summary",), ("links", 0)])
+def test_only_the_first_unknown_key_is_an_error(place):
+    document = full_document()
+    reduce(getitem, place, document).update({f"key{index}": 0 for index in range(1000)})
+    with pytest.raises(ModelFileError, match=r"damaged.*key0") as refusal:
+        Model.from_document(document)
+    assert refusal.value.__cause__.__cause__.error_count() == 1
+
+
+def test_a_large_model_with_short_names_and_no_spaces_is_not_taken_for_junk(tmp_path):
+    builder = Builder([f"[{index}]" for index in range(12_000)], ["y"])
+    builder.connect([(index, 0) for index in range(12_000)], output := builder.unit("y", signal=True), np.ones(12_000))
+    document = Model.of(builder.build([output])).document()
+    (tmp_path / "m.json").write_text(json.dumps(document, separators=(",", ":")))
+    assert load(tmp_path / "m.json").links == 12_000
+
+
+def test_a_file_too_large_to_open_is_not_written(tmp_path, monkeypatch):
+    monkeypatch.setattr("tinysid.model.file.MOST_BYTES", 100)
+    with pytest.raises(ModelFileError, match="could not be opened again"):
+        Model.of(random_network(0)).save(tmp_path / "m.json")
+    assert not list(tmp_path.iterdir())
+
+
 @settings(max_examples=200, deadline=None, derandomize=True)
 @given(st.data())
 def test_any_one_change_is_refused_or_runs(data):
@@ -64,7 +138,9 @@ def test_any_one_change_is_refused_or_runs(data):
     while node[key] and isinstance(node[key], dict | list) and data.draw(st.integers(0, 4)):
         node = node[key]
         key = data.draw(st.sampled_from(list(node) if isinstance(node, dict) else range(len(node))))
-    node[key] = data.draw(st.sampled_from([None, -1, 0, 1, 2, 5, 10**30, 0.5, "input", "constant", "median", [], {}]))
+    node[key] = data.draw(
+        st.sampled_from([None, -1, 0, 1, 2, 5, 10**30, 0.5, "input", "constant", "reciprocal", [], {}])
+    )
     try:
         outputs = Model.from_document(document).simulate(U, U[:5])
     except TinysidError as error:

@@ -1,4 +1,4 @@
-"""The tables and lines of the C's online rule, which follows filtering/loop.py."""
+"""The tables and lines of the C's online rule, which follows filtering/update.py."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,16 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from tinysid.errors import OptionError
-from tinysid.export.c_filter import Filter, sensor_variances
-from tinysid.export.c_layout import Layout
+from tinysid.export.c_filter import CFilter, sensor_variances
+from tinysid.export.c_layout import CLayout
 from tinysid.export.c_step import fill_lines
-from tinysid.filtering import loop
-from tinysid.model.learning import adaptation_of, adaptive_filter, bounded_for
+from tinysid.filtering.safeguards import SAFEGUARDS
+from tinysid.model.learning import adaptation_of, adaptive_filter
 from tinysid.model.model import Model
+from tinysid.model.moving_links import bounded_for
 
 MOST_ESTIMATES = 600  # their covariance takes over a megabyte
-LEVELS = ("GATE", "CALM", "UNSETTLED", "SLIGHT", "LOST", "SUREST")
-RATES = ("RECENT", "USUAL", "FADE", "ROUNDING", "LEAK", "RETREAT", "DISTURBANCE_DECAY")
+# The C has no drift signal and no delta rule, and the other two settings are worked into its tables.
+PYTHON_ONLY = ("fitted_weight", "delta_regularisation", "most_drift", "prior_rows")
 
 
 def adapting(model: Model) -> Model:
@@ -31,55 +32,56 @@ def adapting(model: Model) -> Model:
 
 
 class Learner:
-    """The estimates are the outputs, the dynamic state, the weights' changes and the outputs' offsets."""
+    """The estimates are the variables (the outputs, then the dynamic state), the weights' changes and any offsets."""
 
-    fade_rows, latched, settling = loop.FADE_ROWS, loop.LATCHED, loop.SETTLING
-    counters = ("fresh", "bad_input", "clock", "latched", "shaken")  # the state's integer members
+    counters = ("fresh", "bad_input", "clock", "saturated", "recovery", "relearning")  # the state's integer members
 
-    def __init__(self, c: Layout, correction: Filter) -> None:
+    def __init__(self, c: CLayout, correction: CFilter) -> None:
         model, network, place = c.model, c.network, correction.place
         assert model.adaptation is not None
         tables = adaptive_filter(model, model.adaptation)
         self.moving, self.offsets = len(c.moving), len(model.adaptation.disturbance)
-        self.heads = len(correction.seeds)
-        self.size = self.heads + self.moving + self.offsets
-        self.rule = {name: c.number(getattr(loop, name)) for name in LEVELS + RATES}
-        self.divergence_limit = self.rule["LOST"]
-        self.late, self.most_boost = (c.number(tables.settings[name][0]) for name in ("late", "most_boost"))
-        self.drift = c.table(tables.columns["drift"])
-        self.prior = c.table(np.diag(tables.prior)[self.heads :])
+        self.variables = len(correction.seeds)
+        self.size = self.variables + self.moving + self.offsets
+        settings = SAFEGUARDS._asdict() | {name: tables.settings[name][0] for name in ("most_drift_factor", "late")}
+        self.settings = {
+            name.upper(): str(value) if isinstance(value, int) else c.number(value)
+            for name, value in settings.items()
+            if name not in PYTHON_ONLY
+        }
+        self.divergence_limit = self.settings["DIVERGENCE_LIMIT"]
+        self.drift = c.table(tables.parameters["drift"])
+        self.prior = c.table(np.diag(tables.prior)[self.variables :])
         self.state_prior = c.table(tables.prior[np.tril_indices(correction.slots)]) if correction.slots else []
         pairs = zip(sensor_variances(c), tables.measurement, strict=False)  # a classifier's are not used
         self.noise = c.table(value for plain, guarded in pairs for value in (plain, max(plain, guarded)))
-        limits = list(zip(tables.signals["least"].tolist(), tables.signals["most"].tolist(), strict=True))
-        self.input_limits = limits[: network.input_count]
-        self.believable = c.table(np.ravel(limits[network.input_count :]))
+        self.input_limits = tables.inputs[["least", "most"]].tolist()
+        self.believable = c.table(np.ravel(tables.outputs[["least", "most"]].tolist()))
 
-        self.targets = [place.get(unit, 0) for unit in tables.columns["unit"].tolist()] or [0]
+        self.targets = [place.get(unit, 0) for unit in tables.parameters["unit"].tolist()] or [0]
         self.signals, self.readings = list(_signal_lines(c, place)), list(_reading_lines(c))
         state = [(unit, lag - 1) for unit, lag in network.plan.slots.tolist() if unit > c.one or lag == 1]
         values = [c.value(unit, delay, low=low) for unit, delay in state for low in c.parts(unit)]
         self.save = [f"s->first[{k}] = {value};" for k, value in enumerate(values)]
-        self.start = [*self.save, "s->pace = 1;"]
-        self.start += [f"s->fading[{k}] = 1;" for k in range(self.offsets)]
+        self.start = [*self.save, "s->drift_factor = 1;"]
+        self.start += [f"s->offset_left[{k}] = 1;" for k in range(self.offsets)]
         self.restore = [f"{value} = s->first[{k}];" for k, value in enumerate(values)] + list(fill_lines(c))
 
     def members(self, outputs: int) -> dict[str, int]:
-        """The state's real members, and their lengths."""
-        sizes = {"change": max(self.size - self.heads, 1), "covariance": self.size * (self.size + 1) // 2}
-        gauges = ["recent", "usual"] + ["carried", "fading"] * bool(self.offsets)
-        return (
-            sizes
-            | dict.fromkeys(gauges, outputs)
-            | {"pace": 0, "astray": 0, "jump": 0}
-            | ({"first": len(self.save)} if self.save else {})
-        )
+        """The state's real members, and their lengths; 0 is for one that is no array."""
+        lengths = {"change": max(self.size - self.variables, 1), "covariance": self.size * (self.size + 1) // 2}
+        lengths |= {"recent_nis": outputs, "usual_nis": outputs, "drift_factor": 0, "gross_error": 0, "state_jump": 0}
+        if self.offsets:
+            lengths |= {"carried": outputs, "offset_left": outputs}
+        if self.save:
+            lengths["first"] = len(self.save)
+        return lengths
 
-    def stack_values(self, correction: Filter) -> int:
-        return self.heads * (2 * self.size + len(correction.noisy) + 3) + correction.entries + self.size
+    def stack_values(self, correction: CFilter) -> int:
+        return self.variables * (2 * self.size + len(correction.noisy) + 3) + correction.entries + self.size
 
 
-def _signal_lines(c: Layout, place: dict[int, int]) -> Iterator[str]:
+def _signal_lines(c: CLayout, place: dict[int, int]) -> Iterator[str]:
     """From the derivative by a link's target to that by its weight."""
     network = c.network
     for link, column in c.moving.items():
@@ -89,12 +91,12 @@ def _signal_lines(c: Layout, place: dict[int, int]) -> Iterator[str]:
             yield f"by_weight[{column}] *= {c.keep(int(network.source[link]), int(network.delay[link]))};"
 
 
-def _reading_lines(c: Layout) -> Iterator[str]:
+def _reading_lines(c: CLayout) -> Iterator[str]:
     """The scaled outputs and measurements, and whether the step has left the state sound and off its bounds."""
     for k, unit in enumerate(c.network.outputs.tolist()):
         yield f"estimate[{k}] = {c.keep(unit)};"
         yield f"measured[{k}] = {f'y[{k}]' if c.model.labels else c.scaled(f'y[{k}]', c.model.outputs[k])};"
     for unit, lag in c.network.plan.dynamic_slots:
-        yield f"sound &= fabs{c.suffix}({c.value(unit, lag - 1)}) < {c.number(loop.LOST)};"
+        yield f"sound &= fabs{c.suffix}({c.value(unit, lag - 1)}) < {c.name.upper()}_DIVERGENCE_LIMIT;"
         if bounds := c.bounds(unit):
             yield f"at_bound |= !{c.name}_within({c.value(unit, lag - 1)}, {bounds});"

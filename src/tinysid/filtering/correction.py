@@ -8,7 +8,7 @@ An output that is fed back, and was clipped at a bound, takes its measured value
 import numpy as np
 
 from tinysid.arrays import Floats
-from tinysid.filtering.loop import runner
+from tinysid.filtering.runner import FilterRunner
 from tinysid.filtering.tables import build_filter
 from tinysid.network.network import Network
 
@@ -19,25 +19,27 @@ class Tracker:
     def __init__(self, network: Network, process: Floats, measurement: Floats, horizon: int = 1) -> None:
         self.delay, self.slots = horizon - 1, network.plan.dynamic
         self.filter = build_filter(network, process, measurement, np.zeros((self.slots, self.slots)), self.delay)
-        self.unused, self.run_rows = self.filter.memory.copy(), runner(self.filter)
+        self.first_memory = self.filter.memory.copy()
+        self.runner = FilterRunner(self.filter)
 
     def run(self, state: Floats, covariance: Floats, u: Floats, y: Floats) -> tuple[Floats, float]:
         """`state` and `covariance` are updated in place. NaN in `y` is no measurement.
 
         Returns the prediction of each row from the measurements up to `horizon` rows before it (NaN in the first
-        `horizon` − 1 rows), and the sum of the squared surprises over their expected size.
+        `horizon` − 1 rows), and the sum of the normalised innovations squared.
         """
-        tables, rows, delay, slots = self.filter, len(u), self.delay, self.slots
-        tables.memory[:] = self.unused
-        tables.state[:], tables.joint[:slots, :slots] = state, covariance
-        # The filter runs `delay` rows behind the predictions, so spare rows bring it to the end.
-        u, y = (np.ascontiguousarray(np.pad(own, [(0, delay), (0, 0)]) if delay else own, np.float64) for own in (u, y))
-        out = np.empty((len(u), y.shape[1] + 2))
-        self.run_rows(u, y, True, out)
-        out[:delay] = np.nan
-        state[:], covariance[:] = tables.state, tables.joint[:slots, :slots]
-        return out[:rows, :-2].copy(), float(tables.status["surprise"][0])
+        f, rows, slots = self.filter, len(u), self.slots
+        f.memory[:] = self.first_memory
+        f.state[:], f.covariance[:slots, :slots] = state, covariance
+        if self.delay:  # the filter runs this far behind the predictions, so spare rows bring it to the end
+            spare = [(0, self.delay), (0, 0)]
+            u, y = np.pad(u, spare), np.pad(y, spare)
+        outputs = self.runner.run(u, y).outputs[:rows].copy()
+        outputs[: self.delay] = np.nan
+        state[:], covariance[:] = f.state, f.covariance[:slots, :slots]
+        return outputs, float(f.status["nis_sum"][0])
 
     def set_noise(self, process: Floats, measurement: Floats) -> None:
         """Other levels, for the same noisy units."""
-        self.filter.noisy["variance"], self.filter.measurement[:] = process[self.filter.noisy["unit"]], measurement
+        self.filter.noisy["variance"] = process[self.filter.noisy["unit"]]
+        self.filter.measurement[:] = measurement

@@ -5,20 +5,11 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, NonNegativeFloat
 
+from tinysid.model.checkpoint import Checkpoint
 from tinysid.model.parts import Part
 from tinysid.network.network import Network
 
 MOST_MOVING = 4000  # weights; the covariance of this many takes 128 MB
-MOST_DELAY = 1_000_000
-
-
-class Checkpoint(Part):
-    """A live model in mid-stream: the weights that it started from, and its filters' memories (null for NaN)."""
-
-    delay: Annotated[int, Field(ge=0, le=MOST_DELAY)]
-    step_size: Annotated[float, Field(ge=0, lt=2)]
-    fitted: list[float]
-    memory: list[list[float | None]]
 
 
 class Adaptation(Part):
@@ -38,7 +29,7 @@ class Adaptation(Part):
         """Raise ValueError unless this fits the network."""
         if len(np.intersect1d(self.links, network.trainable)) != len(self.links):
             raise ValueError("adaptation.links must be different links that are not frozen")
-        fitted = self.checkpoint.fitted if self.checkpoint else self.links
-        disturbed = len(self.disturbance) in (0, len(network.outputs))
-        if {len(self.drift), len(fitted)} != {len(self.links)} or not disturbed:
+        if len(self.drift) != len(self.links) or len(self.disturbance) not in (0, len(network.outputs)):
             raise ValueError("the size of adaptation does not fit the network")
+        if self.checkpoint:
+            self.checkpoint.check(network, len(self.links), len(self.disturbance))

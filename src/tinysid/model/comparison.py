@@ -1,13 +1,14 @@
-"""A live model run beside its frozen twin, with a running account of both."""
+"""A live model run beside its frozen copy, with a running account of both."""
 
 from typing import Any
 
 import numpy as np
 
-from tinysid.model.learning import signal_table
-from tinysid.model.live import DRIFTING
+from tinysid.arrays import Floats
+from tinysid.model.learning import output_limits
+from tinysid.model.live import DRIFTING, Live
+from tinysid.model.live_signals import measured_rows
 from tinysid.model.model import Model
-from tinysid.model.signals import measurements
 from tinysid.wording import counted
 
 EVENTS = {
@@ -19,47 +20,62 @@ EVENTS = {
 }
 
 
+class _Baseline(Live[Model]):
+    """Nobody reads its drift signal, so it is spared the filter that this needs."""
+
+    _signals_drift = False
+
+
 class Comparison:
     """Both see the same measurements, and both correct their state. Memory does not grow with the rows."""
 
     def __init__(self, model: Model, delay: int, warmup: int, **options: Any) -> None:
         self.model, self.warmup, self.unscored = model, warmup, warmup
-        self.live, twin = (model.online(delay, warmup=warmup, **options) for _ in range(2))
-        self.twin = twin.as_baseline()
+        self.live = model.online(delay, warmup=warmup, **options)
+        self.baseline = _Baseline(model, delay, warmup=warmup, **options)
+        self.baseline.freeze()
         self.before = self.live.counts
-        self.limits = signal_table(model)[len(model.inputs) :]
+        self.limits = output_limits(model)
         self.losses, self.scored = np.zeros((2, len(model.outputs))), np.zeros(len(model.outputs))
         self.rows, self.drifting, self.first_drift = 0, 0, 0
 
     def restart(self, warmup: int | None = None) -> None:
         """Start another run, with this warm-up or else the last one."""
         self.warmup = self.unscored = self.warmup if warmup is None else warmup
-        for one in (self.live, self.twin):
+        for one in (self.live, self.baseline):
             one.restart(self.warmup)
 
-    def run(self, u: Any, y: Any) -> np.ndarray:
+    def run(self, u: Any, y: Any) -> Floats:
         """The live model's predictions, and then its signals for drift and for inputs outside the training range."""
-        out, frozen = self.live.run(u, y, signals=True), self.twin.run(u, y)
-        first, self.unscored = self.unscored, max(self.unscored - len(out), 0)
-        measured, both = measurements(self.model, y)[first:], np.stack([out[first:, :-2], frozen[first:]])
+        results = self.live.run(u, y, signals=True)
+        outputs = len(self.model.network.outputs)
+        both = np.stack([results[:, :outputs], self.baseline.run(u, y)])
+        self._score(both[:, self.unscored :], measured_rows(self.model, y)[self.unscored :])
+        self.unscored = max(self.unscored - len(results), 0)
+        drifting = np.flatnonzero(results[:, outputs] > DRIFTING)
+        if len(drifting) and not self.drifting:
+            self.first_drift = self.rows + int(drifting[0]) + 1
+        self.drifting += len(drifting)
+        self.rows += len(results)
+        return results
+
+    def _score(self, both: Floats, measured: Floats) -> None:
+        """Add the squared errors, or the wrong labels, of both predictions wherever the measurement is believable."""
         scaled = (measured - self.limits["offset"]) / self.limits["scale"]
         known = (self.limits["least"] < scaled) & (scaled < self.limits["most"])
         if self.model.labels:
-            known, losses = known[:, :1], (both.argmax(axis=2) != measured.argmax(axis=1))[..., None]
+            known = known[:, :1]
+            losses = (both.argmax(axis=2) != measured.argmax(axis=1))[..., None]
         else:
             losses = np.square((both - np.where(known, measured, both)) / self.limits["scale"])
         self.losses += (losses * known).sum(axis=1)
         self.scored += known.sum(axis=0)
-        drifting = np.flatnonzero(out[:, -2] > DRIFTING)
-        if len(drifting) and not self.drifting:
-            self.first_drift = self.rows + int(drifting[0]) + 1
-        self.rows, self.drifting = self.rows + len(out), self.drifting + len(drifting)
-        return out
 
     def summary(self, malformed: int = 0) -> str:
         counts = {name: count - self.before[name] for name, count in self.live.counts.items()}
         lines = [f"{counted(self.rows, 'row')}, {counted(len(self.live.weights), 'weight')} adapted"]
-        lines += [f"  {counted(malformed, 'malformed row')} skipped"] * bool(malformed)
+        if malformed:
+            lines.append(f"  {counted(malformed, 'malformed row')} skipped")
         lines += [f"  {counted(counts[name], noun)} {rest}" for name, (noun, rest) in EVENTS.items() if counts[name]]
         if self.drifting:
             lines.append(f"  drift signalled on {counted(self.drifting, 'row')}, first at row {self.first_drift:,}")
@@ -73,6 +89,3 @@ class Comparison:
                 adapted, frozen = np.sqrt([adapted, frozen]) * signal.scale
                 lines.append(f"{signal.name}: RMSE {adapted:.4g} adapted, {frozen:.4g} frozen")
         return "\n".join(lines)
-
-
-Trial = Comparison

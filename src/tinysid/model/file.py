@@ -1,24 +1,22 @@
 """The model file: versioned JSON that holds data only."""
 
-import json
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field, PositiveFloat, ValidationError
 
 from tinysid.errors import ModelFileError
-from tinysid.files import PathLike, write_text
+from tinysid.files import MODEL, PathLike, write_file
 from tinysid.model.adaptation import Adaptation
 from tinysid.model.evidence import Evidence
 from tinysid.model.intervals import Intervals
+from tinysid.model.json_file import MOST_BYTES, json_text, parsed
 from tinysid.model.migration import migrated
 from tinysid.model.parts import Noise, Part, Signal, Start, Summary
 from tinysid.network.kinds import KIND_LABELS, Kind
 from tinysid.network.network import Network
 
 FORMAT, VERSION = "tinysid-model", 2
-MOST_BYTES = 200_000_000
 MOST_UNITS = 100_000
 MOST_DELAY = 100_000
 MOST_STATE = 1_000_000
@@ -74,23 +72,31 @@ class ModelFile(Part):
             np.array([link.frozen for link in self.links], dtype=bool),
             np.array(self.output_units, dtype=np.int64),
         ).check()
-        if sum(dict(sorted((link.source, link.delay) for link in self.links)).values()) > MOST_STATE:
+        longest_delay = np.zeros(len(self.units), dtype=np.int64)
+        np.maximum.at(longest_delay, network.source, network.delay)
+        if longest_delay.sum() > MOST_STATE:
             raise ValueError(f"its delays hold more than {MOST_STATE:,} values")
-        outputs, dynamic = len(network.outputs), network.plan.dynamic
-        sizes = {
-            "inputs": len(self.inputs) == network.input_count,
-            "outputs": len(self.labels or self.outputs) == outputs and not (self.labels and len(self.outputs) > 1),
-            "start.state": len(self.start.state) == dynamic,
-            "noise.process": len(self.noise.process) == len(self.units),
-            "noise.measurement": len(self.noise.measurement) == outputs,
-            "noise.prior": [len(row) for row in self.noise.prior] == [dynamic] * dynamic,
-        }
-        if wrong := [name for name, fits in sizes.items() if not fits]:
-            raise ValueError(f"the size of {wrong[0]} does not fit the network")
-        for part in (self.adaptation, self.intervals, self.evidence):
-            if part is not None:
-                part.check(network)
+        check_parts(network, self)
         return network
+
+
+def check_parts(network: Network, model: Any) -> None:
+    """Raise ValueError unless the other fields of a model, or of its file, fit this network."""
+    outputs, dynamic = len(network.outputs), network.plan.dynamic
+    fits = {
+        "inputs": len(model.inputs) == network.input_count,
+        "outputs": len(model.outputs) == (1 if model.labels else outputs),
+        "labels": not model.labels or len(model.labels) == outputs,
+        "start.state": len(model.start.state) == dynamic,
+        "noise.process": len(model.noise.process) == len(network.kinds),
+        "noise.measurement": len(model.noise.measurement) == outputs,
+        "noise.prior": [len(row) for row in model.noise.prior] == [dynamic] * dynamic,
+    }
+    if wrong := [name for name in fits if not fits[name]]:
+        raise ValueError(f"the size of {wrong[0]} does not fit the network")
+    for part in (model.adaptation, model.intervals, model.evidence):
+        if part is not None:
+            part.check(network)
 
 
 PARTS = [name for name in ModelFile.model_fields if name not in ("format", "version", "units", "output_units", "links")]
@@ -116,6 +122,7 @@ def to_document(network: Network, parts: dict[str, Any]) -> dict[str, Any]:
 
 
 def from_document(document: Any, origin: str) -> tuple[Network, dict[str, Any]]:
+    """The network, and the other fields of a model."""
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ModelFileError(f"{origin} is not a tinysid model. Make one with: tinysid fit")
     if isinstance(version := document.get("version"), int) and version > VERSION:
@@ -123,33 +130,35 @@ def from_document(document: Any, origin: str) -> tuple[Network, dict[str, Any]]:
             f"{origin} has format version {version}, newer than the {VERSION} that this release reads. Upgrade tinysid."
         )
     try:
-        content = ModelFile.model_validate(migrated(document))
-        return content.network(), {name: getattr(content, name) for name in PARTS}
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise ModelFileError(f"{origin} is damaged: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+        content = _validated(migrated(document))
+        network = content.network()
+        if content.evidence.linear is not None:
+            _validated(content.evidence.linear, "evidence", "linear")
     except ValueError as error:
         raise ModelFileError(f"{origin} is damaged: {error}") from error
+    return network, {name: getattr(content, name) for name in PARTS}
+
+
+def _validated(document: dict[str, Any], *within: str) -> ModelFile:
+    try:
+        return ModelFile.model_validate(document)
+    except ValidationError as error:
+        # Whole fields are missing from a file that was not read to its end, so any other error says more.
+        first = min(error.errors(), key=lambda one: one["type"] == "missing" and len(one["loc"]) == 1)
+        raise ValueError(f"{'.'.join(map(str, within + first['loc']))}: {first['msg']}") from error
 
 
 def write_json(path: PathLike, document: dict[str, Any]) -> None:
-    """One line for each field, and for each unit and link, so that two models can be compared line by line."""
-
-    def text(value: Any) -> str:
-        if value and isinstance(value, list) and isinstance(value[0], dict):
-            return "[\n  " + ",\n  ".join(map(text, value)) + "\n ]"
-        return json.dumps(value, ensure_ascii=False, allow_nan=False)
-
-    write_text(path, "{\n" + ",\n".join(f' "{name}": {text(value)}' for name, value in document.items()) + "\n}\n")
+    content = json_text(document).encode()
+    if len(content) > MOST_BYTES:
+        raise ModelFileError(f"{path} would be larger than {MOST_BYTES // 10**6} MB, and could not be opened again")
+    write_file(path, MODEL, content)
 
 
 def read_json(path: PathLike) -> Any:
-    with Path(path).open("rb") as file:
-        content = file.read(MOST_BYTES + 1)
-    if len(content) > MOST_BYTES:
-        raise ModelFileError(f"{path} is larger than {MOST_BYTES // 10**6} MB, the limit for a model file")
-    try:
-        return json.loads(content)
-    except (ValueError, RecursionError) as error:
-        cause = f"it is cut short, or is not JSON ({error})" if content.strip() else "it is empty"
-        raise ModelFileError(f"{path} is not a tinysid model: {cause}") from error
+    """A document for `from_document`."""
+    document, whole = parsed(path)
+    if not whole:
+        from_document(document, str(path))  # for its first error
+        raise ModelFileError(f"{path} is damaged: it holds more lists and objects than a model of its size can")
+    return document

@@ -1,14 +1,40 @@
 """What a model holds besides its network. Each part is saved in the model file as it stands here."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 MOST_START_STEPS = 100_000
 
 
 class Part(BaseModel):
+    """Validation stops at the first wrong item of a list, and at the first unknown key: an error takes much memory."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:
+        return _failing_fast(handler(source))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _at_most_one_key_too_many(cls, given: Any) -> Any:
+        if type(given) is dict and len(given) > len(cls.__pydantic_fields__):
+            unknown = next(key for key in given if key not in cls.model_fields)
+            return {key: given[key] for key in (*cls.model_fields, unknown) if key in given}
+        return given
+
+
+def _failing_fast(schema: Any) -> Any:
+    """Pydantic's `fail_fast` for every list and tuple in a core schema, so that no field can be left without it."""
+    if isinstance(schema, dict):
+        if schema.get("type") in ("list", "tuple"):
+            schema["fail_fast"] = True
+        _failing_fast(list(schema.values()))
+    elif isinstance(schema, list):
+        for item in schema:
+            _failing_fast(item)
+    return schema
 
 
 class Signal(Part):

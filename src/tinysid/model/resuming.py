@@ -1,60 +1,105 @@
-"""Starting a live model's filters, saving them in mid-stream, and carrying on."""
+"""From a live model's filters to a checkpoint, and back."""
 
-import math
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from tinysid.arrays import Floats
-from tinysid.errors import ModelFileError
+from tinysid.arrays import Ints
 from tinysid.filtering.tables import COUNTS, Filter
-from tinysid.model.adaptation import Checkpoint
-from tinysid.model.simulator import Simulator, State, settled_state
+from tinysid.model.checkpoint import Checkpoint, Counts, Estimate, Statistics, Waiting, with_nulls
+from tinysid.model.live_filters import LiveFilters, M
+
+_SAFEGUARD_COUNTERS = ("saturated", "recovery", "relearning")
 
 
-def new_run(own: Filter, warmup: int, state: State | None) -> None:
-    """Forget the plant's state and the rows that wait for a measurement, but not the weights."""
-    heads = len(own.heads)
-    own.status["clock"], own.status["warmup"] = 0, warmup
-    own.past_y[:], own.gauges["carried"], own.z[heads + own.settings["moving"][0] :] = np.nan, 0, 0
-    own.joint[:heads], own.joint[:, :heads], own.start[:] = own.prior[:heads], own.prior[:, :heads], np.nan
-    if state is not None and len(own.state):
-        own.start[:], own.stand_in[:] = state.values, state.last_input
-        own.joint[: len(state.covariance), : len(state.covariance)] = state.covariance
-
-
-def settle_at(own: Filter, first_input: Floats, model: Simulator) -> None:
-    """The start rule of `simulate`, unless a state was given."""
-    if np.isnan(own.start).any():
-        signals = own.signals[: len(first_input)]
-        scaled = (first_input - signals["offset"]) / signals["scale"]
-        scaled = np.where((signals["least"] <= scaled) & (scaled <= signals["most"]), scaled, own.stand_in)
-        own.start[:] = np.nan_to_num(settled_state(model, scaled).values)
-    own.state[:] = own.start
-
-
-def checkpointed(model: Simulator, filters: Sequence[Filter]) -> Simulator:
-    """The model, with the memory of its filters. The last of them is the one that learns."""
-    assert model.adaptation is not None
-    settings = filters[-1].settings[0]
+def checkpointed(live: LiveFilters[M]) -> M:
+    """The model at its present weights, with a checkpoint."""
+    model, f = live.present_model(), live.learner
+    status, waiting = f.status[0], _waiting_places(f)
     checkpoint = Checkpoint(
-        delay=settings["delay"],
-        step_size=settings["step_size"],
-        fitted=filters[-1].columns["fitted"][: settings["moving"]].tolist(),
-        memory=[[value if math.isfinite(value) else None for value in own.memory.tolist()] for own in filters],
+        delay=live.delay,
+        step_size=live.step_size,
+        fitted=live.fitted.network.weight[live.links].tolist(),
+        frozen=bool(status["frozen"]),
+        counts=Counts(**{name: int(status[name]) for name in COUNTS}),
+        clock=live.clock,
+        warmup=int(status["warmup"]),
+        y_init=with_nulls(live.y_init.T) if live.starting else [],
+        stand_in=f.stand_in.tolist(),
+        outside=bool(live.last_row.outside[0]),
+        waiting=Waiting(
+            inputs=f.past_u[waiting].T.tolist(),
+            measurements=with_nulls(f.past_y[waiting].T),
+            bad_input=f.past_bad[waiting].astype(bool).tolist(),
+        ),
+        learner=_estimate_of(f),
+        reference=_estimate_of(live.reference) if live.reference else None,
     )
+    assert model.adaptation is not None
     return replace(model, adaptation=model.adaptation.model_copy(update={"checkpoint": checkpoint}))
 
 
-def restore(filters: Sequence[Filter], saved: Checkpoint) -> None:
-    """Under another delay the rings, which end the memory, have another length and are left out."""
-    more_rows, ring = saved.delay - filters[0].settings["delay"][0], len(filters[0].past_u)
-    row = filters[0].past_u.shape[1] + filters[0].past_y.shape[1] + 1
-    if [len(memory) for memory in saved.memory] != [len(own.memory) + more_rows * row for own in filters]:
-        raise ModelFileError("The model is damaged: the size of adaptation.checkpoint does not fit the network")
-    for own, memory in zip(filters, saved.memory, strict=True):
-        shared = len(own.memory) - (ring * row if more_rows else 0)
-        own.memory[:shared] = np.array(memory[:shared], dtype=np.float64)
-        if not (np.isfinite(own.z).all() and all(0 <= own.status[name][0] < 2**53 for name in (*COUNTS, "clock"))):
-            raise ModelFileError("The model is damaged: adaptation.checkpoint holds impossible values")
+def restore(live: LiveFilters[M], saved: Checkpoint) -> None:
+    """Into new filters. Under another delay the waiting rows are of no use, so a new run starts."""
+    live.last_row.outside[:] = saved.outside
+    if saved.y_init:
+        live.y_init = np.array(saved.y_init, dtype=np.float64).T
+    for f, estimate in zip(live.filters, (saved.learner, saved.reference), strict=False):
+        assert estimate is not None
+        _set_estimate(f, estimate)
+        for name, count in saved.counts:
+            f.status[name] = count
+        f.status["clock"], f.status["warmup"] = saved.clock, saved.warmup
+        f.stand_in[:] = saved.stand_in
+        if saved.delay == live.delay:
+            waiting = _waiting_places(f)
+            f.past_bad[waiting] = saved.waiting.bad_input
+            for ring, columns in (f.past_u, saved.waiting.inputs), (f.past_y, saved.waiting.measurements):
+                ring[waiting] = np.array(columns, dtype=np.float64).reshape(len(columns), len(waiting)).T
+    live.learner.status["frozen"] = saved.frozen
+    if saved.delay != live.delay:
+        live.restart(0, None, None)
+
+
+def _estimate_of(f: Filter) -> Estimate:
+    kept = _lasting_entries(f)
+    return Estimate(
+        start=None if np.isnan(f.start).any() else f.start.tolist(),
+        state=with_nulls(f.state),
+        changes=f.changes.tolist(),
+        offsets=with_nulls(f.offsets),
+        covariance=[with_nulls(f.covariance[entry, kept[: row + 1]]) for row, entry in enumerate(kept)],
+        statistics=[
+            Statistics(**{name: with_nulls(own[name]) for name in Statistics.model_fields}) for own in f.statistics
+        ],
+        drift_factor=with_nulls(f.status[0]["drift_factor"]),
+        **{name: int(f.status[0][name]) for name in _SAFEGUARD_COUNTERS},
+    )
+
+
+def _set_estimate(f: Filter, estimate: Estimate) -> None:
+    """NumPy takes None as NaN."""
+    kept = _lasting_entries(f)
+    f.start[:] = estimate.start
+    f.state[:] = estimate.state
+    f.set_changes(estimate.changes)
+    f.offsets[:] = estimate.offsets
+    for entry, row in zip(kept, estimate.covariance, strict=True):
+        f.covariance[entry, kept[: len(row)]] = f.covariance[kept[: len(row)], entry] = row
+    for own, statistics in zip(f.statistics, estimate.statistics, strict=True):
+        for name, value in statistics:
+            own[name] = value
+    for name in "drift_factor", *_SAFEGUARD_COUNTERS:
+        f.status[name] = getattr(estimate, name)
+
+
+def _lasting_entries(f: Filter) -> Ints:
+    """Of the covariance: all but the outputs, which each row works out afresh."""
+    variables = len(f.variables)
+    return np.r_[: variables - len(f.outputs), variables : len(f.covariance)]
+
+
+def _waiting_places(f: Filter) -> Ints:
+    """Where in the rings the rows that wait for a measurement are, oldest first."""
+    clock, delay = f.status["clock"][0], f.settings["delay"][0]
+    return np.arange(max(clock - delay, 0), clock) % len(f.past_u)

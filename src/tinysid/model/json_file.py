@@ -1,0 +1,54 @@
+"""The JSON text of a model file."""
+
+import io
+import json
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic_core import from_json
+
+from tinysid.errors import ModelFileError
+from tinysid.files import PathLike
+
+MOST_BYTES = 200_000_000
+
+# A list or an object takes about a hundred bytes of memory, however short its text. A model has well over this many
+# characters for each, past the first so many; text that is more crowded is damaged, and is not read to its end.
+CHARACTERS_FOR_EACH, UNCOUNTED = 20, 20_000
+_OPENING = re.compile(r"[\[{]")
+
+
+class Parsed(NamedTuple):
+    document: Any
+    whole: bool
+
+
+def json_text(document: dict[str, Any]) -> str:
+    """One line for each field, and for each unit and link, so that two models can be compared line by line."""
+
+    def text(value: Any) -> str:
+        if value and isinstance(value, list) and isinstance(value[0], dict):
+            return "[\n  " + ",\n  ".join(map(text, value)) + "\n ]"
+        return json.dumps(value, ensure_ascii=False, allow_nan=False)
+
+    return "{\n" + ",\n".join(f' "{name}": {text(value)}' for name, value in document.items()) + "\n}\n"
+
+
+def parsed(path: PathLike) -> Parsed:
+    """The file's content, or as much of it as comes before it is too crowded to be a model."""
+    with Path(path).open("rb") as file:
+        content = bytearray()  # one read of the whole limit would claim that much memory
+        while len(content) <= MOST_BYTES and (piece := file.read(io.DEFAULT_BUFFER_SIZE)):
+            content += piece
+    if len(content) > MOST_BYTES:
+        raise ModelFileError(f"{path} is larger than {MOST_BYTES // 10**6} MB, the limit for a model file")
+    try:
+        text = content.decode(json.detect_encoding(content))
+        for count, opening in enumerate(_OPENING.finditer(text), -UNCOUNTED):
+            if count * CHARACTERS_FOR_EACH > opening.start():
+                return Parsed(from_json(text[: opening.start()], allow_partial=True), whole=False)
+        return Parsed(json.loads(text), whole=True)
+    except (ValueError, RecursionError) as error:
+        cause = f"it is cut short, or is not JSON ({error})" if content.strip() else "it is empty"
+        raise ModelFileError(f"{path} is not a tinysid model: {cause}") from error
