@@ -21,6 +21,10 @@ def add(shared, task):
     return shared + task
 
 
+def add_later(shared, task):
+    return lambda: shared + task
+
+
 def echo(shared, task):
     return shared, task
 

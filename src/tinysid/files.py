@@ -275,4 +275,4 @@ def _keep_elsewhere(path: Path, content: Content, *, beside: bool) -> str:
 
 
 def write_text(path: PathLike, text: str) -> None:
-    write_file(path, MODEL if text.startswith("{") else FileKind("a file", lambda _: True), text)
+    write_file(path, FileKind("a file", lambda _: True), text)

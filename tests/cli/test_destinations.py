@@ -125,6 +125,7 @@ def test_a_measured_output_is_never_taken_for_a_prediction(fitted, seed, size, d
     y = np.random.default_rng(seed).normal(size=20) * 10**size
     rounded = np.array([float(f"{value:.{digits}g}") for value in y])
     logs = [{"y": rounded}, {"y": rounded * 0.1}, {"y": y.astype(np.float32)}, {"u": y, "y": y}, {"y": y, "drift": y}]
+    logs.append({"y": rounded, "y_low": rounded, "y_high": rounded})
     if not has_inputs:
         logs.append({"y": y})
     for log in logs:
@@ -134,6 +135,15 @@ def test_a_measured_output_is_never_taken_for_a_prediction(fitted, seed, size, d
     for result in ({"y": y}, {"y": np.full(20, 10.0)}, {"y": y, "y_low": y, "y_high": y}, {"y": y}):
         table.write(path, {"t": np.arange(20)} | result)
         assert list(pd.read_csv(path)) == ["t", *result]
+
+
+def test_labels_are_replaced_only_where_they_come_with_probabilities():
+    table = ResultTable(["u"], ["y"], None)
+    for _ in range(2):
+        table.write("out.csv", {"y": ["a", "b"], "p(a)": [1.0, 0.0], "p(b)": [0.0, 1.0]})
+    write_csv("out.csv", {"y": ["a", "b"], "p(bar)": [1.0, 2.0]})
+    with pytest.raises(DestinationError, match="is not an earlier prediction of y"):
+        table.write("out.csv", {"y": ["a"]})
 
 
 @pytest.mark.parametrize(

@@ -61,6 +61,10 @@ def test_shared_objects_come_back_equal(within):
         np.testing.assert_array_equal(values, box.values)
 
 
+def test_a_result_may_hold_a_closure(within):
+    assert [later() for later in within(parallel_map, chores.add_later, 10, [1, 2])] == [11, 12]
+
+
 def test_data_changed_between_batches_is_seen(within):
     box = chores.Box(np.zeros(5000))
     before = within(parallel_map, chores.slow_sum, box, [0])[0][1]

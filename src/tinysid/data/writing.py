@@ -18,7 +18,8 @@ from tinysid.files import FileKind, PathLike, is_standard_output, write_file
 BLOCK_ROWS = 10_000
 LONGEST_HEADER = 2**20
 SENSOR_DIGITS = 12  # no measurement has more
-_DERIVED_COLUMN = re.compile(r"drift|outside|p\(.*\)", re.DOTALL)
+_SIGNALS = {"drift", "outside"}
+_PROBABILITY = re.compile(r"p\(.*\)", re.DOTALL)
 # A spreadsheet runs a cell that starts like this as a formula, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@]")
 _HARMLESS = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|[+-]")
@@ -75,11 +76,13 @@ class ResultTable:
             end = start + len(self.outputs)
             if sorted(names[start:end]) != sorted(self.outputs):
                 return False
+            extra = set(names[end:])
+            if len(extra - _SIGNALS) > 1 and all(map(_PROBABILITY.fullmatch, extra - _SIGNALS)):
+                return True  # a classifier's output is a label, and has no digits to judge
             edges = {f"{name}_{edge}" for name in self.outputs for edge in ("low", "high")}
-            derived = [name for name in names[end:] if name in edges or _DERIVED_COLUMN.fullmatch(name)]
-            if names[end:]:
-                return names[end:] == derived and len(derived) > 1
-            if not self.inputs and first_line(path) != self.header(path, names):
+            if extra not in (set(), edges, _SIGNALS):
+                return False
+            if not (self.inputs or extra) and first_line(path) != self.header(path, names):
                 return False
             return _are_computed(row[start:end] for row in rows)
         return False

@@ -53,7 +53,9 @@ def workers(jobs: int | None = None, cluster: str | None = None, *, processes: b
             return
         remote = _remote_workers(cluster, width if processes else 1)
         width = remote.width if remote else width
-        pool = _Pool(stack.enter_context(ThreadPoolExecutor(width)), width, remote) if width > 1 else None
+        pool = None
+        if width > 1:
+            pool = _Pool(stack.enter_context(ThreadPoolExecutor(width)), width, remote)
         if remote:
             stack.callback(remote.close)
         stack.callback(_pool.reset, _pool.set(pool))

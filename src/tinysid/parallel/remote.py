@@ -7,6 +7,7 @@ from dataclasses import is_dataclass
 from functools import cache, cached_property
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
 from tinysid.errors import TinysidWarning
@@ -52,7 +53,7 @@ def unpack(packed: Packed) -> Any:
     return pickle.loads(packed[0], buffers=map(bytearray, packed[1:]))
 
 
-class _Pickler(pickle.Pickler):
+class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, item: Any) -> Any:
         # Plain pickling makes a strided array contiguous, which changes how its sums round.
         if type(item) is np.ndarray and not item.flags.forc and not item.dtype.hasobject:
@@ -62,7 +63,7 @@ class _Pickler(pickle.Pickler):
             kind, state = type(item), vars(item).copy()
             kept = {name: own for name, own in state.items() if not isinstance(getattr(kind, name, 0), cached_property)}
             return object.__new__, (kind,), kept
-        return NotImplemented
+        return super().reducer_override(item)
 
 
 def _strided(values: np.ndarray, strides: tuple[int, ...], writeable: bool) -> np.ndarray:
