@@ -98,7 +98,7 @@ def _groups(pairs: Sequence[Pair]) -> str:
             ]
         )
     header = ["Group", "Cases", "Error", "Ratio", f"{CONFIDENCE:.0%} interval", "Over Box-Jenkins", "Links", "CPU s"]
-    return _table(header, rows)
+    return table(header, rows)
 
 
 def _cases(cases: Sequence[list[Pair]]) -> str:
@@ -114,7 +114,7 @@ def _cases(cases: Sequence[list[Pair]]) -> str:
         ]
         for case in cases
     ]
-    return _table(["Case", "Error", "Ratio", "Over Box-Jenkins", "Links", "CPU s", "New model, first seed"], rows)
+    return table(["Case", "Error", "Ratio", "Over Box-Jenkins", "Links", "CPU s", "New model, first seed"], rows)
 
 
 def _against_peers(cases: Sequence[list[Pair]]) -> str:
@@ -134,7 +134,7 @@ def _against_peers(cases: Sequence[list[Pair]]) -> str:
         for label, peer, errors in figures:
             medians = np.median(errors, axis=1)
             rows.append([label, _arrow(*medians), peer, _arrow(*medians / peer), _arrow(*errors.max(axis=1) / medians)])
-    text = _table(["Set", "Median error", "Best peer", "Over best peer", "Worst seed over median"], rows)
+    text = table(["Set", "Median error", "Best peer", "Over best peer", "Worst seed over median"], rows)
     if suite_ratios:
         text += (
             f"\n\nOver the best peer on {len(suite_ratios)} wide and field sets: geometric mean "
@@ -150,7 +150,7 @@ def _troubles(pairs: Sequence[Pair]) -> str:
         for side, outcome in (("old", pair.old), ("new", pair.new))
         if outcome.status != "fitted"
     ]
-    return _table(["Case", "Seed", "Version", "Outcome", "Message"], rows)
+    return table(["Case", "Seed", "Version", "Outcome", "Message"], rows)
 
 
 def _ratio_cells(pairs: Sequence[Pair]) -> list[Any]:
@@ -183,7 +183,7 @@ def _cell(value: Any) -> str:
     return str(value)
 
 
-def _table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
+def table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
     """Padded, so that it reads in a terminal too."""
     if not rows:
         return "None."

@@ -1,1 +1,1 @@
-"""From records to samples: scaling, sensor faults and limits."""
+"""From a user's records to samples that the solvers can trust. `samples.prepare` runs the steps in order."""

@@ -5,9 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from tinysid.arrays import Floats
+from tinysid.data.gaps import runs_of
 from tinysid.training.samples import Samples
 
-FEWEST_ROWS, LEAST_SHARE, FEWEST_LEVELS = 8, 0.005, 10
+FEWEST_ROWS, LEAST_SHARE = 8, 0.005  # at the limit
+FEWEST_LEVELS = 10  # an output with no more than these rests at each of them
+PILE_UP, NEAR_LEVELS = 4, 3  # the limit has this many times the rows of any of the levels just below it
+SPEED_OVER_MEAN, SPEED_OVER_RESOLUTION = 0.3, 2.5  # over the two rows in which the output arrives
+FEWEST_INPUTS = 3  # different ones, under which the output stays at the limit
 
 
 def with_limits(samples: Samples) -> Samples:
@@ -18,16 +23,20 @@ def with_limits(samples: Samples) -> Samples:
 def _ceiling(u: Floats, y: Floats) -> float:
     """The largest value, if the output runs into it at speed and stays exactly there, whatever the input. Else ∞.
 
-    An output that only settles there would be wrongly held back on a larger input.
+    An output that only settles there would be wrongly limited on a larger input.
     """
-    resting = y == np.nanmax(y)
-    if resting.sum() < max(FEWEST_ROWS, LEAST_SHARE * len(y)):
+    top = float(np.nanmax(y))
+    at_top = y == top
+    if at_top.sum() < max(FEWEST_ROWS, LEAST_SHARE * len(y)):
         return np.inf
     levels, counts = np.unique(y[~np.isnan(y)], return_counts=True)
-    arrivals = np.flatnonzero(resting[2:] & ~resting[1:-1] & ~np.isnan(y[:-2]))
-    if len(levels) <= FEWEST_LEVELS or counts[-1] < 4 * counts[-4:-1].max() or not len(arrivals):
+    if len(levels) <= FEWEST_LEVELS or counts[-1] < PILE_UP * counts[-1 - NEAR_LEVELS : -1].max():
         return np.inf
-    brisk = max(0.3 * np.nanmean(np.abs(np.diff(y))), 2.5 * np.diff(levels).min())
-    first, stop = np.flatnonzero(np.diff(resting, prepend=False, append=False)).reshape(-1, 2).T
-    inputs = np.unique(u[np.append(first, (first + stop) // 2)], axis=0)  # a dead time shows only towards the end
-    return float(levels[-1]) if np.median(levels[-1] - y[arrivals]) >= brisk and len(inputs) > 2 else np.inf
+    approaches = y[:-2][at_top[2:] & ~at_top[1:-1] & ~np.isnan(y[:-2])]
+    if not len(approaches):
+        return np.inf
+    speed = max(SPEED_OVER_MEAN * np.nanmean(np.abs(np.diff(y))), SPEED_OVER_RESOLUTION * np.diff(levels).min())
+    first, stop = runs_of(at_top).T
+    # The end of a stay is left out: after a dead time, the input there has already moved on.
+    inputs = np.unique(u[np.append(first, (first + stop) // 2)], axis=0)
+    return top if np.median(top - approaches) >= speed and len(inputs) >= FEWEST_INPUTS else np.inf
