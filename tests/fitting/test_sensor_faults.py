@@ -247,10 +247,13 @@ def test_a_warning_names_the_signal_the_record_the_rows_and_the_times():
     assert np.array_equal(whole.y[:, 0], log[:, 1])
 
 
-def test_a_table_is_not_screened():
+@pytest.mark.parametrize("option", ["static", "keep_faults"])
+def test_every_value_is_kept_in_a_table_or_on_request(option):
     log = heater(0)
     log[700:711, 1] = 0
-    assert prepare(Record(log[:, 0], log[:, 1]), Options(static=True)).findings == ()
+    prepared = prepare(Record(log[:, 0], log[:, 1]), Options(**{option: True}))
+    assert prepared.findings == ()
+    assert prepared.outputs[0].low == 0
 
 
 def test_idle_inputs_are_findings():

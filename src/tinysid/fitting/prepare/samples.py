@@ -47,7 +47,7 @@ def prepare(records: Record | Sequence[Record], options: Options, *, retraining:
     check_signals(given, static)
     sample_time = None if static else shared_sample_time(given)
     pieces, labels = shared_classes(given) if classify else (given, None)
-    pieces, findings = _usable_rows(pieces) if static else _usable_runs(pieces)
+    pieces, findings = _usable_rows(pieces) if static else _usable_runs(pieces, options.keep_faults)
     check_enough_rows(pieces, static)
 
     first = given[0]
@@ -73,8 +73,8 @@ def _usable_rows(tables: list[Record]) -> tuple[list[Record], list[Finding]]:
     return tables, findings + _missing_outputs(tables)
 
 
-def _usable_runs(records: list[Record]) -> tuple[list[Record], list[Finding]]:
-    sound, faults = without_faults(records)
+def _usable_runs(records: list[Record], keep_faults: bool) -> tuple[list[Record], list[Finding]]:
+    sound, faults = (records, []) if keep_faults else without_faults(records)
     runs, gaps = unbroken_runs(sound)
     return runs, [*faults, *gaps, *_missing_outputs(records)]
 

@@ -66,7 +66,7 @@ def _suspects(trace: Trace) -> Iterator[_Suspect]:
         low, high = usual_range(others, thresholds.WIDE_RANGE_QUANTILE)
         if len(others) >= thresholds.FEWEST_VALUES and high > low:
             margin = thresholds.WILD * (high - low)
-            yield _Suspect(value, runs_of(equal), others[(low - margin < others) & (others < high + margin)])
+            yield _Suspect(float(value), runs_of(equal), others[(low - margin < others) & (others < high + margin)])
 
 
 def _isolated(suspect: _Suspect) -> bool:

@@ -57,7 +57,7 @@ def _repeats_in(trace: Trace, holds: Ints) -> Bools:
 
 
 def _at_rest_or_limit(trace: Trace, holds: Ints) -> Bools:
-    """A sensor freezes at any value, but a plant stops at zero, at a record's extreme, or at the same value each time."""
+    """A sensor freezes at any value, but a plant stops at zero, at a record's extreme, or always at one value."""
     values = trace.values[holds[:, 0]]
     _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
     starts = np.flatnonzero(np.isnan(trace.moves[:-1]))
@@ -100,4 +100,4 @@ def _noisy_round(trace: Trace, first: int, stop: int) -> bool:
 def _noisy(values: Floats, resolution: float) -> bool:
     differences = np.diff(values, thresholds.NOISE_ORDER)
     signs = np.sign(differences[np.abs(differences) > thresholds.NOISE_OVER_RESOLUTION * resolution])
-    return np.count_nonzero(np.diff(signs)) >= thresholds.NOISY_SHARE * max(len(differences) - 1, 1)
+    return int(np.count_nonzero(np.diff(signs))) >= thresholds.NOISY_SHARE * max(len(differences) - 1, 1)
