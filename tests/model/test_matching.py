@@ -154,7 +154,7 @@ def test_a_model_with_a_part_of_another_is_refused(model, part):
     mixed = replace(model, **{part: getattr(tinysid.Model.of(random_network(2, 7, 5, 9)), part)})
     u, y = np.zeros((9, len(mixed.inputs))), np.zeros((9, len(mixed.outputs)))
     for call in (lambda: mixed.predict(u, y), lambda: tinysid.jacobians(mixed, u[0]), mixed.online):
-        with pytest.raises(OptionError, match="does not fit its network"):
+        with pytest.raises(OptionError, match="does not fit the network"):
             call()
 
 

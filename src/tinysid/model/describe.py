@@ -7,6 +7,7 @@ from tinysid.model.parts import Signal
 from tinysid.model.score import horizon_name
 from tinysid.model.simulator import Simulator
 from tinysid.network.kinds import Kind, is_computed
+from tinysid.wording import counted
 
 HEADING_WIDTH = 13
 
@@ -40,7 +41,9 @@ def fact_lines(model: Simulator) -> dict[str, list[str]]:
     lines["Unused"] = [", ".join(known["unused_inputs"])]
     if model.sample_time:
         lines["Sample time"] = [f"{model.sample_time:g} s"]
-    lines["Size"] = [f"{model.links:,} links; units: {units}; {known['states']:,} delayed values"]
+    lines["Size"] = [f"{model.links:,} links; units: {units}"]
+    if not model.static:
+        lines["Size"][0] += f"; {counted(known['states'], 'delayed value')}"
     if summary.training_error is not None:
         lines["Training"] = [f"{summary.rows:,} rows; {summary.stop}; {measure} {in_words(summary.training_error)}"]
     if summary.held_error is not None:

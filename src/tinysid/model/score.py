@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tinysid.arrays import Floats
-from tinysid.data.reading import SAME_STEP
+from tinysid.data.timebase.timing import SAME_STEP
 from tinysid.errors import DataError, warn
 from tinysid.model.ranges import outside_range
 from tinysid.model.runs import MatchedRecord

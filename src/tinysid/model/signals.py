@@ -24,11 +24,6 @@ def rescaled(signals: Sequence[Signal], scaling: Scaling) -> tuple[Signal, ...]:
     return tuple(signal.model_copy(update={"offset": offset, "scale": scale}) for signal, offset, scale in changes)
 
 
-def matched(values: Any, signals: Sequence[Signal], role: str) -> Floats:
-    """`values` with one column for each signal: a frame's columns by name, an array's by position."""
-    return select(values, [signal.name for signal in signals], role, {signal.name: signal.unit for signal in signals})
-
-
 def matched_record(record: Record, inputs: Sequence[Signal], outputs: Sequence[Signal]) -> tuple[Floats, Floats]:
     """A record's u and y in the order of these signals."""
     units = {signal.name: signal.unit for signal in (*inputs, *outputs)}
@@ -38,7 +33,7 @@ def matched_record(record: Record, inputs: Sequence[Signal], outputs: Sequence[S
 def measurements(model: Simulator, y: Any) -> Floats:
     """Rows of outputs, or one-hot rows for labels, as a filter takes them. An unknown label is an outlier."""
     if model.labels is None:
-        return matched(y, model.outputs, "y")
+        return select(y, model.output_names, "y", model.units)
     rows = one_hot(model.labels, _label_column(y, model.outputs[0].name))
     unknown = ~rows.any(axis=1)
     rows[unknown] = np.nan

@@ -5,7 +5,7 @@ The functions here take signals in the log's units, with one column for each of 
 
 import math
 import reprlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 from weakref import WeakKeyDictionary
@@ -124,22 +124,12 @@ class Simulator:
     @cached_property
     def state_shapes(self) -> dict[str, tuple[int, ...]]:
         """The shape of each array of a `State`. Every run asks for it, so parts that do not fit are refused here."""
-        network, dynamic = self.network, self.network.plan.dynamic
-        fits = {
-            "inputs": len(self.inputs) == network.input_count,
-            "outputs": len(self.labels or self.outputs) == len(network.outputs),
-            "start.state": len(self.start.state) == dynamic,
-            "noise.process": len(self.noise.process) == len(network.kinds),
-            "noise.measurement": len(self.noise.measurement) == len(network.outputs),
-            "noise.prior": [len(row) for row in self.noise.prior] == [dynamic] * dynamic,
-        }
-        if wrong := [name for name, fitting in fits.items() if not fitting]:
-            raise OptionError(f"The size of this model's {wrong[0]} does not fit its network")
-        return {
-            "values": (len(network.plan.slots),),
-            "covariance": (dynamic, dynamic),
-            "last_input": (len(self.inputs),),
-        }
+        try:  # a run needs none of the parts that are left out
+            file.check_parts(self.network, replace(self, adaptation=None, intervals=None, evidence=Evidence()))
+        except ValueError as error:
+            raise OptionError(f"This model cannot run: {error}") from error
+        plan = self.network.plan
+        return {"values": (len(plan.slots),), "covariance": (plan.dynamic,) * 2, "last_input": (len(self.inputs),)}
 
     def document(self) -> dict[str, Any]:
         """The content of the model file."""
