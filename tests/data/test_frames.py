@@ -10,8 +10,9 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.signal import lfilter
 
-from tinysid import Record, TinysidWarning, read
+from tinysid import Record, TinysidWarning, fit, read
 from tinysid.data.frames import select, select_row
 from tinysid.data.reading import frame_log
 from tinysid.data.record import as_records
@@ -172,6 +173,20 @@ def test_a_record_s_columns_are_selected_as_a_file_s():
         record.select(["p", "q"], ["T"], {"p": "kPa"})
     declared = Record(frame[["q", "p [bar]"]], [7, 8, 9], units={"p": "kPa"})
     assert declared.select(["p (kPa)"], ["T"], {"p (kPa)": "kPa"})[0][0].tolist() == [4]
+
+
+def test_a_frame_is_fitted_and_scored_as_its_file_is(tmp_path):
+    random = np.random.default_rng(0)
+    u = np.repeat(random.normal(size=60), 10)
+    frame = timed(2 * np.arange(600)).assign(u=u, y=lfilter([0, 0.2], [1, -0.8], u) + 0.01 * random.normal(size=600))
+    frame = pd.concat([frame[:203], frame[357:]])[::-1]
+    frame.to_csv(tmp_path / "log.csv", index_label="time")
+    records, record = read(tmp_path / "log.csv", ["u"], ["y"]), Record(frame[["u"]], frame["y"])
+    of_file, of_frame = (fit(data, family="linear", jobs=1) for data in (records, record))
+    assert of_frame.sample_time == 2
+    assert_allclose(of_frame.simulate(u), of_file.simulate(u))
+    assert of_file.score(record) == of_file.score(records)
+    assert of_file.score(record).nrmse["y"] < 0.03
 
 
 def test_arrays_need_no_frame_library():

@@ -210,6 +210,19 @@ def test_a_comma_that_may_mark_thousands_needs_an_answer(load):
     assert load(text, decimal=".").u.tolist() == [1234, 2500]
 
 
+@pytest.mark.parametrize("marker", [-999, -9999, -32768, 99999, 9.9e37])
+def test_a_logger_s_number_for_no_value_is_missing(load, marker):
+    text = "u,y\n" + body("{u},{y}") + f"1,{marker}\n"
+    assert_array_equal(load(text).y, [*Y, np.nan])
+    assert "--missing none" in load(text).said
+    assert load(text, missing="none").y.tolist() == [*Y, marker]
+
+
+def test_such_a_number_stays_where_it_may_be_true(load):
+    for values in ([0, 9999, 0, 9999], [0, 1000, 4000, 9999], [-999, -700, 0, 900]):
+        assert load("u,y\n" + "".join(f"1,{value}\n" for value in values)).y.tolist() == values
+
+
 def test_a_likely_marker_is_pointed_out(load):
     assert "--missing=-9999" in load("u,y\n1,2\n-9999,3\n2,4\n").said
 

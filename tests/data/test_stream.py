@@ -143,5 +143,17 @@ def test_a_malformed_line_is_answered_and_takes_no_time(stream):
     assert_array_equal(np.array(got.runs[0])[:, 0], K / 4)
 
 
+def test_the_stamp_of_a_torn_line_is_not_trusted(stream):
+    got = stream(log(2 * K).replace("\n60,7.5,-3.75", "\n7.5,-3.75"))
+    assert (len(got.runs), got.reader.malformed) == (1, 1)
+    assert_array_equal(np.array(got.runs[0])[:, 0], K / 4)
+
+
+def test_labels_are_passed_on_as_text():
+    pipe = io.BytesIO(b"y,u\n#1,0.5\n'=2,1\n?,2\nup,oops\n")
+    [rows] = Stream(pipe, ["u"], ["y"], ReadOptions(), True, static=True)
+    assert rows.y.tolist() == ["#1", "=2", "", ""]
+
+
 def test_columns_go_by_number_without_a_header(stream):
     assert_array_equal(stream(log(2 * K, ""), ["2"], ["3"]).answers, K / 4)

@@ -136,10 +136,12 @@ def _names(frame: Any) -> list[str] | None:
 def _plain_numbers(values: Any, role: str) -> Floats | None:
     """None if some cell is no number."""
     try:
-        kind = np.asarray(values).dtype.kind
-        if kind in "cmM":
-            raise TypeError
-        array = np.array(np.ma.filled(np.ma.asarray(values, dtype=np.float64), np.nan), order="C")
+        given = np.asanyarray(values)
+        if given.dtype.kind in "cmM":  # NumPy would make numbers of complex values and of times
+            return None
+        if isinstance(given, np.ma.MaskedArray):
+            given = given.astype(np.float64).filled(np.nan)
+        array = np.array(given, dtype=np.float64, order="C")
     except (TypeError, ValueError):
         return None
     _check_shape(array, role)

@@ -96,13 +96,15 @@ class Record:
         def pick(values: Floats, own: Sequence[str], names: Sequence[str], role: str) -> Floats:
             if tuple(own) == _names(None, role, len(own)) and not set(names) <= set(own):
                 places = list(range(len(own)))
+            elif set(names) <= set(own):
+                places = find_signals(names, own, role)
             else:
                 # A unit in a name gives way to the one that the record declares.
                 titles = [_with_unit(name, self.units.get(name)) for name in own]
-                places = find_signals(names, own if set(names) <= set(own) else titles, role)
+                places = find_signals(names, titles, role)
             stated = {name: self.units.get(own[place]) for name, place in zip(names, places, strict=False)}
             check_units(units or {}, stated, "the model", "The record")
-            return select(values[:, places], names, role)
+            return values.take(places, axis=1) if len(places) == len(names) else select(values, names, role)
 
         return pick(self.u, self.inputs, inputs, "u"), pick(self.y, self.outputs, outputs, "y")
 

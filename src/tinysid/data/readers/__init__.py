@@ -3,6 +3,7 @@
 formats                 which reader a file needs; a new one is a row in its table
 text, workbook, matlab, dataframe
                         one reader each
+piped                   text on a pipe, a few rows at a time
 bulk, sifting           a large text file's plain rows, parsed by pandas: all of them, or all but the odd lines
 block                   sorts the rows of a text or a sheet into data, comments, summaries and so on
 layout, shape           where the names, the units and the data are; what a row of data looks like

@@ -15,7 +15,7 @@ from tinysid.data.units import split_unit
 from tinysid.errors import DataError
 
 
-class Variable(NamedTuple):
+class MatlabVariable(NamedTuple):
     path: str  # as in `run.sensors{2}.u`
     array: np.ndarray
     unit: str | None = None
@@ -66,14 +66,14 @@ def read_matlab(raw: bytes, source: str, options: ReadOptions, wanted: Sequence[
     return table
 
 
-def _by_shortest_name(variables: list[Variable]) -> dict[str, Variable]:
+def _by_shortest_name(variables: list[MatlabVariable]) -> dict[str, MatlabVariable]:
     """A field goes by its own name where that is unique: `u`, not `run.u`."""
     names = [own.path.split(".")[-1] for own in variables]
     uses = Counter(names)
     return {name if uses[name] == 1 else own.path: own for name, own in zip(names, variables, strict=True)}
 
 
-def _common_length(variables: list[Variable]) -> int:
+def _common_length(variables: list[MatlabVariable]) -> int:
     """The length that accounts for most of the values."""
     sizes: Counter[int] = Counter()
     for own in variables:
@@ -81,7 +81,7 @@ def _common_length(variables: list[Variable]) -> int:
     return sizes.most_common(1)[0][0]
 
 
-def _columns(name: str, variable: Variable, length: int, first: int, options: ReadOptions) -> list[Column]:
+def _columns(name: str, variable: MatlabVariable, length: int, first: int, options: ReadOptions) -> list[Column]:
     if not variable.is_real:
         import narwhals as nw
         import pandas as pd
@@ -95,7 +95,7 @@ def _columns(name: str, variable: Variable, length: int, first: int, options: Re
     ]
 
 
-def _flatten(value: Any, path: str) -> Iterator[Variable]:
+def _flatten(value: Any, path: str) -> Iterator[MatlabVariable]:
     """Every array in nested structs, cells and tables."""
     import pandas as pd
 
@@ -112,25 +112,25 @@ def _flatten(value: Any, path: str) -> Iterator[Variable]:
     elif isinstance(value, np.ndarray) and array.dtype == object:
         cells = list(array.flat)
         if all(isinstance(cell, np.ndarray) and cell.size == 1 and cell.dtype.kind in "biufU" for cell in cells):
-            yield Variable(path, np.array([cell.item() for cell in cells]).reshape(array.shape))
+            yield MatlabVariable(path, np.array([cell.item() for cell in cells]).reshape(array.shape))
             return
         for place, cell in enumerate(cells[:MAX_COLUMNS], 1):
             yield from _flatten(cell, f"{path}{{{place}}}")
     elif array.dtype.kind == "T" or isinstance(value, pd.Categorical):
-        yield Variable(path, _texts(array))
+        yield MatlabVariable(path, _texts(array))
     else:
-        yield Variable(path, array)
+        yield MatlabVariable(path, array)
 
 
-def _table_variables(frame: Any, path: str) -> Iterator[Variable]:
+def _table_variables(frame: Any, path: str) -> Iterator[MatlabVariable]:
     units = frame.attrs.get("VariableUnits") or frame.attrs.get("varUnits") or []
     if len(units) != frame.shape[1]:  # a variable that is a matrix has become several columns
         units = [None] * frame.shape[1]
     if frame.index.dtype.kind in "Mm":
-        yield Variable(f"{path}.{frame.index.name}", frame.index.to_numpy(), table=path)
+        yield MatlabVariable(f"{path}.{frame.index.name}", frame.index.to_numpy(), table=path)
     for (name, series), unit in zip(frame.items(), units, strict=True):
         array = series.to_numpy()
-        yield Variable(f"{path}.{name}", _texts(array) if array.dtype == object else array, unit or None, path)
+        yield MatlabVariable(f"{path}.{name}", _texts(array) if array.dtype == object else array, unit or None, path)
 
 
 def _texts(cells: np.ndarray) -> np.ndarray:

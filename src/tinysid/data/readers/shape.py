@@ -8,6 +8,8 @@ from tinysid.data.options import ReadOptions
 from tinysid.data.readers.cells import VALUES, CellKind, Row, as_text, kind_of
 from tinysid.data.readers.table import sampled
 
+_DATA_WEIGHT = 30  # a row that starts with a value counts for so many that start with a word
+
 
 @dataclass
 class Shape:
@@ -70,7 +72,8 @@ def find_shape(rows: list[Row], options: ReadOptions) -> Shape | None:
     weights: Counter[tuple[int, ...]] = Counter()
     for row, places in zip(kinds, patterns, strict=True):
         if places:  # settings such as `Gain, 5` start with a word; rows of data seldom do, unless it is a label
-            weights[places] += len(places) * (1 if options.classify or CellKind.TEXT in row[: places[0]] else 30)
+            may_be_setting = options.classify or CellKind.TEXT in row[: places[0]]
+            weights[places] += len(places) if may_be_setting else _DATA_WEIGHT * len(places)
     if not weights:
         return None
     usual = weights.most_common(1)[0][0]
@@ -79,9 +82,10 @@ def find_shape(rows: list[Row], options: ReadOptions) -> Shape | None:
     columns = [Counter(row[place] for row in body if place < len(row)) for place in range(max(map(len, body)))]
     # Settings may stand left of the data: in sparse columns, or beyond an empty one.
     holes = [column[CellKind.EMPTY] / len(body) for column in columns[: usual[0]]]
-    side = (
-        usual[0] if holes and min(holes) > 0.5 else max((at for at, share in enumerate(holes) if share == 1), default=0)
-    )
+    if holes and min(holes) > 0.5:
+        side = usual[0]
+    else:
+        side = max((place for place, share in enumerate(holes) if share == 1), default=0)
     words = [
         place
         for place, column in enumerate(columns)

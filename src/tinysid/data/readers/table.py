@@ -22,6 +22,7 @@ from tinysid.errors import DataError, TinysidError
 from tinysid.wording import counted
 
 MAX_COLUMNS = 10_000
+KEEP_SENTINELS = "none"  # the marker with which a user says that these are true values:
 _SENTINELS = (-999.0, -999.25, -999.9, -999.99, -9999.0, -99999.0, -7999.0, 9999.0, 99999.0, -32768.0, 9.9e37, 9.91e37)
 
 
@@ -200,17 +201,24 @@ class LogTable:
             self.warnings.append(
                 f"{column.name!r} has text in {counted(len(strays), 'cell')}, {example}; read as missing"
             )
-        self._check_sentinels(column, values)
-        return values
+        return self._without_sentinels(column, values)
 
-    def _check_sentinels(self, column: Column, values: Floats) -> None:
+    def _without_sentinels(self, column: Column, values: Floats) -> Floats:
+        """Loggers write numbers such as -9999 for no value. They are told by their distance from all the others."""
+        if KEEP_SENTINELS in self.options.markers:
+            return values
         for extreme in {np.fmin.reduce(values), np.fmax.reduce(values)}.intersection(_SENTINELS):
-            others = values[np.abs(values - extreme) > 0]
-            if len(others) and np.abs(others - extreme).min() > np.ptp(others):
-                self.warnings.append(
-                    f"{column.name!r} holds {extreme:g}, far from its other values; "
-                    f"if that stands for a missing value, add --missing={extreme:g}"
-                )
+            others = np.unique(values[np.abs(values - extreme) > 0])
+            if not len(others) or (distance := np.abs(others - extreme).min()) <= np.ptp(others):
+                continue
+            # It may be true as one level of a switched signal, or as a count that has reached its limit.
+            if len(others) < 3 or (extreme > 0 and distance < 10 * np.ptp(others)):
+                advice = f"if that stands for a missing value, add --missing={extreme:g}"
+            else:
+                advice = f"it was read as missing, and --missing {KEEP_SENTINELS} keeps it"
+                values = np.where(values == extreme, np.nan, values)
+            self.warnings.append(f"{column.name!r} holds {extreme:g}, far from its other values; {advice}")
+        return values
 
     def texts(self, column: Column) -> np.ndarray:
         if isinstance(column.cells, np.ndarray) and column.cells.dtype.kind == "S":
