@@ -16,6 +16,7 @@ from tinysid.fitting.link_rules import protected_links, without_forbidden
 from tinysid.fitting.options import Options
 from tinysid.model.parts import PathPoint
 from tinysid.progress import Progress, current_progress, reporting_to
+from tinysid.pruning.baselines import largest_links
 from tinysid.pruning.checkpoint import SearchCheckpoint
 from tinysid.pruning.members import fewer_members
 from tinysid.pruning.methods import MOST_LINKS, MOST_SURGEON_LINKS, PRUNERS
@@ -26,13 +27,16 @@ from tinysid.pruning.surgeon import surgeon
 from tinysid.pruning.windows import confirmed_choice, on_whole_log, on_windows
 from tinysid.selection.folds import validation_rows
 from tinysid.selection.score import ROUNDING, baseline_error, is_close
+from tinysid.training.deadline import has_time_for, step_seconds
 from tinysid.training.least_squares import least_squares
-from tinysid.training.result import Trained, early_stop
+from tinysid.training.result import Stop, Trained, early_stop
 
 FEWEST_TO_VALIDATE, VALIDATING_STEPS = 40, 10  # rows; and steps of least squares once some of them are taken out
 SMALL_LOSS = 0.05  # of the error: a greater loss is reported, and voids the search's estimates
 BEATS_CONSTANT, NEAR_WHOLE = 0.9, 0.1  # a subnet works with this share of a constant's error, or so near the whole net
 FALLBACK_SHARE = 0.25  # of a pruner's budget
+FEWEST_STEPS, HURRIED_STEPS = 3, 30  # of least squares: the work of one cut, and of a hurried way down to the limit
+GRACE_SECONDS, GRACE_SHARE = 2.0, 0.25  # by which that way may overrun the time limit; the greater counts
 FREE_ON_RESUMING = ("generations", "checkpoint", "time_limit", "jobs", "cluster")
 
 
@@ -49,12 +53,30 @@ def prune_candidate(candidate: Candidate, options: Options, records: Sequence[Re
         raise OptionError(
             f"With --prune none the smallest --max-links that works is {links}. Raise it, or leave out --prune none."
         )
+    step = step_seconds(candidate.trained.network, candidate.objective)
+    if within and not options.checkpoint and not has_time_for(FEWEST_STEPS * step):
+        return replace(candidate, trained=replace(candidate.trained, stop=Stop.TIME_LIMIT))
+    grace = max(GRACE_SECONDS, GRACE_SHARE * (options.time_limit or 0))
+    if not within and not has_time_for(HURRIED_STEPS * step - grace) and HURRIED_STEPS * step > grace:
+        return _cut_without_refit(candidate, options)
     pruning = Pruning(candidate, options, records)
     if not within and early_stop():
         with reporting_to(Progress()):  # a hard limit outranks the clock, and cuts with no refit would wreck the model
             pruning.hurry()
             return pruning.candidate_of(pruning.choice())
     return pruning.candidate_of(pruning.choice())
+
+
+def _cut_without_refit(candidate: Candidate, options: Options) -> Candidate:
+    assert options.max_links
+    protected = protected_links(candidate.trained.network, options)
+    trained = largest_links(candidate.trained, candidate.objective, protected, options.max_links)
+    if trained is None:
+        raise OptionError(f"No model of --max-links {options.max_links} was found within --time-limit; raise either")
+    warning = "There was no time to prune properly, so the smallest links were cut with no refit; raise --time-limit"
+    reduced = candidate.reduced_to(trained)
+    trained = replace(reduced.trained, stop=Stop.TIME_LIMIT)
+    return replace(reduced, trained=trained, warnings=(*candidate.warnings, warning), final=True)
 
 
 def check_pruning(options: Options) -> None:

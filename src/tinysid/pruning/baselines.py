@@ -1,15 +1,18 @@
-"""What the study measures the pruners against: cutting the smallest weights, and cutting at random."""
+"""The simplest pruners, which the study measures the others against: the smallest weights, or links at random."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Callable
 
 import numpy as np
 
-from tinysid.arrays import Floats
+from tinysid.arrays import Bools, Floats
+from tinysid.network.network import carry_states
 from tinysid.pruning.path import Path
 from tinysid.pruning.problem import CALL_WORK, Problem, Subnet
 from tinysid.pruning.settings import Settings
-from tinysid.training.result import early_stop
+from tinysid.training.objective import Objective
+from tinysid.training.result import Trained, early_stop
 
 CUT_SHARE = 15  # a round cuts one link in so many
 FULL_ROUNDS = 4  # a sweep costs about this many rounds on the whole network, times the logarithm of its links
@@ -51,3 +54,27 @@ def _sweep(path: Path, saliency: Callable[[Subnet], Floats], budget: float) -> N
             return
         current = problem.refit(problem.cut(current, keep), steps)
         path.offer(current)
+
+
+def largest_links(trained: Trained, objective: Objective, protected: Bools, max_links: int) -> Trained | None:
+    """Only the links that carry the most, with no refit: the last resort when there is no time for a Hessian.
+
+    Each output keeps its largest link. None if the limit is too small for that.
+    """
+    network = trained.network
+    values = objective.run(network, trained.starts, np.arange(len(network.kinds)))
+    carried = np.abs(network.weight) * np.sqrt(np.mean(np.square(values), axis=0))[network.source]
+    fixed = network.frozen | protected
+    for output in network.outputs:
+        if len(links := np.flatnonzero(network.target == output)):
+            fixed[links[carried[links].argmax()]] = True
+    ranks = np.argsort(np.argsort(-carried))
+
+    def kept(count: int) -> Bools:
+        return network.live_links(fixed | (ranks < count))
+
+    count = bisect_right(range(network.link_count), max_links, key=lambda count: int(kept(count).sum())) - 1
+    if count < 0:
+        return None
+    smaller = network.keeping(kept(count))
+    return Trained.of(smaller, objective, carry_states(network, smaller, trained.starts), trained.decay)

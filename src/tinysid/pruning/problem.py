@@ -9,12 +9,13 @@ from tinysid.arrays import Bools, Floats, Ints
 from tinysid.network.network import Network, carry_states
 from tinysid.selection.score import final_prediction_error, subnet_score
 from tinysid.selection.stability import drifts_from, flaws
+from tinysid.training.deadline import step_seconds
 from tinysid.training.decay import Decay
 from tinysid.training.least_squares import minimise
 from tinysid.training.objective import Objective
 from tinysid.training.penalty import Penalty
 from tinysid.training.result import Trained
-from tinysid.training.work import run_work, step_work
+from tinysid.training.work import run_work
 
 CALL_WORK = 1e-3  # of building a subnet, whatever its size
 REFIT_TOLERANCE = 3e-4
@@ -157,7 +158,7 @@ class Problem:
         return 3e-5 * len(self.objective.segments) + 12 * (self.run_work(network) - run_work(network, 0)) + 4e-5
 
     def step_work(self, network: Network) -> float:
-        return step_work(network, len(self.objective.rows), len(self.objective.segments))
+        return step_seconds(network, self.objective)
 
 
 @np.errstate(all="ignore")

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from tinysid.errors import OptionError
 from tinysid.fitting.candidate import Candidate
 from tinysid.fitting.descriptions import titled
 from tinysid.fitting.families.classic.schedules import advice_on, schedule_of
@@ -13,6 +14,7 @@ from tinysid.network.families import werbos
 from tinysid.parallel.pool import parallel_map
 from tinysid.selection.folds import validation_rows
 from tinysid.training.backprop import backpropagate
+from tinysid.training.deadline import step_seconds
 from tinysid.training.descent import Schedule
 from tinysid.training.least_squares import least_squares
 from tinysid.training.objective import Objective
@@ -29,6 +31,13 @@ STEP_SIZE, EPOCHS = 0.05, 2000  # of backpropagation, at normal effort
 def fit_werbos(samples: Samples, options: Options) -> Candidate:
     """By least squares, from several random starts."""
     objective = Objective(samples, validation_rows(samples))
+    if options.time_limit:
+        step = step_seconds(_untrained(objective, options, 0).network, objective)
+        if step > options.time_limit:
+            raise OptionError(
+                f"One step of least squares on this net takes about {step:.2g} s, which is more than --time-limit. "
+                "Raise that, or use --trainer backprop."
+            )
     starts = range(max(FEWEST_STARTS, int(STARTS * options.work)))
     results = parallel_map(_train, (objective, options), starts, "Training")
     return _candidate(min(results, key=lambda trained: trained.estimated_error), objective, options)

@@ -14,10 +14,11 @@ from tinysid.network.network import Network, carry_states
 from tinysid.network.running import free_run
 from tinysid.selection.score import ScoreRule
 from tinysid.selection.stability import LONGEST_TRIAL, faults
+from tinysid.training.deadline import has_time_for, step_seconds
 from tinysid.training.forward_selection import best_additions
 from tinysid.training.least_squares import least_squares
 from tinysid.training.objective import Objective
-from tinysid.training.result import Trained
+from tinysid.training.result import Stop, Trained
 
 SCORE = ScoreRule(size_exponent=0.02, training_share=0.25, least_training=0.5)
 NONLINEAR_PENALTY = 1.08  # a nonlinear model extrapolates worse than its validation error shows
@@ -78,7 +79,13 @@ class NarxModel:
         outputs = free_run(network, np.ascontiguousarray(middle + AMPLIFIED * (u - middle)), state)
         return not np.all((outputs > network.low[network.outputs]) & (outputs < network.high[network.outputs]))
 
+    @property
+    def has_time_to_train(self) -> bool:
+        return has_time_for(step_seconds(self.trained.network, self.objective))
+
     def refined(self, steps: int) -> "NarxModel":
+        if not self.has_time_to_train:
+            return replace(self, trained=replace(self.trained, stop=Stop.TIME_LIMIT))
         return replace(self, trained=least_squares(self.trained, self.objective, steps, tolerance=TOLERANCE))
 
     def with_slots(self, slots: Sequence[Slot]) -> "NarxModel":
@@ -98,6 +105,8 @@ class NarxModel:
         """
         offered = [(output, t) for output, banned in enumerate(constraints.forbidden) for t in terms if t not in banned]
         wide, objective, own = self.with_slots(offered), self.objective, set(self.slots)
+        if not wide.has_time_to_train:
+            return self
         network, starts = wide.trained.network, wide.trained.starts
         hessian, gradient, _ = objective.normal(network, starts, objective.evaluate(network, starts)).reduced()
         present = np.array([slot in own for slot in wide.slots])

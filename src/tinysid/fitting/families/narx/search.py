@@ -29,6 +29,7 @@ from tinysid.parallel.pool import parallel_map
 from tinysid.selection.folds import validation_rows
 from tinysid.selection.stability import is_bounded
 from tinysid.selection.windows import is_long, split_into_runs, spread_evenly, without_leads
+from tinysid.training.deadline import has_time_for, step_seconds
 from tinysid.training.forward_selection import Pool, Selection
 from tinysid.training.least_squares import least_squares
 from tinysid.training.objective import Objective
@@ -48,6 +49,7 @@ LEADERS, GROWTH_TURNS = 3, 5  # at normal effort
 OTHER_COUNTS = (0.6, 1.6)  # as factors of a leader's own
 OFFERED = 100  # links tried at once for growth in free run
 CHOOSING_STEPS, RIVAL_STEPS, LAST_STEPS, WHOLE_LOG_STEPS = 6, 8, 20, 10  # of least squares
+PRUNING_STEPS = 30  # the least work of pruning, in the same steps
 EXACT = 1e-6  # an error that needs no more terms
 POLE_MARGIN = 1.002  # a linear model's poles must stay inside the unit circle when they are this much larger
 
@@ -247,12 +249,21 @@ def _choose(search: NarxSearch, structure: Structure) -> Choice:
     selections = [search.constraints.select(pool, output, target, most) for output, target in enumerate(targets.T)]
     longest = max(len(selection.terms) for selection in selections)
     models = {n: _model_of(selections, n, objective, ranges) for n in [*(n for n in COUNTS if n < longest), longest]}
+    models = {n: model for n, model in models.items() if _can_meet_limit(model, search.options)} or models
     count = min(models, key=lambda count: models[count].rough_score)
     # Noise biases the one-step weights, and more so with more terms, so a larger count is refined too.
     larger = max(n for n in models if n <= 3 * count)
     refined = {n: models[n].refined(CHOOSING_STEPS) for n in dict.fromkeys([count, larger])}
     count = min(refined, key=lambda count: refined[count].score)
     return Choice(structure, terms, selections, count, refined[count])
+
+
+def _can_meet_limit(model: NarxModel, options: Options) -> bool:
+    """Whether it is within --max-links, or there is time to prune it. Fewer terms beat a cut with no refit."""
+    network = model.trained.network
+    if network.link_count <= (options.max_links or np.inf):
+        return True
+    return has_time_for(PRUNING_STEPS * step_seconds(network, model.objective))
 
 
 def _model_of(selections: list[Selection], count: int, objective: Objective, ranges: Floats) -> NarxModel:
@@ -262,6 +273,8 @@ def _model_of(selections: list[Selection], count: int, objective: Objective, ran
 
 def _improve(search: NarxSearch, choice: Choice) -> tuple[NarxModel, Structure]:
     """Try a leader uncentred, with other counts, and with more terms chosen in free run."""
+    if early_stop():
+        return choice.model, choice.structure
     if choice.structure.centred and may_uncentre(search.centred, choice.structure.degree):
         plain = _choose(search, replace(choice.structure, centred=False))
         choice = min(plain, choice, key=lambda one: one.model.score)
@@ -271,6 +284,7 @@ def _improve(search: NarxSearch, choice: Choice) -> tuple[NarxModel, Structure]:
         _model_of(choice.selections, n, objective, ranges_of(objective.samples)).refined(RIVAL_STEPS)
         for n in sorted(counts)
     ]
+    rivals = [rival for rival in rivals if _can_meet_limit(rival, search.options)]
     best = min([choice.model, *rivals], key=lambda model: model.score)
 
     # The simplest terms are offered first, and the rest in turn.
