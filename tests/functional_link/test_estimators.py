@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.base import clone
 from sklearn.feature_selection import SequentialFeatureSelector
@@ -69,6 +70,15 @@ def test_features_are_selected_in_a_log_with_missing_inputs():
     assert selector.fit(u, plant.y[:, 0]).get_support().tolist() == [False, True]
 
 
+def test_a_frames_time_is_heeded():
+    plant = bilinear(400)
+    frame = pd.DataFrame({"u": plant.u[:, 0], "y": plant.y[:, 0]}, pd.date_range("2024", periods=400, freq="2s"))
+    broken = frame.drop(frame.index[150:260])[::-1]
+    estimator = DynamicRegressor(lags=2, degree=2, effort="quick").fit(broken[["u"]], broken.y)
+    assert estimator.model_.sample_time == 2
+    assert estimator.score(broken[["u"]], broken.y) == pytest.approx(1)
+
+
 @pytest.mark.parametrize("options", [{"family": "linear"}, {"trainer": "delta", "degree": 1}, {"degree": 1}], ids=str)
 def test_weights_give_weighted_least_squares(options):
     rng = np.random.default_rng(0)
@@ -106,3 +116,11 @@ def test_counts_of_a_few_settings_are_observations():
     x, y = np.tile([[0, 0], [0, 1], [1, 0], [1, 1]], (2, 1)), np.repeat([0, 1], 4)
     classifier = FunctionalLinkClassifier(effort="quick").fit(x, y, [90, 10, 10, 90, 10, 90, 90, 10])
     assert classifier.predict_proba(x[:4])[:, 1] == pytest.approx([0.1, 0.9, 0.9, 0.1], abs=0.04)
+
+
+def test_a_polars_frame_gives_names_and_units():
+    x = np.linspace(0, 1, 50)
+    frame = pl.DataFrame({"p [bar]": x, "q": np.cos(9 * x)})
+    estimator = FunctionalLinkRegressor(family="linear").fit(frame, pl.Series("level", 2 * x))
+    assert (estimator.model_.inputs[0].unit, estimator.model_.output_names) == ("bar", ["level"])
+    assert estimator.predict(frame) == pytest.approx(2 * x, abs=1e-5)

@@ -10,7 +10,6 @@ import numpy as np
 from tinysid.data.record import Record
 from tinysid.errors import OptionError
 from tinysid.fitting.candidate import Candidate
-from tinysid.fitting.compatibility import check_before_reading
 from tinysid.fitting.families.classic.schedules import schedule_of
 from tinysid.fitting.link_rules import protected_links, without_forbidden
 from tinysid.fitting.options import Options
@@ -77,10 +76,6 @@ def _cut_without_refit(candidate: Candidate, options: Options) -> Candidate:
     reduced = candidate.reduced_to(trained)
     trained = replace(reduced.trained, stop=Stop.TIME_LIMIT)
     return replace(reduced, trained=trained, warnings=(*candidate.warnings, warning), final=True)
-
-
-def check_pruning(options: Options) -> None:
-    check_before_reading(options)
 
 
 def settings_of(options: Options, budget: float) -> Settings:

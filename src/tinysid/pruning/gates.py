@@ -13,14 +13,15 @@ from tinysid.training.penalty import Penalty
 class Gates(Penalty):
     """The parameters are W for each trainable link, and then C for each of those that are `gated`.
 
-    Gates separate only at a price λ (Σ g + Σ (W / 4s)²), on top of the usual `decay`. A weight of size s is then in
-    balance at g = ½.
+    Gates separate only under a `penalty` λ (Σ g + Σ (W / 4s)²), on top of the usual `decay`. A weight of size s is
+    then in balance at g = ½.
     """
 
-    def __init__(self, gated: Bools, decay: Penalty, price: float = 0.0, sizes: Floats | float = 1.0) -> None:
-        self.count, self.gated, self.price = len(gated), np.flatnonzero(gated), float(price)
-        owners, precision = np.append(np.arange(self.count), self.gated), gated * price / (4 * sizes) ** 2
-        super().__init__(decay.terms._replace(owners=owners, price=self.price, gate_precision=precision))
+    def __init__(self, gated: Bools, decay: Penalty, penalty: float = 0.0, sizes: Floats | float = 1.0) -> None:
+        self.count, self.gated = len(gated), np.flatnonzero(gated)
+        owners = np.append(np.arange(self.count), self.gated)
+        precision = gated * penalty / (4 * sizes) ** 2
+        super().__init__(decay.terms._replace(owners=owners, price=float(penalty), gate_precision=precision))
 
     def openings(self, parameters: Floats) -> Floats:
         """g for each trainable link; 1 where there is no gate."""

@@ -100,7 +100,7 @@ def confirmed_choice(path: Path, problem: Problem, max_links: int | None) -> Sub
         chosen = larger[(len(larger) - 1) // parts]
     if max_links is None:
         return confirmed.choose()
-    # A net may fail on rows that no window held. Under a limit, a smaller one is then the way out.
+    # A net may fail on rows outside every window. Under a limit, a smaller one is then the way out.
     scale = (whole.score + ROUNDING) / (path.problem.whole.score + ROUNDING)
     for smaller in [one for one in reversed(path.front()) if one.links <= max_links][:SMALLER]:
         best = confirmed.choose(max_links)

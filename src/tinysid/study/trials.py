@@ -12,6 +12,7 @@ from tinysid.errors import DivergenceError
 from tinysid.fitting.finalize.observer import start_and_noise
 from tinysid.model.evidence import Evidence
 from tinysid.model.model import Model
+from tinysid.model.simulator import simulated
 from tinysid.pruning.methods import METHODS
 from tinysid.pruning.path import Path
 from tinysid.pruning.problem import Problem, Subnet
@@ -143,9 +144,10 @@ def _departure(model: Model | None, whole: Model, tests: Sequence[Record], gain:
     if model is None:
         return None
     inputs = [record.select(whole.input_names, whole.output_names)[0] for record in tests]
+    unmeasured = np.empty((0, len(model.network.outputs)))
     try:
         scaled = [u + (gain - 1) * (u - np.nanmean(u, axis=0)) for u in inputs]
-        gaps = np.vstack([model.simulate(u) - whole.simulate(u) for u in scaled])
+        gaps = np.vstack([simulated(model, u, unmeasured)[0] - simulated(whole, u, unmeasured)[0] for u in scaled])
     except DivergenceError:
         return None
     return float(np.mean(np.sqrt(np.mean(gaps**2, axis=0)) / (1 if model.labels else whole.output_scaling.scale)))

@@ -55,7 +55,7 @@ POLE_MARGIN = 1.002  # a linear model's poles must stay inside the unit circle w
 
 
 @dataclass(frozen=True)
-class Structure:
+class NarxStructure:
     """What the terms are chosen from."""
 
     values: tuple[Value, ...]
@@ -71,7 +71,7 @@ class Structure:
 class Choice:
     """A structure's terms, each output's selection from them, and the best model with a count from that."""
 
-    structure: Structure
+    structure: NarxStructure
     terms: list[Term]
     selections: list[Selection]
     count: int
@@ -105,7 +105,7 @@ class NarxSearch:
     def selection_rows(self) -> int:
         return min(len(self.validation), int(SELECTION_ROWS * self.options.work**0.5))
 
-    def objective(self, structure: Structure, rows: float) -> Objective:
+    def objective(self, structure: NarxStructure, rows: float) -> Objective:
         """A free run over about this many rows."""
         samples = self.centred if structure.centred else self.uncentred
         validation, reach = self.validation, structure.reach
@@ -160,7 +160,7 @@ def search_narx(
     )
 
 
-def _candidate(search: NarxSearch, model: NarxModel, structure: Structure, description: str) -> Candidate:
+def _candidate(search: NarxSearch, model: NarxModel, structure: NarxStructure, description: str) -> Candidate:
     """A model on the whole log."""
     trained, objective = model.trained, search.objective(structure, np.inf)
     if len(objective.rows) > len(model.objective.rows):
@@ -181,7 +181,7 @@ def _with_wide_bounds(network: Network) -> Network:
     return replace(network, low=network.low - margin, high=network.high + margin)
 
 
-def _structures(search: NarxSearch, dead_times: Sequence[int] | None) -> list[Structure]:
+def _structures(search: NarxSearch, dead_times: Sequence[int] | None) -> list[NarxStructure]:
     """Every choice of lags and degree that the options leave open and the effort allows, the smallest first."""
     samples, options = search.centred, search.options
     given, none = given_lags(samples, options.lags), [0] * len(samples.inputs)
@@ -195,7 +195,7 @@ def _structures(search: NarxSearch, dead_times: Sequence[int] | None) -> list[St
         degrees = [options.degree or 1]
     # Named terms mean the log's own units, and small offsets cost nothing to keep.
     centred = not search.constraints and offset_of(samples) > SMALL_OFFSET
-    structures = [Structure(values, degree, centred) for values in dict.fromkeys(choices) for degree in degrees]
+    structures = [NarxStructure(values, degree, centred) for values in dict.fromkeys(choices) for degree in degrees]
 
     first = structures[0]
     check_pool(
@@ -232,11 +232,11 @@ def _windows(samples: Samples, validation: Bools, rows: float, reach: int) -> In
     return samples.records if inside.all() or inside.any() != validation.any() else pieces
 
 
-def _first_choice(search: NarxSearch, structure: Structure) -> Choice | None:
+def _first_choice(search: NarxSearch, structure: NarxStructure) -> Choice | None:
     return None if early_stop() else _choose(search, structure)
 
 
-def _choose(search: NarxSearch, structure: Structure) -> Choice:
+def _choose(search: NarxSearch, structure: NarxStructure) -> Choice:
     """Choose terms by their one-step error, and their number by the error in free run."""
     objective = search.objective(structure, TRIAL_ROWS * search.options.work**0.5)
     values, ranges = structure.values, ranges_of(objective.samples)
@@ -271,7 +271,7 @@ def _model_of(selections: list[Selection], count: int, objective: Objective, ran
     return NarxModel.of(weights, objective, ranges)
 
 
-def _improve(search: NarxSearch, choice: Choice) -> tuple[NarxModel, Structure]:
+def _improve(search: NarxSearch, choice: Choice) -> tuple[NarxModel, NarxStructure]:
     """Try a leader uncentred, with other counts, and with more terms chosen in free run."""
     if early_stop():
         return choice.model, choice.structure
