@@ -115,6 +115,15 @@ def test_only_the_first_unknown_key_is_an_error(place):
     assert refusal.value.__cause__.__cause__.error_count() == 1
 
 
+@pytest.mark.parametrize("place", [(), ("summary",)])
+def test_many_unknown_keys_are_refused_in_little_memory(place, tmp_path):
+    document = full_document()
+    reduce(getitem, place, document).update({f"key{index}": 0 for index in range(100_000)})
+    refusal, peak = refusal_and_peak(document, tmp_path / "model.json")
+    assert peak < 6
+    assert "key0" in str(refusal)
+
+
 def test_a_large_model_with_short_names_and_no_spaces_is_not_taken_for_junk(tmp_path):
     builder = Builder([f"[{index}]" for index in range(12_000)], ["y"])
     builder.connect([(index, 0) for index in range(12_000)], output := builder.unit("y", signal=True), np.ones(12_000))
@@ -150,5 +159,10 @@ def test_any_one_change_is_refused_or_runs(data):
 
 
 def test_the_published_schema_is_current():
+    """docs/developing.md has the command that writes it."""
+
+    def fields(schema):
+        return {part["title"]: part["properties"] for part in (schema, *schema["$defs"].values())}
+
     published = Path(__file__).parents[2] / "docs" / "model.schema.json"
-    assert json.loads(published.read_text())["properties"].keys() == ModelFile.model_json_schema()["properties"].keys()
+    assert fields(json.loads(published.read_text())) == fields(ModelFile.model_json_schema())

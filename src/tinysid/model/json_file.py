@@ -13,10 +13,11 @@ from tinysid.files import PathLike
 
 MOST_BYTES = 200_000_000
 
-# A list or an object takes about a hundred bytes of memory, however short its text. A model has well over this many
-# characters for each, past the first so many; text that is more crowded is damaged, and is not read to its end.
-CHARACTERS_FOR_EACH, UNCOUNTED = 20, 20_000
-_OPENING = re.compile(r"[\[{]")
+# A list, an object or a new key takes about a hundred bytes of memory, however short its text. So text that is more
+# crowded with them than a model can be is not read to its end.
+UNCOUNTED = 20_000  # so many do no harm
+LEAST_CHARACTERS = 20  # for each list or object; a model has twice as many
+_OPENING_OR_END = re.compile(r"[\[{]|\Z")
 
 
 class Parsed(NamedTuple):
@@ -45,10 +46,22 @@ def parsed(path: PathLike) -> Parsed:
         raise ModelFileError(f"{path} is larger than {MOST_BYTES // 10**6} MB, the limit for a model file")
     try:
         text = content.decode(json.detect_encoding(content))
-        for count, opening in enumerate(_OPENING.finditer(text), -UNCOUNTED):
-            if count * CHARACTERS_FOR_EACH > opening.start():
-                return Parsed(from_json(text[: opening.start()], allow_partial=True), whole=False)
+        if (end := _crowded_from(text)) is not None:
+            return Parsed(from_json(text[:end], allow_partial=True), whole=False)
         return Parsed(json.loads(text), whole=True)
     except (ValueError, RecursionError) as error:
         cause = f"it is cut short, or is not JSON ({error})" if content.strip() else "it is empty"
         raise ModelFileError(f"{path} is not a tinysid model: {cause}") from error
+
+
+def _crowded_from(text: str) -> int | None:
+    """The place by which there have been too many lists and objects, or too many keys in a row."""
+    last = 0
+    for count, opening in enumerate(_OPENING_OR_END.finditer(text), -UNCOUNTED):
+        place = opening.start()
+        if count * LEAST_CHARACTERS > place:
+            return place
+        if place - last > UNCOUNTED and text.count('":', last, place) > UNCOUNTED:
+            return last + UNCOUNTED
+        last = place
+    return None

@@ -9,7 +9,6 @@ from tinysid.data.frames import select, select_row
 from tinysid.data.names import find_signals
 from tinysid.data.readers.dataframe import as_frame
 from tinysid.errors import DataError
-from tinysid.model.parts import Signal
 from tinysid.model.signals import measurements
 from tinysid.model.simulator import Simulator
 
@@ -23,16 +22,16 @@ def given_rows(model: Simulator, u: Any, y: Any) -> tuple[Floats, Floats]:
         if u < 0:
             raise DataError(f"The number of rows is 0 or more, not {u}")
         u = np.empty((u, 0))
-    return _paired(model, _matched(u, model.inputs, "u"), measured)
+    return _paired(model, _matched(model, u, model.input_names, "u"), measured)
 
 
 def given_row(model: Simulator, u: Any, y: Any) -> tuple[Floats, Floats]:
     """One sample, as tables of one row."""
-    inputs = _matched_row(() if u is None else u, model.inputs, "u")
+    inputs = _matched_row(model, () if u is None else u, model.input_names, "u")
     if y is None:
         return _paired(model, inputs, None)
     if not model.labels:
-        return inputs, _matched_row(y, model.outputs, "y")
+        return inputs, _matched_row(model, y, model.output_names, "y")
     if hasattr(y, "keys") and np.ndim(y) <= 1 and all(isinstance(name, str) for name in y.keys()):  # noqa: SIM118
         named = dict(y.items())
         y = list(named.values())[find_signals(model.output_names, list(named), "y")[0]]
@@ -42,7 +41,7 @@ def given_row(model: Simulator, u: Any, y: Any) -> tuple[Floats, Floats]:
 def measured_rows(model: Simulator, y: Any) -> Floats:
     """For a classifier, a row has 1 for its label and 0 for the others."""
     if not model.labels:
-        return _matched(y, model.outputs, "y")
+        return _matched(model, y, model.output_names, "y")
     if not isinstance(y, str) and (frame := as_frame(y)) is not None and len(frame.columns) > 1:
         y = frame[:, find_signals(model.output_names, frame.columns, "y")[0]].to_list()
     return measurements(model, y)
@@ -56,20 +55,18 @@ def _paired(model: Simulator, inputs: Floats, measured: Floats | None) -> tuple[
     return inputs, measured
 
 
-def _matched(values: Any, signals: tuple[Signal, ...], role: str) -> Floats:
-    if _is_plain(values) and values.shape[1:] == (len(signals),):
+def _matched(model: Simulator, values: Any, names: list[str], role: str) -> Floats:
+    if _is_plain(values) and values.shape[1:] == (len(names),):
         return values
-    units = {signal.name: signal.unit for signal in signals}
-    return select(values, [signal.name for signal in signals], role, units)
+    return select(values, names, role, model.units)
 
 
-def _matched_row(values: Any, signals: tuple[Signal, ...], role: str) -> Floats:
+def _matched_row(model: Simulator, values: Any, names: list[str], role: str) -> Floats:
     if type(values) in (list, tuple) and all(isinstance(value, float) for value in values):
         values = np.array(values)
-    if _is_plain(values) and values.shape == (len(signals),):
+    if _is_plain(values) and values.shape == (len(names),):
         return values[None]
-    units = {signal.name: signal.unit for signal in signals}
-    return select_row(values, [signal.name for signal in signals], role, units)[None]
+    return select_row(values, names, role, model.units)[None]
 
 
 def _is_plain(values: Any) -> bool:
