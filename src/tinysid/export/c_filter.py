@@ -45,9 +45,6 @@ class CFilter:
         return (rows + 1) * (rows + len(self.noisy)) + self.entries + 2 * rows - self.slots
 
 
-Filter = CFilter
-
-
 def sensor_variances(c: CLayout) -> list[float]:
     """In float, a measurement is known no better than it is rounded, however quiet the log was."""
     if c.model.labels:

@@ -145,9 +145,6 @@ class CLayout:
         return offset, rest if abs(rest) > NEGLIGIBLE_OFFSET * signal.scale else 0.0
 
 
-Layout = CLayout
-
-
 def _identifiers(names: tuple[str, ...]) -> list[str]:
     """A different piece of a C name for each unit."""
     taken: dict[str, None] = {}

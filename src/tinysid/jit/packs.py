@@ -3,6 +3,9 @@
 Numba vectorises only innermost loops, which would send a running sum through memory at every link. A pack stays in
 registers, on any processor that LLVM knows. It takes + − × ÷, `abs`, `if_less`, `clip` and the `MATH` functions, lane
 by lane, and a float that meets a pack fills every lane. Arrays are C-order, and are indexed as if flat.
+
+With packs of one lane, a net of 3 states and 8 tanh units takes 2 times as long to run and 4 times as long to
+differentiate, and a static net of 25 units takes 5 times as long to run (x86-64).
 """
 
 import math

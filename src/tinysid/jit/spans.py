@@ -13,7 +13,8 @@ def span(*limits: Any) -> Any:
     """As `range`, but unsigned, rising, and never unrolled.
 
     LLVM unrolls a `range` eight times. Over a handful of links, choosing among the copies costs more than the loop
-    does, and they take most of the time to compile.
+    does: with `range`, derivatives take 7 to 22% longer, runs in lock-step 18 to 38% longer, and compiling a third
+    longer (x86-64).
     """
     return range(*limits)
 

@@ -32,6 +32,3 @@ def ensemble(members: Sequence[Network], outputs: Sequence[str]) -> Network:
         for source, target in zip(member.outputs, units, strict=True):
             builder.link(place[source], target, weight=1 / len(members), frozen=True)
     return builder.build(units)
-
-
-committee = ensemble

@@ -1,4 +1,8 @@
-"""Many sets of weights on one topology, run in lock-step: each has a lane of a pack."""
+"""Many sets of weights on one topology, run in lock-step: each has a lane of a pack.
+
+This is a second copy of the step, kept because it pays. A feedback loop waits for its last step, and other lanes fill
+that wait: 16 sets of weights run 3 to 4 times as fast as one by one (x86-64).
+"""
 
 import numpy as np
 

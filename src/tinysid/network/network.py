@@ -77,10 +77,10 @@ class Network:
         """A search builds the same few small structures again and again, so those share their plans."""
         structure = self.structure
         if self.link_count > MOST_LINKS_TO_SHARE:
-            return Plan(structure, network=self)
+            return Plan(structure)
         plans = _recent_plans(*(part.tobytes() for part in structure))
         if not plans:
-            plans.append(Plan(structure, network=self))
+            plans.append(Plan(structure))
         return plans[0]
 
     def check(self) -> "Network":

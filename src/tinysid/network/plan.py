@@ -138,8 +138,7 @@ class Plan:
     `slots` lists the state as (unit, lag). The first `dynamic` slots belong to computed units; then come past inputs.
     """
 
-    def __init__(self, structure: Structure, block: int = BLOCK, network: Any = None) -> None:
-        self.network = network
+    def __init__(self, structure: Structure, block: int = BLOCK) -> None:
         self.structure, self.block = structure, block
         source, delay = structure.source, structure.delay
         count, inputs = len(structure.kinds), structure.input_count
