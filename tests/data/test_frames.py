@@ -130,6 +130,27 @@ def test_a_frame_gives_the_runs_that_its_file_gives(tmp_path, case, zone):
             assert_allclose(np.hstack([run.u, run.y]), np.hstack([wanted.u, wanted.y]), atol=1e-12)
 
 
+@pytest.mark.parametrize(
+    ("index", "step"),
+    [
+        (pd.period_range("2024", periods=200, freq="h"), 3600),
+        (pd.MultiIndex.from_product([["a", "b"], pd.date_range("2024", periods=100)]), 86400),
+        (pd.date_range("2024", periods=200, freq="min").strftime("%d %b %Y %H:%M"), 60),
+        (pd.Index(5 * K, name="Time (ms)"), 0.005),
+        (pd.Index(3 * K), None),
+        (pd.Index([f"part {k}" for k in K]), None),
+    ],
+)
+def test_the_sample_time_of_an_index(index, step):
+    frame = pd.DataFrame({"u": K, "y": K}, index)
+    assert Record(frame[["u"]], frame["y"]).sample_time == step
+
+
+def test_true_and_false_are_numbers():
+    for cells in ([True, False, None], pd.array([True, False, None]), pl.Series([True, False, None])):
+        assert_array_equal(Record([1, 2, 3], cells).y[:, 0], [1, 0, np.nan])
+
+
 def test_a_table_keeps_its_rows_whatever_its_index():
     frame = timed(SECONDS["uneven"])
     [record] = as_records(Record(frame[["u"]], frame["y"]), static=True)

@@ -44,7 +44,7 @@ def as_signals(values: Any, role: str, *, classes: bool = False) -> Signals:
     columns = table.columns if frame is None else table.columns[: len(frame.columns)]
     columns = [column for column in columns if table.kind(column) is not CellKind.STAMP] or columns
     names = [column.heading for column in columns] if all(column.heading for column in columns) else None
-    clock = find_clock(table, columns) if len(columns) < len(table.columns) else None
+    clock = _find_clock(table, columns) if len(columns) < len(table.columns) else None
     if classes and len(columns) == 1 and _holds_labels(table, columns[0]):
         codes, labels = as_classes([as_text(cell) or None for cell in columns[0].cells])
         return Signals(codes[:, None], names, labels=labels, clock=clock)
@@ -117,8 +117,8 @@ def clock_of(values: Any, signals: Sequence[str], role: str) -> Clock | None:
         return None
     table = read_frame(frame, role, _AS_GIVEN)
     if _names(frame) is None or np.ndim(values) == 1:
-        return find_clock(table, table.columns[: len(frame.columns)])
-    return find_clock(table, [column for name in signals if (column := table.find(name, optional=True))])
+        return _find_clock(table, table.columns[: len(frame.columns)])
+    return _find_clock(table, [column for name in signals if (column := table.find(name, optional=True))])
 
 
 def as_classes(cells: Sequence[str | None]) -> tuple[Floats, tuple[str, ...]]:
@@ -126,6 +126,15 @@ def as_classes(cells: Sequence[str | None]) -> tuple[Floats, tuple[str, ...]]:
     labels = tuple(sorted({cell for cell in cells if cell is not None}))
     codes: dict[str | None, float] = {label: code for code, label in enumerate(labels)}
     return np.array([codes.get(cell, np.nan) for cell in cells], dtype=np.float64), labels
+
+
+def _find_clock(table: LogTable, signals: Sequence[Column]) -> Clock | None:
+    try:
+        return find_clock(table, signals)
+    except DataError as error:  # its advice names options that only `read` takes
+        raise DataError(
+            f"{error}. Those are keywords of tinysid.read; or turn the stamps into dates with pandas.to_datetime"
+        ) from error
 
 
 def _names(frame: Any) -> list[str] | None:
@@ -140,7 +149,7 @@ def _plain_numbers(values: Any, role: str) -> Floats | None:
         if given.dtype.kind in "cmM":  # NumPy would make numbers of complex values and of times
             return None
         if isinstance(given, np.ma.MaskedArray):
-            given = given.astype(np.float64).filled(np.nan)
+            given = np.ma.filled(given.astype(np.float64), np.nan)
         array = np.array(given, dtype=np.float64, order="C")
     except (TypeError, ValueError):
         return None

@@ -173,6 +173,8 @@ def _shared_times(of_u: Clock | None, of_y: Clock | None, sample_time: float | N
         return None  # a stated sample time beats a guess at the unit of bare numbers
     if of_u and of_y and not np.allclose(of_u.seconds, of_y.seconds, rtol=1e-12, atol=0, equal_nan=True):
         raise DataError("u and y have different stamps. Join them in one data frame, and take both from that")
+    for message in clock.warnings:
+        warn(f"The record: {message}")
     return np.array(clock.seconds)
 
 

@@ -61,11 +61,9 @@ def as_cell(value: Any) -> Cell:
     """A value from a workbook, a data frame or a list."""
     if isinstance(value, str):
         return value
-    if isinstance(value, bool | np.bool_):
-        return str(value)
     if isinstance(value, complex | np.complexfloating):
         raise DataError("A signal holds complex numbers; give the real and imaginary parts as two signals")
-    if isinstance(value, float | int | np.number | Decimal):
+    if isinstance(value, float | int | np.number | np.bool_ | Decimal):
         return float(value)
     return "" if value is None or str(value) == "<NA>" else str(value)
 

@@ -77,9 +77,9 @@ def as_column(number: int, heading: str, series: Any, options: ReadOptions) -> C
         return Column(number, heading, np.asarray(series.cast(nw.Float64).to_numpy(), dtype=np.float64))
     if kind == nw.Duration:
         return Column(number, heading or "time", series.to_numpy() / np.timedelta64(1, "s"), "s")
-    if kind == nw.Datetime:
-        import pandas as pd
+    import pandas as pd
 
+    if kind == nw.Datetime:
         moments = pd.DatetimeIndex(
             series.dt.convert_time_zone("UTC").to_numpy() if kind.time_zone else series.to_numpy()
         )
@@ -87,6 +87,7 @@ def as_column(number: int, heading: str, series: Any, options: ReadOptions) -> C
             moments = moments.tz_localize("UTC").tz_convert(kind.time_zone)
         return Column(number, heading, moments)
     if str(getattr(series.to_native(), "dtype", "")).startswith("period"):  # Narwhals has no such type
-        return Column(number, heading, series.to_native().array.to_timestamp())
+        return Column(number, heading, pd.PeriodIndex(series.to_native()).to_timestamp())
+    convert = str if kind == nw.Boolean else as_cell  # as labels, True and False keep their names
     cells = zip(series.to_list(), series.is_null().to_list(), strict=True)
-    return Column(number, heading, ["" if absent else as_cell(cell) for cell, absent in cells])
+    return Column(number, heading, ["" if absent else convert(cell) for cell, absent in cells])
