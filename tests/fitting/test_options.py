@@ -76,7 +76,7 @@ def test_no_option_is_ignored(family):
     [
         ({"family": "werbos", "horizon": 5}, "--horizon goes with .*; not with --family werbos"),
         ({"family": "linear", "epochs": 3}, "--epochs goes with .*; not with --family linear"),
-        ({"lags": 2, "states": 2}, "--lags goes with --family fln"),
+        ({"lags": 2, "states": 2}, "--lags does not go with --states"),
         ({"hidden": 5, "degree": 2}, "no --degree"),
         ({"static": True, "degree": 2, "epochs": 2}, "--epochs does not apply"),
         ({"static": "no"}, "--static must be True or False"),

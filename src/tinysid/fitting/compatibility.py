@@ -101,6 +101,11 @@ def _not_taken(name: str, family: Family, options: Options) -> OptionError:
     takers = takers_of(name, family.static)
     if not takers:
         return _wrong_data(flag(name), family.static)
+    families = [taker for taker in takers if isinstance(taker, Family)]
+    for other in options.changed:
+        rivals = OPTIONS[other].takers
+        if families and family in rivals and not any(one in rivals for one in families):
+            return OptionError(f"{flag(name)} does not go with {flag(other)}: no family takes both")
     choices: dict[str, list[str]] = {}
     for option, value in (taker.chosen_by for taker in takers):
         choices.setdefault(option, []).append(value)
