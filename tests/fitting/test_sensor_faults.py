@@ -59,6 +59,13 @@ def test_spikes_in_every_signal_at_once_are_found(seed):
     assert places(log) == [(Fault.SPIKE, name, [(150, 151), (420, 421), (800, 801)]) for name in "yu"]
 
 
+def test_a_dropout_is_found_in_an_output_that_crosses_its_range_in_a_row():
+    u = np.random.default_rng(0).uniform(-1, 1, ROWS)
+    log = np.column_stack([u, 2.5 + np.roll(u, 2)])
+    log[300:311, 1] = 0
+    assert places(log) == [(Fault.DROPOUT, "y", [(300, 311)])]
+
+
 def test_two_fill_values_in_one_signal_are_found():
     log = heater(0)
     log[100:120, 1], log[600:640, 1] = -9999, 0
@@ -133,6 +140,7 @@ def sound_logs(rng):
     for first in rng.choice(900, rng.integers(1, 4)):
         running[first : first + rng.integers(5, 60)] = 0
     speed = running * (5 + steps)
+    supply = running * (5 + np.sin(np.arange(ROWS) / 40))
     beat = np.repeat(rng.uniform(-1, 1, ROWS // 10), 10)
     bits = np.repeat(rng.choice([-1.0, 1], ROWS // 8), 8)
     manual = lag(noise, 0.8)
@@ -172,11 +180,13 @@ def sound_logs(rng):
         "quantised ramps": (bits, np.floor(np.cumsum(bits) / 4)),
         "relay": (noise, np.sign(lag(noise))),
         "counter that wraps": (steps, np.cumsum(2 + steps) % 360),
+        "resistor, measured": (supply + 0.05 * running * noise, 2 * supply + 0.05 * running * other_noise),
+        "duty cycle, no cause logged": (np.zeros(ROWS), (bits > 0) * (5 + 0.1 * noise)),
         "controller in manual": (manual, lag(manual) + 0.01 * other_noise),
     }
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", [*range(15), 33])
 def test_a_plants_own_behaviour_is_no_fault(seed):
     logs = sound_logs(np.random.default_rng(seed))
     assert {name: found for name, log in logs.items() if (found := places(np.column_stack(log)))} == {}

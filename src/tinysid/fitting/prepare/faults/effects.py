@@ -46,9 +46,9 @@ class _Arx:
     def __init__(self, u: Floats, y: Floats, index: int, suspect: Bools) -> None:
         self.lags = min(thresholds.INPUT_LAGS, len(y) // thresholds.ROWS_PER_LAG)
         output_lags = min(thresholds.OUTPUT_LAGS, self.lags)
-        rows = np.arange(max(self.lags, thresholds.OTHER_INPUT_LAGS), len(y))
+        rows = np.arange(1, len(y))
         counts = np.cumsum(suspect)
-        after_suspects = counts[rows] > counts[rows - self.lags]
+        after_suspects = counts[rows] > counts[np.maximum(rows - self.lags, 0)]
         self.rows = np.union1d(_thinned(rows[after_suspects]), _thinned(rows))
         outputs = _standardised(y[:, : thresholds.MOST_ARX_SIGNALS])
         others = _standardised(np.delete(u, index, axis=1)[:, : thresholds.MOST_ARX_SIGNALS])
@@ -73,7 +73,8 @@ def _thinned(rows: Ints) -> Ints:
 
 
 def _lagged(values: Floats, rows: Ints, lags: int) -> Floats:
-    return values[rows[:, None] - np.arange(lags)].reshape(len(rows), lags * values.shape[1])
+    """The first value stands for those before it, so that the answer to an early suspect is seen too."""
+    return values[np.maximum(rows[:, None] - np.arange(lags), 0)].reshape(len(rows), lags * values.shape[1])
 
 
 def _standardised(values: Floats) -> Floats:

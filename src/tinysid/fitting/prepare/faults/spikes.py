@@ -44,8 +44,20 @@ def input_spikes(trace: Trace, u: Floats, y: Floats, index: int) -> Bools:
     leap = max(margin, thresholds.INPUT_SPIKE_OVER_USUAL_MOVE * quantile(trace.moves, thresholds.USUAL_MOVE_QUANTILE))
     edges = trace.smaller_edge(outside)
     longest = np.where(edges > high - low, thresholds.LONGEST_SPIKE, thresholds.LONGEST_SMALL_INPUT_SPIKE)
-    rows = trace.rows_in(outside[(edges > leap) & (outside[:, 1] - outside[:, 0] <= longest)])
+    sharp = (edges > leap) & (outside[:, 1] - outside[:, 0] <= longest)
+    for place in np.flatnonzero(sharp):
+        sharp[place] = _usual_move_near(trace, *outside[place]) < thresholds.CALM_MOVE * edges[place]
+    rows = trace.rows_in(outside[sharp])
     return rows if rows.any() and have_no_effect(u, y, index, rows) else np.zeros_like(rows)
+
+
+def _usual_move_near(trace: Trace, first: int, stop: int) -> float:
+    """An input that mostly rests is far outside its usual range all through a burst of true activity."""
+    before, after = (
+        trace.moves[max(first - thresholds.CALM_ROWS, 0) : first],
+        trace.moves[stop + 1 :][: thresholds.CALM_ROWS],
+    )
+    return quantile(np.append(before, after), thresholds.USUAL_MOVE_QUANTILE)
 
 
 def _padded(trace: Trace, low: float, high: float) -> tuple[Floats, Floats]:
