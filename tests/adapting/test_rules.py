@@ -10,7 +10,8 @@ from tinysid.data.plants import stiffening_spring
 from tinysid.filtering.correction import Tracker
 from tinysid.filtering.safeguards import SAFEGUARDS
 from tinysid.model.adaptation import Adaptation
-from tinysid.model.model import Model, State
+from tinysid.model.model import Model
+from tinysid.model.simulator import State
 from tinysid.network.builder import Builder
 from tinysid.network.families import ensemble
 from tinysid.network.kinds import Kind

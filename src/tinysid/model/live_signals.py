@@ -7,7 +7,6 @@ import numpy as np
 from tinysid.arrays import Floats
 from tinysid.data.frames import select, select_row
 from tinysid.data.names import find_signals
-from tinysid.data.readers.dataframe import as_frame
 from tinysid.errors import DataError
 from tinysid.model.signals import measurements
 from tinysid.model.simulator import Simulator
@@ -42,8 +41,6 @@ def measured_rows(model: Simulator, y: Any) -> Floats:
     """For a classifier, a row has 1 for its label and 0 for the others."""
     if not model.labels:
         return _matched(model, y, model.output_names, "y")
-    if not isinstance(y, str) and (frame := as_frame(y)) is not None and len(frame.columns) > 1:
-        y = frame[:, find_signals(model.output_names, frame.columns, "y")[0]].to_list()
     return measurements(model, y)
 
 
