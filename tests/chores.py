@@ -25,6 +25,10 @@ def add_later(shared, task):
     return lambda: shared + task
 
 
+def seconds_left(shared, task):
+    return current_progress().deadline - time.monotonic()
+
+
 def echo(shared, task):
     return shared, task
 

@@ -28,8 +28,9 @@ class Progress:
 class TaskProgress(Progress):
     """Progress inside a task: it shows nothing, and stops when the one who handed out the task says so."""
 
-    def __init__(self, told_to_stop: Callable[[], bool]) -> None:
+    def __init__(self, told_to_stop: Callable[[], bool], deadline: float = float("inf")) -> None:
         super().__init__()
+        self.deadline = deadline
         self.told_to_stop = told_to_stop
 
     def stopped(self) -> bool:

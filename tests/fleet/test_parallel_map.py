@@ -91,6 +91,15 @@ def test_a_time_limit_reaches_running_tasks(within, tmp_path):
     assert within(limited) == [True] * 3
 
 
+def test_a_task_knows_the_deadline(within):
+    def limited():
+        with time_limit(1e6):
+            return parallel_map(chores.seconds_left, None, [0])
+
+    assert within(limited) == [pytest.approx(1e6, rel=0.01)]
+    assert within(parallel_map, chores.seconds_left, None, [0]) == [np.inf]
+
+
 def test_a_stream_draws_few_tasks_ahead(within):
     drawn = []
 

@@ -1,6 +1,7 @@
 """Parallel map: the one place that runs tasks on several cores, or on a cluster."""
 
 import os
+import time
 import uuid
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -141,8 +142,9 @@ class _Batch(Generic[Shared, Task, Result]):
 
     def run(self, task: Task) -> Result:
         if self.remote and not self.stopped:
-            return unpack(self.remote.run(self.name, self.packed, pack(task)))
-        with reporting_to(TaskProgress(lambda: self.stopped or self.progress.stopped())):
+            seconds_left = self.progress.deadline - time.monotonic()  # another computer has another clock
+            return unpack(self.remote.run(self.name, self.packed, pack((task, seconds_left))))
+        with reporting_to(TaskProgress(lambda: self.stopped or self.progress.stopped(), self.progress.deadline)):
             return self.function(self.shared, task)
 
     def outcome(self, task: Task) -> Future[Result]:

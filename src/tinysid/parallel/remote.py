@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import time
 import warnings
 from dataclasses import is_dataclass
 from functools import cache, cached_property
@@ -24,10 +25,11 @@ _limit_blas_once = cache(one_blas_thread)
 def run(batch: str, shared: Packed, task: Packed) -> Packed:
     """On a worker: run one task. `shared` holds the function and the data that its whole batch shares."""
     function, data = unpack(shared)
+    argument, seconds_left = unpack(task)
     warnings.simplefilter("ignore", TinysidWarning)  # nobody reads a worker's output; models carry their warnings
     _limit_blas_once()
-    with reporting_to(TaskProgress(lambda: batch in _stopped_batches)):
-        return pack(function(data, unpack(task)))
+    with reporting_to(TaskProgress(lambda: batch in _stopped_batches, time.monotonic() + seconds_left)):
+        return pack(function(data, argument))
 
 
 def stop(batch: str) -> None:
