@@ -25,7 +25,6 @@ FRAMES = {"pandas": pd.DataFrame, "polars": pl.DataFrame, "pyarrow": pa.table, "
 ROWS = {"dict": dict, "series": pd.Series} | {
     f"{name} frame": lambda row, make=make: make({key: [value] for key, value in row.items()})
     for name, make in FRAMES.items()
-    if make is not dict
 }
 
 
@@ -164,7 +163,7 @@ def test_signals_of_any_shape_give_a_result_or_a_clear_error(model, seed):
 
     def anything():
         if rng.random() < 0.15:
-            return [None, 3, "text", {"p": 1}, [], {}][rng.integers(6)]
+            return [None, 3, "text", [[1, 2], [3]], {"p": 1}, [], {}][rng.integers(7)]
         shape = rng.choice([0, 1, 2, 2, 2, 3, 40], rng.choice([0, 1, 2, 2, 2, 3]))
         return np.asarray(rng.normal(size=shape), dtype=rng.choice(["f8", "f4", "i2"]), order=rng.choice(["C", "F"]))
 
