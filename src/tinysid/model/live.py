@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Generic
 
 import numpy as np
+from numpy import array, ndarray  # by name, since `step` would notice a look-up in the module
 
 from tinysid.arrays import Floats
 from tinysid.data.reading import frame_log
@@ -85,13 +86,13 @@ class Live(Generic[M]):
             try:
                 if self._one_input and isinstance(u, float):
                     self._u_row[0] = u
-                elif type(u) is np.ndarray:
+                elif type(u) is ndarray:
                     self._u_row[:] = u
                 else:
                     self._u_row[:] = _plain(u)
                 if self._one_output and isinstance(y, float):
                     self._y_row[0] = y
-                elif type(y) is np.ndarray:
+                elif type(y) is ndarray:
                     self._y_row[:] = y
                 else:
                     self._y_row[:] = self._unmeasured if y is None else _plain(y)
@@ -113,7 +114,7 @@ class Live(Generic[M]):
         model = self._model
         inputs, measured = given_rows(model, u, y)
         log = None
-        if not model.static and not (type(u) is np.ndarray and (y is None or type(y) is np.ndarray)):
+        if not model.static and not (type(u) is ndarray and (y is None or type(y) is ndarray)):
             log = frame_log(u, inputs, y, measured, model.sample_time, model.input_names + model.output_names)
         if log is None:
             return self._run(inputs, measured).columns(signals=signals)
@@ -216,7 +217,7 @@ def _plain(values: Any) -> Any:
     """A list or a tuple as an array. Anything else may have names or a mask, and so is not for the quick way."""
     if type(values) is not list and type(values) is not tuple:
         raise TypeError
-    return np.array(values, float)
+    return array(values, float)
 
 
 def _form(snapshot: Snapshot) -> tuple[Any, ...]:

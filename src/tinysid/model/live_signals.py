@@ -34,6 +34,8 @@ def given_row(model: Simulator, u: Any, y: Any) -> tuple[Floats, Floats]:
     if hasattr(y, "keys") and np.ndim(y) <= 1 and all(isinstance(name, str) for name in y.keys()):  # noqa: SIM118
         named = dict(y.items())
         y = list(named.values())[find_signals(model.output_names, list(named), "y")[0]]
+    if np.isscalar(y):  # a list is spared the slow question whether it is a data frame
+        y = [y]
     return _paired(model, inputs, measured_rows(model, y))
 
 
