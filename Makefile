@@ -1,13 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
+FLOORS := .venv-floors
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test test-floors lint benchmark
 
 demo: .venv/installed
 	$(BIN)/tinysid demo
 
 test: .venv/installed-test
 	$(BIN)/pytest -q -n auto
+
+# Reading, released files, fitting and exports. Its kernels are cached apart, since it has another Numba.
+test-floors: $(FLOORS)/installed
+	NUMBA_CACHE_DIR=$(CURDIR)/$(FLOORS)/kernels $(FLOORS)/bin/pytest -q -n auto \
+		tests/data tests/model/test_released.py tests/model/test_file.py tests/model/test_matching.py \
+		tests/cli/test_commands.py tests/test_docs.py::test_the_tutorials_commands_run \
+		tests/export/test_onnx.py tests/export/test_control.py
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .
@@ -26,4 +34,10 @@ $(BIN)/python:
 
 .venv/installed-test: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q -e '.[test,lint]'
+	touch $@
+
+$(FLOORS)/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q uv
+	$(BIN)/uv venv -q --clear --python $(BIN)/python $(FLOORS)
+	$(BIN)/uv pip install -q --python $(FLOORS) --resolution lowest-direct -e '.[test]'
 	touch $@

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from benchmarks import suites
 from benchmarks.harness import HERE, Bench
-from tinysid.files import write_text
 
 NAMES = [module.name for module in pkgutil.iter_modules(suites.__path__)]
 
@@ -26,12 +25,13 @@ def main() -> None:
         suite = importlib.import_module(f"benchmarks.suites.{name}")
         with tempfile.TemporaryDirectory() as scratch:
             results = suite.run(Bench(arguments.data.resolve(), arguments.environments, Path(scratch), arguments.seeds))
-        results += f"\n\nRun with `--seeds {arguments.seeds}`." * name.startswith("pruning")
+        if name.startswith("pruning"):
+            results += f"\n\nRun with `--seeds {arguments.seeds}`."
         section = f"<!-- {name} -->\n## {suite.__doc__.strip()}\n\n{results.strip()}\n<!-- /{name} -->"
         print(section, flush=True)
         page = arguments.page.read_text(encoding="utf-8") if arguments.page.exists() else ""
         before, *after = re.split(f"<!-- {name} -->.*<!-- /{name} -->", page, flags=re.DOTALL)
-        write_text(arguments.page, before + section + after[0] if after else f"{page}\n{section}\n")
+        arguments.page.write_text(before + section + after[0] if after else f"{page}\n{section}\n", encoding="utf-8")
 
 
 if __name__ == "__main__":
