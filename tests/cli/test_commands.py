@@ -29,7 +29,7 @@ def command(*arguments):
 
 def test_fit_show_and_score(cli, folder, tmp_path):
     fitted = cli("fit", folder / "log.csv", *SIGNALS, *SMALL, "-o", tmp_path / "m.json")
-    assert fitted.status == 0 and "Validation" in fitted.out and "Racing" in fitted.err
+    assert fitted.status == 0 and "Validation" in fitted.out and "Training nets" in fitted.err
     shown = json.loads(cli("show", tmp_path / "m.json", "--json").out)
     assert shown["links"] == len(json.loads((tmp_path / "m.json").read_text())["links"])
     assert "position[k] = " in cli("show", tmp_path / "m.json").out
@@ -81,7 +81,7 @@ def test_the_same_seed_gives_the_same_bytes_in_any_process(folder, tmp_path):
 def test_an_interrupt_saves_the_best_model_so_far(folder, tmp_path):
     arguments = command("fit", folder / "log.csv", *SIGNALS, "--effort", "thorough", "-o", tmp_path / "m.json")
     with subprocess.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
-        next(line for line in process.stderr if line.startswith("Racing"))
+        next(line for line in process.stderr if line.startswith("Training nets"))
         process.send_signal(signal.SIGINT)
         assert "saved the best model so far" in process.stderr.read()
     model = tinysid.load(tmp_path / "m.json")

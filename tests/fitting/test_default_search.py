@@ -1,5 +1,7 @@
 """The default search finds structure by itself, and what it returns cannot diverge."""
 
+import warnings
+
 import numpy as np
 import pytest
 from scipy.signal import lfilter
@@ -7,12 +9,12 @@ from scipy.signal import lfilter
 import tinysid
 from tinysid import Record, TinysidWarning
 from tinysid.data.plants import random_steps, stiffening_spring
-from tinysid.errors import DataError, DivergenceError
+from tinysid.errors import DivergenceError
 from tinysid.fitting.options import Options
 from tinysid.fitting.prepare.samples import prepare
 from tinysid.network.builder import Builder
 from tinysid.network.kinds import Kind
-from tinysid.selection.stability import FRAGILE, faults, is_bounded
+from tinysid.selection.stability import Fault, faults, is_bounded
 from tinysid.training.objective import Objective
 from tinysid.training.result import Trained
 
@@ -125,9 +127,9 @@ def test_a_net_on_an_edge_is_fragile():
 
     u = np.append(np.zeros(200), np.tile([1.0, -1.0], 200) + np.repeat([1.0, -1.0], 200))
     objective = Objective(prepare(Record(u, u), Options()).samples)
-    assert FRAGILE not in verdict(0.9)
+    assert Fault.FRAGILE not in verdict(0.9)
     objective.samples.u[:] += 1e-3
-    assert FRAGILE in verdict(1.5)
+    assert Fault.FRAGILE in verdict(1.5)
 
 
 def controlled(pole, gain, rows=1500, disturbance=0.3):
@@ -139,18 +141,28 @@ def controlled(pole, gain, rows=1500, disturbance=0.3):
     return Record(u, y)
 
 
-def test_a_closed_loop_is_noticed_and_an_open_one_is_not():
+def gain_of(model):
+    low, high = (model.simulate(np.full(2000, level))[-1, 0] for level in (-0.1, 0.1))
+    return (high - low) / 0.2
+
+
+def test_a_closed_loop_is_allowed_for_or_else_warned_of():
+    closed, opened = controlled(0.8, 0.8), controlled(0.8, 0)
+    model = fit(closed)
+    assert gain_of(model) == pytest.approx(2.5, rel=0.15)
+    assert any("controller" in reason for reason in model.summary.reasons) and not model.summary.warnings
     with pytest.warns(TinysidWarning, match="closed-loop"):
-        fit(controlled(0.95, 0.4), family="linear")
-    assert not any("closed-loop" in text for text in fit(controlled(0.95, 0), family="linear").summary.warnings)
+        fit(closed, family="werbos", hidden=1)
+    assert not any("closed-loop" in text for text in fit(opened, family="werbos", hidden=1).summary.warnings)
 
 
-@pytest.mark.filterwarnings("ignore::tinysid.TinysidWarning")
-def test_an_unstable_plant_is_refused_or_fitted_on_short_horizons():
+@pytest.mark.parametrize("options", [{}, {"horizon": 10}])
+def test_an_unstable_plant_is_found(options):
     record = controlled(1.1, 0.8, rows=400, disturbance=0.003)
-    with pytest.raises(DataError, match=r"unstable.*--horizon"):
-        fit(record)
-    assert fit(record, horizon=10).score(record, horizon=5).nrmse["y"] < 0.1
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        model = fit(record, **options)
+    assert options or "unstable" in str(caught[0].message)
+    assert model.summary.horizon and model.score(record, horizon=5).nrmse["y"] < 0.1
 
 
 def test_the_model_says_what_was_chosen_and_why():

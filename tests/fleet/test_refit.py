@@ -56,5 +56,5 @@ def test_a_classifier_keeps_its_labels_when_a_log_lacks_one():
 
 
 def test_another_sample_time_is_refused(common):
-    with pytest.raises(DataError, match="sample time is 2 s"):
+    with pytest.raises(DataError, match="sample time of 2 s"):
         refit(common, machine(1, 1, 0.5, step=2.0))

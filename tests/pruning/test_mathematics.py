@@ -48,7 +48,9 @@ def test_gate_derivatives_match_finite_differences(seed):
         return objective.evaluate(whole.network.with_trainable(priced.weights(point)), starts).cost + priced.cost(point)
 
     network = whole.network.with_trainable(priced.weights(parameters))
-    normal = priced.pull_back(parameters, objective.normal(network, starts, objective.evaluate(network, starts)))
+    normal = priced.penalised_equations(
+        parameters, objective.normal(network, starts, objective.evaluate(network, starts))
+    )
     assert -2 * normal.w == pytest.approx(finite_differences(cost, parameters), abs=1e-5)
 
 

@@ -1,1 +1,1 @@
-"""From records to a model: candidates, their race, and the choice."""
+"""From records to a model: prepare them, search a family, prune, and finalize."""

@@ -1,7 +1,6 @@
 """`fit`: prepare the records, search one family, prune, and finish."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Any
 
@@ -34,11 +33,11 @@ def fit_prepared(prepared: Prepared, options: Options, records: Sequence[Record]
     check_options(options, prepared.samples.static)
     with workers(options.jobs, options.cluster), time_limit(options.time_limit):
         candidate = search(prepared.samples, options)
-        return finish(prepared, prune_candidate(candidate, options, records))
+        return finish(prepared, prune_candidate(candidate, options, records), options.max_links)
 
 
 def search(samples: Samples, options: Options) -> Candidate:
     """The best candidate of the family that the options ask for or imply."""
     family = family_for(options, samples.static)
     candidate = resolve_name(f"tinysid.fitting.families.{family.function}")(samples, options)
-    return replace(candidate, horizon=candidate.horizon or options.horizon)
+    return candidate

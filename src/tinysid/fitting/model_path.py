@@ -34,7 +34,8 @@ class ModelPath:
                 f"No model on the path has {max_links} links or fewer; the smallest has {min(self.errors)}"
             )
         with workers(pruning.options.jobs):
-            model = finish(self._prepared, pruning.candidate_of(pruning.on_whole_log(self._subnets[max(sizes)])))
+            candidate = pruning.candidate_of(pruning.on_whole_log(self._subnets[max(sizes)]))
+            model = finish(self._prepared, candidate, max(sizes))
         for message in model.summary.warnings:
             warn(message)
         return model

@@ -92,7 +92,7 @@ def settings_of(options: Options, budget: float) -> Settings:
 
 
 def problem_of(candidate: Candidate, options: Options) -> Problem:
-    """The candidate, with validation rows to judge its subnets by."""
+    """The candidate, with validation rows to judge its subnets by, unless their likelihood does that."""
     trained, objective = candidate.trained, candidate.objective
     prunable = len(trained.network.trainable)
     if prunable > PRUNERS[options.prune].most_links:
@@ -100,7 +100,7 @@ def problem_of(candidate: Candidate, options: Options) -> Problem:
             f"The network has {prunable:,} trainable links. --prune auto and obs take up to {MOST_SURGEON_LINKS:,}, "
             f"and the other methods {MOST_LINKS:,}. Ask for a smaller network, or change --prune."
         )
-    if objective.validation is None and len(objective.rows) >= FEWEST_TO_VALIDATE:
+    if objective.validation is None and not objective.predictive and len(objective.rows) >= FEWEST_TO_VALIDATE:
         objective = objective.changed(validation=validation_rows(objective.samples))
         trained = Trained.of(trained.network, objective, trained.starts, trained.decay)
         if options.trainer == "auto":

@@ -6,47 +6,47 @@ from typing import Any
 
 import numpy as np
 
-from tinysid.data.record import Record
+from tinysid.data.record import Record, as_records
 from tinysid.errors import DataError, DivergenceError, OptionError, warn
 from tinysid.fitting.candidate import Candidate
-from tinysid.fitting.families.state_space.arena import Arena, View
-from tinysid.fitting.families.state_space.cores import INCREMENTS
-from tinysid.fitting.families.state_space.dynamic import SERIES_HORIZON
+from tinysid.fitting.compatibility import check_refit
+from tinysid.fitting.families.state_space.cross_validation import CrossValidation
+from tinysid.fitting.families.state_space.settings import SERIES_HORIZON
 from tinysid.fitting.finalize.assembly import finish, validation_residuals
 from tinysid.fitting.options import Options, flag
 from tinysid.fitting.prepare.limits import with_limits
 from tinysid.fitting.prepare.samples import Prepared, prepare
+from tinysid.model.dynamics import disturbance_units
 from tinysid.model.model import Model
-from tinysid.model.score import check_sample_time
-from tinysid.model.signals import matched_record
-from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
 from tinysid.parallel.pool import workers
 from tinysid.progress import time_limit
+from tinysid.selection.feedback import find_feedback
 from tinysid.selection.folds import validation_rows
 from tinysid.selection.stability import flaws
 from tinysid.training.decay import Decay
+from tinysid.training.disturbance import HIGHEST_ORDER
 from tinysid.training.least_squares import minimise
 from tinysid.training.linear_start import started
 from tinysid.training.objective import Objective
+from tinysid.training.prediction_error import JointFit
 from tinysid.training.result import Trained
 from tinysid.training.samples import Samples, Scaling
 
-PULLS = (1e4, 1e2, 1.0, 1e-2)  # towards the given weights, from a model that barely moves to one that is free
+DECAYS = (1e4, 1e2, 1.0, 1e-2)  # towards the given weights, from a model that barely moves to one that is free
 STEPS = 30
-OPTIONS = ("static", "classify", "horizon", "effort", "time_limit", "seed")
 
 
 def refit(model: Model, records: Record | Sequence[Record], **options: Any) -> Model:
     """The same links and scaling, retrained from the model's weights on records of a like machine.
 
-    The weights move only as far as held-back rows show to be useful. The options are `effort`, `horizon` and
+    The weights move only as far as validation rows show to be useful. The options are `effort`, `horizon` and
     `time_limit`, as for `fit`.
     """
     chosen = refit_options(model, options)
     prepared = _prepared_as(model, records, chosen)
     with workers(1), time_limit(chosen.time_limit):
-        result = finish(prepared, _retrained(model, _objective(model.network, prepared.samples, chosen), chosen))
+        result = finish(prepared, _retrained(model, prepared.samples, chosen))
     for message in result.summary.warnings:
         warn(message)
     return result
@@ -54,34 +54,41 @@ def refit(model: Model, records: Record | Sequence[Record], **options: Any) -> M
 
 def refit_options(model: Model, options: dict[str, Any]) -> Options:
     chosen = Options.of(options)
-    if others := chosen.given(*(name for name in options if name not in OPTIONS)):
-        raise OptionError(f"{others[0]} does not go with a model to start from, whose structure is kept")
+    check_refit(chosen, model.static)
     kind = {"static": model.static, "classify": model.labels is not None}
     if wrong := [name for name, holds in kind.items() if getattr(chosen, name) and not holds]:
         raise OptionError(f"The model to start from was not fitted with {flag(wrong[0])}")
     return replace(chosen, static=model.static, classify=model.labels is not None)
 
 
-def _retrained(model: Model, objective: Objective, options: Options) -> Candidate:
-    """Loosen the pull in stages, and keep the stage with the least held-back error and no new flaw."""
-    given = started(_with_room(model.network, objective.samples), objective)
+def _retrained(model: Model, samples: Samples, options: Options) -> Candidate:
+    """Loosen the decay in stages, and keep the stage with the least validation error and no new flaw."""
+    disturbances = disturbance_units(model.network)
+    plant = model.network.keeping(~disturbances[model.network.source]) if disturbances.any() else model.network
+    horizon = options.horizon or model.summary.horizon or (None if plant.input_count else SERIES_HORIZON)
+    objective = _objective(plant, samples, horizon)
+    given = started(_with_room(plant, samples), objective)
     if not np.isfinite(given.error):
         raise DivergenceError("The model to start from diverges on this log. For an unstable plant, give --horizon.")
+    if not samples.static and (disturbances.any() or plant.has_integrator or find_feedback(samples)):
+        objective = JointFit.of(given, objective, HIGHEST_ORDER).weighing(objective).changed(predictive=True)
+        given = given.judged_on(objective)
     known, steps = flaws(given, objective), int(STEPS * options.work**0.5)
 
-    def train(start: Trained, on: Objective, pull: float) -> Trained:
+    def train(start: Trained, on: Objective, decay: float) -> Trained:
         weights = start.network.weight[start.network.trainable]
-        return minimise(start, on, Decay(model.network, pull, anchored=True), weights, steps)[0]
+        return minimise(start, on, Decay(plant, decay, anchored=True), weights, steps)[0]
 
-    best, best_pull, stage = given, PULLS[0], given
-    for pull in PULLS:
-        stage = train(stage, objective, pull)
+    best, best_decay, stage = given, DECAYS[0], given
+    for decay in DECAYS:
+        stage = train(stage, objective, decay)
         if stage.estimated_error < best.estimated_error and flaws(stage, objective) <= known:
-            best, best_pull = stage, pull
+            best, best_decay = stage, decay
     whole = objective.changed(validation=None)
-    final = train(best, whole, best_pull)
+    final = train(best, whole, best_decay)
     if not flaws(final, whole) <= known:
         final = replace(Trained.of(best.network, whole, best.starts), stop=best.stop, history=best.history)
+    given, best = (one.judged_on(objective.changed(predictive=False)) for one in (given, best))
     reason = f"Retrained from a given model, whose error on the same rows was {given.estimated_error:.3g}."
     residuals = validation_residuals(Candidate(best, objective, ""))
     return Candidate(
@@ -92,6 +99,9 @@ def _retrained(model: Model, objective: Objective, options: Options) -> Candidat
         final=True,
         validation_error=best.estimated_error,
         validation_residuals=residuals,
+        family=model.summary.family or "recurrent",
+        trainer=model.summary.trainer or "auto",
+        horizon=horizon,
     )
 
 
@@ -107,23 +117,21 @@ def _with_room(network: Network, samples: Samples) -> Network:
     return replace(network, low=low, high=high)
 
 
-def _objective(network: Network, samples: Samples, options: Options) -> Objective:
+def _objective(network: Network, samples: Samples, horizon: int | None) -> Objective:
     if samples.static:
         held = validation_rows(samples)
         return Objective(samples, held if held.any() else None)
     # Rows whose past inputs are not in the log are passed over, unless that would waste much of it.
     reach = int(network.plan.depth[: network.input_count].max(initial=0))
     skip = reach if reach * len(samples.records) < len(samples) // 4 else 0
-    view = View(whitening=(INCREMENTS * (Kind.INTEGRATOR in network.kinds),), skip=skip)
-    arena = Arena.of(samples, horizon=options.horizon or (None if network.input_count else SERIES_HORIZON))
-    return arena.objective(view, arena.folds[0])
+    cv = CrossValidation.of(samples, horizon=horizon)
+    return cv.objective(cv.folds[0], skip)
 
 
 def _prepared_as(model: Model, records: Record | Sequence[Record], options: Options) -> Prepared:
     """The records in the model's order of signals, its scaling and its order of labels."""
-    given = records if isinstance(records, list | tuple) else [records]
-    prepared = prepare([_matched(model, record) for record in given], options)
-    check_sample_time(prepared.sample_time, model.sample_time)
+    given = as_records(records, static=options.static, sample_time=model.sample_time)
+    prepared = prepare([_matched(model, record) for record in given], options, retraining=True)
     own = prepared.samples
     u = model.input_scaling.apply(own.input_scaling.undo(own.u))
     samples = replace(own, u=u, input_scaling=model.input_scaling)
@@ -137,15 +145,12 @@ def _prepared_as(model: Model, records: Record | Sequence[Record], options: Opti
     else:
         y = model.output_scaling.apply(own.output_scaling.undo(own.y))
         samples = replace(samples, y=y, output_scaling=model.output_scaling)
-    # The given model goes on using an input that happens to be idle in this log.
-    warnings = tuple(warning.removesuffix(", so the model does not use it") for warning in prepared.warnings)
-    return replace(prepared, samples=samples, warnings=warnings, sample_time=model.sample_time or prepared.sample_time)
+    return replace(prepared, samples=samples, sample_time=model.sample_time or prepared.sample_time)
 
 
-def _matched(model: Model, record: Any) -> Record:
-    if not isinstance(record, Record):
-        raise DataError("refit takes a Record or a list of them, from tinysid.Record(u, y) or tinysid.read(path, ...)")
-    twin = record.with_values(*matched_record(record, model.inputs, model.outputs))
-    twin.inputs, twin.outputs = tuple(model.input_names), tuple(model.output_names)
-    twin.units = {signal.name: signal.unit for signal in (*model.inputs, *model.outputs) if signal.unit} | record.units
+def _matched(model: Model, record: Record) -> Record:
+    """The record with the model's names and units, in its order."""
+    units = {signal.name: signal.unit for signal in (*model.inputs, *model.outputs) if signal.unit}
+    twin = record.with_values(*record.select(model.input_names, model.output_names, dict(units)))
+    twin.inputs, twin.outputs, twin.units = tuple(model.input_names), tuple(model.output_names), units
     return twin

@@ -32,7 +32,7 @@ class Curvature:
         network, starts, objective = subnet.network, subnet.trained.starts, problem.objective
         self.weights = network.weight[network.trainable]
         run, decay = objective.evaluate(network, starts), problem.decay(subnet)
-        normal = decay.pull_back(self.weights, objective.normal(network, starts, run))
+        normal = decay.penalised_equations(self.weights, objective.normal(network, starts, run))
         self.cost = run.cost + decay.cost(self.weights)
         problem.spent += problem.step_work(network)
         with np.errstate(all="ignore"):

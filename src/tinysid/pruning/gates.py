@@ -21,13 +21,13 @@ class Gates(Penalty):
         self.count, self.gated = len(gated), np.flatnonzero(gated)
         owners = np.append(np.arange(self.count), self.gated)
         precision = gated * penalty / (4 * sizes) ** 2
-        super().__init__(decay.terms._replace(owners=owners, price=float(penalty), gate_precision=precision))
+        super().__init__(decay.terms._replace(owners=owners, gate_cost=float(penalty), gate_precision=precision))
 
     def openings(self, parameters: Floats) -> Floats:
         """g for each trainable link; 1 where there is no gate."""
         self.cost(parameters)
-        return self.pulls.openings.copy()
+        return self.at_point.openings.copy()
 
     def gradient(self, parameters: Floats, by_weight: Floats) -> Floats:
         self.cost(parameters)
-        return self.pulls.slopes * by_weight[self.terms.owners]
+        return self.at_point.slopes * by_weight[self.terms.owners]

@@ -10,6 +10,7 @@ from tinysid.selection.score import is_close
 TOLERANCE = 0.01
 VALIDATION_TOLERANCE = 0.02
 TRAINING_TOLERANCE = 0.03
+LEAST_EVIDENCE = 3.0  # in log likelihood; where errors are innovations, even a small share of them can be much more
 
 
 class Path:
@@ -66,7 +67,10 @@ class Path:
         allowed = [one for one in (*self, self.problem.whole) if one.links <= limit and not self.problem.new_flaws(one)]
         allowed = [one for one in allowed if self._keeps_both_errors(one)] or allowed
         least = min((one.score for one in allowed), default=0)
-        return next((one for one in allowed if is_close(one.score, least, TOLERANCE)), None)
+        tolerance = TOLERANCE
+        if self.problem.objective.predictive:
+            tolerance = min(TOLERANCE, LEAST_EVIDENCE / self.problem.observations)
+        return next((one for one in allowed if is_close(one.score, least, tolerance)), None)
 
     def _keeps_both_errors(self, subnet: Subnet) -> bool:
         """A gain on the training rows does not make up for a loss on the validation rows, nor the other way round."""

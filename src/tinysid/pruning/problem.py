@@ -8,7 +8,7 @@ import numpy as np
 from tinysid.arrays import Bools, Floats, Ints
 from tinysid.network.network import Network, carry_states
 from tinysid.selection.score import final_prediction_error, subnet_score
-from tinysid.selection.stability import drifts_from, flaws
+from tinysid.selection.stability import Fault, drifts_from, flaws
 from tinysid.training.deadline import step_seconds
 from tinysid.training.decay import Decay
 from tinysid.training.least_squares import minimise
@@ -31,7 +31,7 @@ class Subnet:
     kept: Bools
     trained: Trained
     score: float
-    flaws: set[str] | None = None  # filled in when first asked for, by `Problem.new_flaws`
+    flaws: set[Fault] | None = None  # filled in when first asked for, by `Problem.new_flaws`
 
     @property
     def network(self) -> Network:
@@ -90,14 +90,14 @@ class Problem:
         enough = fed.any() if self.objective.samples.labels else fed.all()
         return bool(enough and live[self.protected].all())
 
-    def new_flaws(self, subnet: Subnet) -> set[str]:
+    def new_flaws(self, subnet: Subnet) -> set[Fault]:
         """How a subnet latches, oscillates, drifts or runs away where the whole network does not."""
 
-        def known(one: Subnet) -> set[str]:
+        def known(one: Subnet) -> set[Fault]:
             if one.flaws is None:
                 one.flaws = flaws(one.trained, self.objective)
                 if self.network.has_integrator and drifts_from(one.trained, self.whole.trained, self.objective):
-                    one.flaws.add("drifts on larger inputs")
+                    one.flaws.add(Fault.DRIFTS)
             return one.flaws
 
         return known(subnet) - known(self.whole)
@@ -166,7 +166,10 @@ def _independent_errors(trained: Trained, objective: Objective) -> float:
     """How many independent errors the trained ones amount to. Slow errors are few, and so easy to overfit."""
     if objective.samples.static:
         return objective.count
-    errors = (objective.y - objective.run(trained.network, trained.starts)) * objective.trained_cells
+    outputs = objective.run(trained.network, trained.starts)
+    errors = (
+        objective.innovations(outputs) if objective.predictive else objective.y - outputs
+    ) * objective.trained_cells
     correlation = np.nan_to_num(np.vdot(errors[1:], errors[:-1]) / np.vdot(errors, errors)).clip(0, MOST_CORRELATION)
     return float(objective.count * (1 - correlation) / (1 + correlation))
 

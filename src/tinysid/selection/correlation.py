@@ -3,6 +3,10 @@
 import numpy as np
 
 from tinysid.arrays import Floats
+from tinysid.training.objective import Objective
+from tinysid.training.result import Trained
+
+MOST_ROWS, FEWEST_INDEPENDENT = 8000, 20
 
 
 def standardized(values: Floats) -> Floats:
@@ -27,3 +31,14 @@ def correlation_time(series: Floats) -> float:
     """How many rows are worth one independent value: 1 + 2 Σ ρ, summed until ρ first falls to zero."""
     correlation = autocorrelation(series[:, None], len(series) // 2)[1:, 0]
     return 1 + 2 * float(correlation[: np.argmax(np.append(correlation, 0) <= 0)].sum())
+
+
+def error_correlation_time(trained: Trained, objective: Objective) -> float:
+    """Of the errors as training weighs them. A penalty is that much weaker against the data than it looks."""
+    errors = np.zeros(objective.y.shape)
+    errors[objective.trained_cells] = objective.evaluate(trained.network, trained.starts).residual
+    if not np.isfinite(errors).all():
+        return 1.0
+    columns = [column[known][:MOST_ROWS] for column, known in zip(errors.T, objective.trained_cells.T, strict=True)]
+    times = [correlation_time(column) for column in columns if len(column) > 3]
+    return float(np.clip(np.mean(times or [1]), 1, max(objective.count / errors.shape[1] / FEWEST_INDEPENDENT, 1)))

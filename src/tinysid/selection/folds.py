@@ -1,4 +1,4 @@
-"""Which rows are held back from training, to choose between models."""
+"""Which rows are kept from training, as validation rows, to choose between models."""
 
 import numpy as np
 

@@ -1,6 +1,7 @@
 """Whether a network can diverge, and whether it behaves like a plant away from its training inputs."""
 
 from dataclasses import replace
+from enum import StrEnum
 
 import numpy as np
 
@@ -11,8 +12,27 @@ from tinysid.network.running import free_run
 from tinysid.training.objective import Objective
 from tinysid.training.result import Trained
 
-LONGEST_TRIAL = 4000
-RUNS_AWAY, FRAGILE = "runs away on other inputs", "is thrown by a slight change of input"
+SHORTEST_TRIAL, LONGEST_TRIAL = 1000, 4000  # rows
+AMPLIFICATION, MOST_REACH = 1.25, 3.0  # of the input; and of the outputs' range, past which a run has run away
+SLIGHT_CHANGE, CHANGE_PIECES, MOST_ASYMMETRY = 0.03, 120, 0.1
+START_PAIRS, START_DISTANCE = 3, 1.5  # the latter in standard deviations, or in distances to the farthest state
+STEADY_LEVELS = (0.1, 0.5, 0.9)  # quantiles of the input
+LOGGED_GAP, STEADY_GAP = 0.05, 0.5  # between runs that have not met again. Friction leaves some at a steady input.
+STILL_CLOSING = 0.8  # a gap or a swing that shrinks to this share is only slow
+LEAST_SWING, LEAST_OWN_DRIFT = 0.1, 0.2
+LEAST_DRIFT, DRIFT_FACTOR = 0.01, 5.0
+
+
+class Fault(StrEnum):
+    """Each value completes the sentence "The model ..."."""
+
+    FRAGILE = "is thrown by a slight change of input"
+    RUNS_AWAY = "runs away on other inputs"
+    FALSE_EQUILIBRIUM = "can latch in a false equilibrium"
+    OSCILLATES = "oscillates at a steady input"
+    DRIFTS_BY_ITSELF = "drifts whatever the input"
+    UNBOUNDED = "is not bounded"
+    DRIFTS = "drifts on larger inputs"
 
 
 def is_bounded(network: Network) -> bool:
@@ -61,9 +81,10 @@ def tightened(trained: Trained, objective: Objective) -> Trained:
     return replace(trained, network=replace(network, low=low, high=high))
 
 
-def flaws(trained: Trained, objective: Objective) -> set[str]:
+def flaws(trained: Trained, objective: Objective) -> set[Fault]:
     """Its faults, and whether it could diverge."""
-    return {*faults(trained, objective), *["is not bounded"] * (not is_bounded(trained.network))}
+    found = set(faults(trained, objective))
+    return found if is_bounded(trained.network) else found | {Fault.UNBOUNDED}
 
 
 @np.errstate(all="ignore")
@@ -73,58 +94,115 @@ def drifts_from(part: Trained, whole: Trained, objective: Objective) -> bool:
     An integrator sums any slip beyond the training range, so a net can be right on the log and useless on the next.
     """
     first, stop = objective.segments[0]
-    u = 1.3 * objective.samples.u[first : min(stop, first + LONGEST_TRIAL)]
+    u = AMPLIFICATION * objective.samples.u[first : min(stop, first + LONGEST_TRIAL)]
     own, usual = (free_run(one.network, u, objective.states(one.network, one.starts)[0]) for one in (part, whole))
-    return not np.abs(own - usual).mean() < max(0.01, 5 * part.estimated_error)
-
-
-def _fragile(network: Network, u: Floats, start: Floats) -> bool:
-    """Whether a change of 3% in the input has far from the opposite effect when it is reversed.
-
-    So it is with a net that has learnt to balance on an edge, which the very inputs of the log keep it on.
-    """
-    pieces = np.array_split(0.03 * (u - u.mean(axis=0)), 120)
-    change = np.vstack([pieces[49 * place % 120] for place in range(120)])
-    more, less, usual = (free_run(network, inputs, start.copy()) for inputs in (u + change, u - change, u))
-    return not np.abs(more + less - 2 * usual).mean() < 0.1
+    error = objective.samples.loss.error(
+        objective.y, objective.run(part.network, part.starts), objective.measured_cells
+    )
+    return not np.abs(own - usual).mean() < max(LEAST_DRIFT, DRIFT_FACTOR * error)
 
 
 @np.errstate(all="ignore")
-def faults(trained: Trained, objective: Objective) -> list[str]:
-    """What the network does wrong on reversed, amplified and constant inputs, and from another start."""
-    network = trained.network
-    if not network.plan.dynamic:
+def faults(trained: Trained, objective: Objective) -> list[Fault]:
+    """What the network does wrong on other inputs than the log's, and from other starts."""
+    if not trained.network.plan.dynamic:
         return []
-    segment = int(np.argmax(np.diff(objective.edges)))
-    first, stop = objective.segments[segment]
-    u = objective.samples.u[first : min(stop, first + LONGEST_TRIAL)]
-    u = np.resize(u, (max(len(u), 1000), u.shape[1]))
-    start = objective.states(network, trained.starts)[segment]
-    middle, integrates = u.mean(axis=0), network.kinds[network.outputs] == Kind.INTEGRATOR
-    centre, reach, pace = objective.trained_mean(), np.ptp(objective.y[objective.trained_cells]) + 1, 1.0
+    probe = _Probe(trained, objective)
+    checks = {Fault.DRIFTS_BY_ITSELF: probe.drifts_by_itself}
+    if is_nonlinear(trained.network.kinds).any():
+        checks |= {
+            Fault.FRAGILE: probe.is_fragile,
+            Fault.RUNS_AWAY: probe.runs_away,
+            Fault.FALSE_EQUILIBRIUM: probe.latches,
+            Fault.OSCILLATES: probe.oscillates,
+        }
+    return [fault for fault, check in checks.items() if check()]
 
-    def run(inputs: Floats, state: Floats = start) -> Floats:
-        """An integrator is judged by its speed, against its usual one."""
-        outputs = free_run(network, np.ascontiguousarray(inputs), state.copy())
-        return np.where(integrates, np.diff(outputs, axis=0) / pace, outputs[1:] - centre)
 
-    if integrates.any():
-        pace = np.sqrt(np.mean(run(u[: stop - first]) ** 2, axis=0)) + 1e-12
+class _Probe:
+    """Runs of a network on variations of the longest segment. Differences are in standard deviations of the outputs."""
 
-    found = [FRAGILE] * _fragile(network, objective.samples.u[first : min(stop, first + 3 * LONGEST_TRIAL)], start)
-    if not all(np.abs(run(inputs)).max() < 3 * reach for inputs in (u[::-1], middle + 1.25 * (u - middle))):
-        found.append(RUNS_AWAY)
-    units, usual = network.plan.slots[: network.plan.dynamic, 0], run(u)
-    nudge = np.zeros(len(start))  # about as far as a warm-up may leave each state from the truth
-    nudge[: len(units)] = free_run(network, u, start.copy(), units).std(axis=0) * (-1.0) ** np.arange(len(units)) / 2
-    for other in start + nudge, start - nudge, start - np.abs(nudge):
-        apart = np.abs(usual - run(u, other)).max(axis=1)
-        if not apart[-len(u) // 10 :].mean() < max(0.02, 0.5 * apart[: len(u) // 10].max()):
-            found.append("does not forget its start")
-            break
-    if network.input_count:
-        for level in np.quantile(u, [0.1, 0.5, 0.9], axis=0):
-            *_, earlier, later = np.array_split(run(np.tile(level, (len(u), 1))), 3)
-            if not np.ptp(later, axis=0).max() < max(0.1, 0.8 * np.ptp(earlier, axis=0).max()):
-                return [*found, "oscillates at a steady input"]
-    return found
+    def __init__(self, trained: Trained, objective: Objective) -> None:
+        self.network, segment = trained.network, int(np.argmax(np.diff(objective.edges)))
+        first, stop = objective.segments[segment]
+        logged = objective.samples.u[first : min(stop, first + LONGEST_TRIAL)]
+        self.logged = logged
+        self.u = np.resize(logged, (max(len(logged), SHORTEST_TRIAL), logged.shape[1]))
+        self.start = objective.states(self.network, trained.starts)[segment]
+        self.reach = np.ptp(objective.y[objective.trained_cells]) + 1
+        self.integrates = self.network.kinds[self.network.outputs] == Kind.INTEGRATOR
+        self.centre, self.usual_rate = objective.trained_mean(), 1.0
+        if self.integrates.any():
+            self.usual_rate = np.sqrt(np.mean(self.run(logged) ** 2, axis=0)) + 1e-12
+        levels = np.quantile(self.u, STEADY_LEVELS if len(objective.samples.usable) else [], axis=0)
+        self.steady_inputs = [np.tile(level, (len(self.u), 1)) for level in levels]
+
+    def run(self, u: Floats, state: Floats | None = None) -> Floats:
+        """The outputs about their mean. An integrator is judged by its rate, against its usual one."""
+        outputs = free_run(self.network, np.ascontiguousarray(u), (self.start if state is None else state).copy())
+        return np.where(self.integrates, np.diff(outputs, axis=0) / self.usual_rate, outputs[1:] - self.centre)
+
+    def is_fragile(self) -> bool:
+        """Whether a slight change of the input has far from the opposite effect when it is reversed.
+
+        So it is with a net that has learnt to balance on an edge, which the very inputs of the log keep it on.
+        """
+        pieces = np.array_split(SLIGHT_CHANGE * (self.u - self.u.mean(axis=0)), CHANGE_PIECES)
+        change = np.vstack([pieces[place] for place in np.random.default_rng(0).permutation(CHANGE_PIECES)])
+        more, less, usual = (free_run(self.network, self.u + sign * change, self.start.copy()) for sign in (1, -1, 0))
+        return not np.abs(more + less - 2 * usual).mean() < MOST_ASYMMETRY
+
+    def runs_away(self) -> bool:
+        middle = self.u.mean(axis=0)
+        inputs = self.u[::-1], middle + AMPLIFICATION * (self.u - middle)
+        return not all(np.abs(self.run(u)).max() < MOST_REACH * self.reach for u in inputs)
+
+    def latches(self) -> bool:
+        """Whether runs from states across and beyond those visited stay apart, under logged or steady inputs."""
+        starts, tail = self._other_starts(), len(self.u) // 10
+        trials = [(self.u, starts, LOGGED_GAP)]
+        trials += [(u, starts[2 * k : 2 * k + 2], STEADY_GAP) for k, u in enumerate(self.steady_inputs)]
+        for u, own_starts, gap in trials:
+            usual = self.run(u)
+            for start in own_starts:
+                apart = np.abs(usual - self.run(u, start)).max(axis=1)
+                at_the_end, midway = apart[-tail:].mean(), apart[4 * tail : 5 * tail].mean()
+                if not at_the_end < max(gap, STILL_CLOSING * midway):
+                    return True
+        return False
+
+    def _other_starts(self) -> list[Floats]:
+        """Pairs of opposite ones: along the directions that the log visits, and across them."""
+        plan, rng = self.network.plan, np.random.default_rng(0)
+        units, unit_of_slot = np.unique(plan.slots[: plan.dynamic, 0], return_inverse=True)
+        visited = free_run(self.network, self.u, self.start.copy(), units)
+        mean, starts = visited.mean(axis=0), []
+        farthest = visited[np.square((visited - mean) / (visited.std(axis=0) + 1e-12)).sum(axis=1).argmax()]
+        across = rng.choice([-1, 1], (START_PAIRS - 1, len(units))) * visited.std(axis=0)
+        for offset in START_DISTANCE * np.vstack([farthest - mean, across]):
+            for values in (mean + offset, mean - offset):
+                clipped = values.clip(self.network.low[units], self.network.high[units])
+                starts.append(np.append(clipped[unit_of_slot], self.start[plan.dynamic :]))
+        return starts
+
+    def drifts_by_itself(self) -> bool:
+        """Whether the outputs go on moving at a steady input, and alike at any. Such a mode mimics a drifting load."""
+        if not self.steady_inputs:
+            return False
+        rows = len(self.logged)
+        runs = [free_run(self.network, u[:rows], self.start.copy()) for u in self.steady_inputs]
+        moves = np.array(
+            [run[-rows // 6 - 1 :].mean(axis=0) - run[rows // 3 : rows // 2 + 1].mean(axis=0) for run in runs]
+        )
+        return bool(
+            np.any(
+                (np.abs(moves).min(axis=0) > LEAST_OWN_DRIFT) & (np.ptp(moves, axis=0) < np.abs(moves).min(axis=0) / 2)
+            )
+        )
+
+    def oscillates(self) -> bool:
+        for u in self.steady_inputs:
+            *_, earlier, later = np.array_split(self.run(u), 3)
+            if not np.ptp(later, axis=0).max() < max(LEAST_SWING, STILL_CLOSING * np.ptp(earlier, axis=0).max()):
+                return True
+        return False

@@ -16,6 +16,7 @@ HIGHEST_ORDER = 2
 LARGEST_PARAMETERS = np.array([8.0, 6.0, 4.0, 4.0])  # keep every root inside the unit circle, by more than rounding
 # Where the likelihood is searched from, as the arctanh of (pole, zero): coloured noise, and a drift under white noise.
 FIRST_ORDER_STARTS = ((1.0, 0.0), (3.5, 2.0))
+TREND_START = (4.0, 2.5, -3.0, -1.5)  # two poles near 1, for a drift that keeps its direction
 TOLERANCE, MOST_EVALUATIONS = 0.3, 120  # of one search: in units of −2 log likelihood, and in runs of the filter
 FEWEST_VALUES = 20
 SMALLEST_VARIANCE = 1e-22
@@ -95,6 +96,8 @@ class _Series:
         best = min(fits, key=lambda fit: fit.criterion)
         if len(best.parameters) == 2 and highest_order == 2:
             fits.append(self._searched(_padded(best.parameters)))
+            if not len(guess) and best.parameters[0] > TREND_START[0]:
+                fits.append(self._searched(np.array(TREND_START)))
         return min(fits, key=lambda fit: fit.criterion)
 
     def _innovations(self, parameters: Floats) -> tuple[Floats, float]:

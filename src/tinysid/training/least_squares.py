@@ -8,6 +8,7 @@ from tinysid.arrays import Floats
 from tinysid.jit.linking import address
 from tinysid.network.kernels import run_segments
 from tinysid.network.network import Network
+from tinysid.training.deadline import has_time_for, step_seconds
 from tinysid.training.decay import Decay
 from tinysid.training.normal_equations import Normal, normal_equations
 from tinysid.training.objective import EXACT, Objective
@@ -15,7 +16,8 @@ from tinysid.training.penalty import Penalty
 from tinysid.training.result import FIRST_DAMPING, Stop, Trained, early_stop
 from tinysid.training.stepping import Points, Run, System, step
 
-MOST_STORED = 20_000_000  # cells of the Jacobian; past this, steps are not bent and memory stays flat
+MOST_STORED = 20_000_000  # cells of the Jacobian; past this, steps are not corrected and memory stays flat
+MOST_SLOW_STEPS = 3  # in a row
 
 
 def least_squares(
@@ -24,7 +26,7 @@ def least_squares(
     """Train the weights and the starts, under `start.decay`.
 
     Stops when the squared error keeps falling by less than the share `tolerance` a step. With `patience`, returns the
-    step with the least held-back error, and stops once that many steps have not bettered it.
+    step with the least validation error, and stops once that many steps have not bettered it.
     """
     network = start.network
     penalty, weights = Decay(network, start.decay, objective.memory), network.weight[network.trainable]
@@ -45,26 +47,35 @@ def minimise(
     network = start.network.with_trainable(penalty.weights(parameters))
     first = objective.evaluate(network, start.starts)
     place, cost = np.append(parameters, start.starts), first.cost + penalty.cost(parameters)
-    points = Points(*map(_thrice, (place, first.outputs, first.residual, first.roots, first.variance, cost)))
+    points = Points(*map(_for_three_points, (place, first.outputs, first.residual, first.roots, first.variance, cost)))
     tables = _tables(network, start.starts, objective, penalty, points)
 
     here, damping, outputs = 0, float(start.damping), first.outputs
     best_error, history, slow_steps, worse_steps = np.inf, [], 0, 0
+    seconds = step_seconds(network, objective)
+    stop: Stop | None
     while True:
         now, variance = float(points.cost[here]), float(points.variance[here])
-        history.append(now / objective.count if objective.samples.labels else variance**0.5)
+        history.append(now / objective.count if objective.targets.log_loss else variance**0.5)
         validation_error = objective.error(points.outputs[here], objective.validation_cells) if patience else np.nan
         worse_steps += 1
         if not validation_error >= best_error:
             place, outputs, cost = points.place[here].copy(), points.outputs[here].copy(), now
             best_error, worse_steps = validation_error, 0
-        reasons = (
-            (not now < np.inf, Stop.DIVERGED),
-            (slow_steps >= 3 or variance < 2 * EXACT or not len(place), Stop.CONVERGED),
-            (worse_steps == patience, Stop.VALIDATION),
-            (len(history) > steps, Stop.STEP_LIMIT),
-        )
-        if stop := next((reason for holds, reason in reasons if holds), None) or early_stop():
+        if not now < np.inf:
+            stop = Stop.DIVERGED
+        elif slow_steps >= MOST_SLOW_STEPS or variance < 2 * EXACT or not len(place):
+            stop = Stop.CONVERGED
+        elif worse_steps == patience:
+            stop = Stop.VALIDATION
+        elif len(history) > steps:
+            stop = Stop.STEP_LIMIT
+        else:
+            stop = early_stop()
+        if stop:
+            break
+        if not has_time_for(seconds):
+            stop = Stop.TIME_LIMIT
             break
         before = here
         here, damping = step(*tables, points, here, damping)
@@ -75,7 +86,7 @@ def minimise(
 
     parameters, starts = place[: len(parameters)], place[len(parameters) :].reshape(start.starts.shape)
     errors = [objective.error(outputs, cells) for cells in (objective.trained_cells, objective.validation_cells)]
-    whole = (*start.history, *history[bool(start.history) :])
+    whole = (*start.history, *(history[1:] if start.history else history))
     network = network.with_trainable(penalty.weights(parameters))
     return Trained(network, starts, errors[0], errors[1], cost, stop, whole, start.decay, damping), parameters
 
@@ -87,13 +98,13 @@ def _tables(network: Network, starts: Floats, objective: Objective, penalty: Pen
     runs = address(run_segments, *arguments, states, targets.u, targets.segments, plan.output_at, points.outputs[0])
     run = Run(runs, arguments, plan.output_at, network.weight, network.trainable, states, states.copy())
     plain = Normal.empty(len(network.trainable), starts)
-    pulled, factor = (Normal.empty(len(penalty.terms.owners), starts) for _ in range(2))
+    penalised, factor = (Normal.empty(len(penalty.terms.owners), starts) for _ in range(2))
     sums = address(normal_equations, targets, derivatives, states, points.residual[0], points.roots[0], 1.0, plain)
-    system = System(sums, plain, pulled, factor, np.empty((5, points.place.shape[1])), objective.filter_state(1))
-    return targets, run, derivatives, penalty.terms, penalty.pulls, system
+    system = System(sums, plain, penalised, factor, np.empty((5, points.place.shape[1])), objective.filter_state(1))
+    return targets, run, derivatives, penalty.terms, penalty.at_point, system
 
 
-def _thrice(value: Any) -> Floats:
+def _for_three_points(value: Any) -> Floats:
     rows = np.empty((3, *np.shape(value)))
     rows[0] = value
     return rows

@@ -46,7 +46,8 @@ def subspace_start(
     rows = rows[:: len(rows) // MOST_ROWS + 1]
     if len(rows) < 2 * horizon * (2 * len(taps) + len(rates)) or horizon * len(rates) < states:
         return None
-    y = interpolated(samples.y)
+    y = samples.y if objective.validation is None else np.where(objective.validation[:, None], np.nan, samples.y)
+    y = np.nan_to_num(interpolated(y))
     inputs, delays = np.array(taps, dtype=np.int64).reshape(-1, 2).T
 
     def outputs_at(at: Ints) -> Floats:
@@ -81,7 +82,9 @@ def started(network: Network, objective: Objective, decay: float = 1.0) -> Train
     if not network.plan.dynamic:
         return Trained.of(network, objective, decay=decay)
     first, stop = objective.segments.T
-    heads = Objective(objective.samples, None, np.column_stack([first, np.minimum(stop, first + START_ROWS)]))
+    heads = Objective(
+        objective.samples, objective.validation, np.column_stack([first, np.minimum(stop, first + START_ROWS)])
+    )
     fixed = replace(network, frozen=np.ones(network.link_count, dtype=bool))
     fit = least_squares(replace(Trained.of(fixed, heads), damping=1e-6), heads, 3)
     return Trained.of(network, objective, fit.starts, decay)

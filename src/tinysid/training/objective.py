@@ -13,7 +13,6 @@ from tinysid.network.network import Network
 from tinysid.network.running import Sensitivities, full_states, run_segments
 from tinysid.training.disturbance import Disturbance
 from tinysid.training.losses import LOG
-from tinysid.training.losses import softmax as softmax
 from tinysid.training.normal_equations import Derivatives, Normal, Targets, normal_equations, residuals
 from tinysid.training.samples import Samples
 from tinysid.training.whitening import Whitening, whitened

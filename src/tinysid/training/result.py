@@ -1,6 +1,6 @@
 """What a solver returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
@@ -19,7 +19,7 @@ class Stop(StrEnum):
     SOLVED = "solved directly"
     TOLERANCE = "reached the tolerance"
     CONVERGED = "converged"
-    VALIDATION = "the held-back error stopped falling"
+    VALIDATION = "the validation error stopped falling"
     STEP_LIMIT = "reached the step limit"
     EPOCH_LIMIT = "reached the epoch limit"
     STALLED = "stalled"
@@ -63,7 +63,12 @@ class Trained:
         )
         return Trained(network, starts, error, validation_error, run.cost, decay=decay)
 
+    def judged_on(self, objective: Objective) -> "Trained":
+        """With its errors on another objective over the same segments."""
+        errors = Trained.of(self.network, objective, self.starts)
+        return replace(self, error=errors.error, validation_error=errors.validation_error, cost=errors.cost)
+
     @property
     def estimated_error(self) -> float:
-        """The held-back error, or the training error if no rows are held back."""
+        """The validation error, or the training error if there are no validation rows."""
         return self.error if np.isnan(self.validation_error) else self.validation_error

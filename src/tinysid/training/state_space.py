@@ -1,6 +1,7 @@
-"""State-space models as ordered networks: a linear core, and the hidden units that bend it."""
+"""State-space models as ordered networks: a linear core, and the hidden units that make it nonlinear."""
 
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 
 import numpy as np
 
@@ -18,16 +19,21 @@ LOOSE_BOUND = 100.0  # on states of unit variance while they train: a bad step t
 SPREAD = 0.5
 
 
+class Placement(Enum):
+    """What the hidden units read, and what they write."""
+
+    ALL = auto()  # as the linear core does
+    INPUT = auto()  # they read only the inputs, as in a Hammerstein model
+    STATE = auto()  # they read only states, as friction and springs do
+    OUTPUT = auto()  # they write only outputs, as in a Wiener model
+
+
 @dataclass(frozen=True)
 class Hidden:
-    """The nonlinear part. Its units read and write what the core does, unless `place` is:
-
-    "input": they read only the inputs (Hammerstein); "state": they read only states, as friction and springs do;
-    "output": they read only states, and write only outputs (Wiener).
-    """
+    """The nonlinear part."""
 
     kinds: tuple[Kind, ...] = ()
-    place: str = "all"
+    placement: Placement = Placement.ALL
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,24 +52,37 @@ class StateSpace:
     def poles(self) -> Floats:
         return np.abs(np.linalg.eigvals(self.matrix[: self.states, : self.states]))
 
+    def step_response(self, rows: int) -> Floats:
+        """Of each output to each tap, so many rows after a unit step. Integrating outputs give their rate."""
+        count, taps = self.states, len(self.taps)
+        step = np.eye(count + taps)
+        step[:count] = self.matrix[:count, :-1]
+        return self.matrix[count:, :-1] @ np.linalg.matrix_power(step, rows)[:, count:]
+
+    @property
+    def longest_delay(self) -> int:
+        return max((delay for _, delay in self.taps), default=0)
+
     def network(
         self, samples: Samples, hidden: Hidden | None = None, rng: np.random.Generator | None = None
     ) -> Network:
         """Hidden units write with weights that start at zero, so the network starts as the linear model."""
         hidden, rng = hidden or Hidden(), rng or np.random.default_rng(0)
         builder = Builder(samples.inputs, samples.outputs)
-        readers, bends = [], []
+        readers, nonlinear = [], []
         for index, kind in enumerate(hidden.kinds, 1):
             factors = [builder.unit(f"h{index}{side}") for side in "ab"] if kind == Kind.PRODUCT else []
             bound = LOOSE_BOUND**2 if factors else np.inf
-            bends.append(builder.unit(f"h{index}", kind, -bound, bound))
-            readers += factors or bends[-1:]
+            nonlinear.append(builder.unit(f"h{index}", kind, -bound, bound))
+            readers += factors or nonlinear[-1:]
             for factor in factors:
-                builder.link(factor, bends[-1])
-        bound = LOOSE_BOUND if bends else np.inf
+                builder.link(factor, nonlinear[-1])
+        bound = LOOSE_BOUND if nonlinear else np.inf
         states = [builder.unit(f"x{index + 1}", Kind.LINEAR, -bound, bound) for index in range(self.states)]
         limits = (
-            np.tile([-np.inf, np.inf], (len(self.rates), 1)) if samples.limits is None or not bends else samples.limits
+            np.tile([-np.inf, np.inf], (len(self.rates), 1))
+            if samples.limits is None or not nonlinear
+            else samples.limits
         )
         sums = [
             builder.unit(f"d_{name}") if rate else builder.unit(name, Kind.LINEAR, *limit, signal=True)
@@ -77,20 +96,21 @@ class StateSpace:
         past = [(state, 1) for state in states]
         for unit, row in zip(states + sums, self.matrix, strict=True):
             builder.connect([*past, *self.taps, (builder.one, 0)], unit, row)
-            if unit in sums or hidden.place != "output":
-                builder.connect(((bend, 0) for bend in bends), unit, np.zeros(len(bends)))
+            if unit in sums or hidden.placement != Placement.OUTPUT:
+                builder.connect(((own, 0) for own in nonlinear), unit, np.zeros(len(nonlinear)))
         values = [*past, *self.taps, (builder.one, 0)]
-        read = {
-            "all": values,
-            "input": values[self.states :],
-        }.get(hidden.place, [*past, values[-1]])
+        read = values
+        if hidden.placement == Placement.INPUT:
+            read = values[self.states :]
+        elif hidden.placement == Placement.STATE:
+            read = [*past, values[-1]]
         for unit in readers:
             weights = self._first_weights(builder.kinds[unit], [values.index(value) for value in read], samples, rng)
             builder.connect(read, unit, weights)
         return builder.build(outputs)
 
     def _first_weights(self, kind: Kind, columns: list[int], samples: Samples, rng: np.random.Generator) -> Floats:
-        """What a new unit reads, bias last: a random blend, or else an output, since many plants bend with theirs."""
+        """What a new unit reads, bias last: a random blend, or an output, in which many plants are nonlinear."""
         spread = SPREAD * rng.uniform(0.6, 1.6)
         weights = rng.normal(0, spread / np.sqrt(max(len(columns) - 1, 1)), len(columns))
         weights[-1] = rng.normal(0, spread) * (kind != Kind.LINEAR)

@@ -11,10 +11,17 @@ from tinysid.jit.lapack import N, R, T, U, dgemv, dpotrf, dsyrk, dtrsm, dtrsv
 from tinysid.jit.linking import call
 from tinysid.network.plan import Table
 from tinysid.training.normal_equations import Derivatives, Normal, Targets, residuals
-from tinysid.training.penalty import PenaltyDerivatives, Terms, price, pull_curvature, pull_gradient
+from tinysid.training.penalty import (
+    PenaltyAtPoint,
+    PenaltyTerms,
+    add_penalty_curvature,
+    add_penalty_gradient,
+    evaluate_penalty,
+)
 
 MOST_DAMPING = 1e8
-BENDS = 3
+CORRECTIONS = 3  # geodesic corrections of one step
+ENOUGH_GAIN = 0.9  # of what the equations foretold, past which a step needs no correction
 
 
 class Run(NamedTuple):
@@ -30,7 +37,7 @@ class Run(NamedTuple):
 
 
 class Points(NamedTuple):
-    """Three rows each: the present point, a trial, and a bend of it. A `place` is the parameters, then the starts."""
+    """Three rows each: the present point, a trial and its correction. A `place` is parameters, then starts."""
 
     place: Floats
     outputs: Floats
@@ -45,7 +52,7 @@ class System(NamedTuple):
 
     kernel: int
     plain: Normal
-    pulled: Normal
+    penalised: Normal
     factor: Normal
     vectors: Floats
     filter_state: Floats
@@ -56,8 +63,8 @@ def step(
     targets: Targets,
     run: Run,
     derivatives: Derivatives,
-    terms: Terms,
-    pulls: PenaltyDerivatives,
+    terms: PenaltyTerms,
+    at_point: PenaltyAtPoint,
     system: System,
     points: Points,
     here: int,
@@ -65,28 +72,30 @@ def step(
 ) -> tuple[int, float]:
     """The row of a point of lower cost than row `here`, and the next damping; or `here`, if no damping finds one.
 
-    If a step falls short, the residual that it leaves goes through the same equations again. That bends the step
+    If a step falls short, the residual that it leaves goes through the same equations again. That corrects the step
     along a curved valley, as geodesic acceleration does, for a tenth of the cost of a new Jacobian.
     """
-    _, plain, pulled, factor, vectors, filter_state = system
+    _, plain, penalised, factor, vectors, filter_state = system
     scale, gradient, taken, move, spare = vectors[0], vectors[1], vectors[2], vectors[3], vectors[4]
     size, cost, variance, growth = len(move), points.cost, points.variance[here], 2.0
-    _stand_at(points.place[here], run, terms, pulls, plain)
+    _move_to(points.place[here], run, terms, at_point, plain)
     call(
         system.kernel, (targets, derivatives, run.states), (points.residual[here], points.roots[here], variance, plain)
     )
-    pull_curvature(terms, pulls, plain, pulled)
-    pull_gradient(terms, pulls, plain, pulled)
+    add_penalty_curvature(terms, at_point, plain, penalised)
+    add_penalty_gradient(terms, at_point, plain, penalised)
     for i in range(size):
-        gradient[i] = pulled.gradient[i]
+        gradient[i] = penalised.gradient[i]
     while damping < MOST_DAMPING:
         best, promised, gain = here, 0.0, 0.0
-        for bend in range((BENDS + 1) * _factored(pulled, damping, scale, factor)):
+        attempts = CORRECTIONS + 1 if _factored(penalised, damping, scale, factor) else 0
+        for attempt in range(attempts):
+            correcting = attempt > 0
             for i in range(size):
-                taken[i] = taken[i] if bend else 0.0
-                move[i] = pulled.gradient[i] - scale[i] * taken[i] if bend else gradient[i]
+                taken[i] = taken[i] if correcting else 0.0
+                move[i] = penalised.gradient[i] - scale[i] * taken[i] if correcting else gradient[i]
             _solve(factor, move)
-            trial = 3 - here - best if bend else (here + 1) % 3
+            trial = 3 - here - best if correcting else (here + 1) % 3  # the row of `points` that is free
             length, so_far, slope = 0.0, 0.0, 0.0
             for i in range(size):
                 length += scale[i] * move[i] * move[i]
@@ -94,28 +103,24 @@ def step(
                 slope += gradient[i] * move[i]
                 taken[i] += move[i]
                 points.place[trial, i] = points.place[best, i] + move[i]
-            if not bend:
+            if not correcting:
                 promised = slope + length
-            elif not length < so_far / 2:
+            elif not length < so_far / 2:  # a correction must be small beside its step
                 break
-
-            penalty, starts = _stand_at(points.place[trial], run, terms, pulls, plain)
-            outputs, residual = points.outputs[trial], points.residual[trial]
-            if penalty < np.inf:
+            cost[trial], starts = _move_to(points.place[trial], run, terms, at_point, plain)
+            outputs, residual, roots = points.outputs[trial], points.residual[trial], points.roots[trial]
+            if cost[trial] < np.inf:
                 call(run.kernel, run.arguments, (run.states, targets.u, targets.segments, run.output_at, outputs))
-                points.variance[trial], misfit = residuals(
-                    targets, outputs, starts, residual, points.roots[trial], filter_state
-                )
-                penalty += misfit
-            cost[trial] = penalty
-            if not cost[trial] < (cost[best] if bend else np.inf):
+                points.variance[trial], misfit = residuals(targets, outputs, starts, residual, roots, filter_state)
+                cost[trial] += misfit
+            if not cost[trial] < (cost[best] if correcting else np.inf):
                 break
             # The gain is on the scale of the Gauss-Newton model, which knows nothing of the logarithm.
             best, gain = trial, -math.expm1((cost[trial] - cost[here]) / targets.cells) * targets.cells
-            if bend == BENDS or not derivatives.stored or not -np.inf < gain < 0.9 * promised:
+            if attempt == CORRECTIONS or not derivatives.stored or not -np.inf < gain < ENOUGH_GAIN * promised:
                 break
-            _aim(targets, derivatives.jacobian, residual, variance, starts, spare, plain)
-            pull_gradient(terms, pulls, plain, pulled)
+            _set_gradient(targets, derivatives.jacobian, residual, variance, starts, spare, plain)
+            add_penalty_gradient(terms, at_point, plain, penalised)
         if cost[best] < cost[here]:
             # Nielsen's rule: trust the model more when it foretold the gain well.
             lean = 2 * min(gain / max(promised, 1e-300), 1.0) - 1
@@ -125,11 +130,13 @@ def step(
 
 
 @folded
-def _stand_at(place: Floats, run: Run, terms: Terms, pulls: PenaltyDerivatives, plain: Normal) -> tuple[float, Floats]:
+def _move_to(
+    place: Floats, run: Run, terms: PenaltyTerms, at_point: PenaltyAtPoint, plain: Normal
+) -> tuple[float, Floats]:
     """Set the weights and the first states. Returns the penalty, and the starts."""
-    penalty, starts, dynamic = price(terms, pulls, place), place[len(terms.owners) :], plain.xx.shape[1]
+    penalty, starts, dynamic = evaluate_penalty(terms, at_point, place), place[len(terms.owners) :], plain.xx.shape[1]
     for p in range(len(run.trainable)):
-        run.weight[run.trainable[p]] = pulls.weights[p]
+        run.weight[run.trainable[p]] = at_point.weights[p]
     for segment in range(len(run.states)):
         for i in range(run.states.shape[1]):
             run.states[segment, i] = starts[segment * dynamic + i] if i < dynamic else run.first_states[segment, i]
@@ -137,7 +144,7 @@ def _stand_at(place: Floats, run: Run, terms: Terms, pulls: PenaltyDerivatives, 
 
 
 @folded
-def _aim(
+def _set_gradient(
     targets: Targets, jacobian: Floats, residual: Floats, variance: float, starts: Floats, spare: Floats, plain: Normal
 ) -> None:
     """The gradient for another residual, through the same Jacobian."""
@@ -167,7 +174,7 @@ def _factored(normal: Normal, damping: float, scale: Floats, factor: Normal) -> 
     for p in range(count):  # Marquardt's scaling alone lets a weight that does nothing yet, as in a fresh unit, fly off
         scale[p] = damping * (normal.ww[p, p] + typical)
         factor.ww[p, p] += scale[p]
-    for segment in range(segments * (dynamic > 0)):
+    for segment in range(segments if dynamic else 0):
         block, coupling = factor.xx[segment], factor.xw[segment]
         for i in range(dynamic):
             for j in range(dynamic):
@@ -186,11 +193,11 @@ def _factored(normal: Normal, damping: float, scale: Floats, factor: Normal) -> 
 def _solve(factor: Normal, vector: Floats) -> None:
     count, (segments, dynamic, _) = len(factor.ww), factor.xx.shape
     lead, starts = max(count, 1), vector[count:]
-    for segment in range(segments * (dynamic > 0)):
+    for segment in range(segments if dynamic else 0):
         dtrsv((U, T, N, dynamic, factor.xx[segment], dynamic, starts[segment * dynamic :], 1))
     dgemv((N, count, len(starts), -1.0, factor.xw, lead, starts, 1, 1.0, vector, 1))
     dtrsv((U, T, N, count, factor.ww, lead, vector, 1))
     dtrsv((U, N, N, count, factor.ww, lead, vector, 1))
     dgemv((T, count, len(starts), -1.0, factor.xw, lead, vector, 1, 1.0, starts, 1))
-    for segment in range(segments * (dynamic > 0)):
+    for segment in range(segments if dynamic else 0):
         dtrsv((U, N, N, dynamic, factor.xx[segment], dynamic, starts[segment * dynamic :], 1))

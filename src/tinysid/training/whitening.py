@@ -47,6 +47,16 @@ def whitened(whitening: Whitening, values: Floats, edges: Ints) -> Floats:
     return values
 
 
+def whitened_columns(ar: Floats, ma: Floats, values: Floats) -> Floats:
+    """Each column of one unbroken run, through the filter of one output."""
+    whitening, _ = whitening_filter(
+        ar[None], ma[None], np.ones((len(values), 1), dtype=bool), np.array([0, len(values)])
+    )
+    values = values.copy()
+    whiten_rows(whitening, 0, len(values), values.ravel(), np.zeros((1, 2, values.shape[1])))
+    return values
+
+
 @kernel
 def _fill_gains(
     ar: Floats, ma: Floats, cells: Bools, edges: Ints, gains: Floats, scale: Floats, log_variances: Floats

@@ -24,9 +24,9 @@ class Family:
         return ("family", self.name) if self.trainer == "auto" else ("trainer", self.trainer)
 
 
-DEFAULT = Family("auto", "default:fit_default", automatic=True)
-LINEAR = Family("linear", "default:fit_state_space")
-RECURRENT = Family("recurrent", "default:fit_state_space")
+DEFAULT = Family("auto", "state_space.family:fit_default", automatic=True)
+LINEAR = Family("linear", "state_space.family:fit_state_space")
+RECURRENT = Family("recurrent", "state_space.family:fit_state_space")
 WERBOS = Family("werbos", "classic.werbos:fit_werbos")
 BACKPROP = Family("werbos", "classic.werbos:fit_backprop", "backprop", automatic=True)
 NARX = Family("fln", "narx.search:fit_narx", automatic=True, made_of_terms=True)

@@ -8,7 +8,8 @@ from tinysid.arrays import Floats
 from tinysid.errors import DivergenceError
 from tinysid.fitting.candidate import Candidate
 from tinysid.fitting.finalize.adaptation import choose_adaptation
-from tinysid.fitting.finalize.diagnostics import feedback, misses_every_change, poor_excitation
+from tinysid.fitting.finalize.diagnostics import baseline_warnings, feedback_warnings, poor_excitation
+from tinysid.fitting.finalize.disturbance_states import Load, slow_loads, with_disturbance_states
 from tinysid.fitting.finalize.evidence import gather
 from tinysid.fitting.finalize.intervals import calibrate
 from tinysid.fitting.finalize.observer import start_and_noise
@@ -19,48 +20,31 @@ from tinysid.model.signals import rescaled
 from tinysid.selection.score import baseline_error
 from tinysid.selection.stability import faults, tightened
 from tinysid.training.least_squares import least_squares
-from tinysid.training.result import early_stop
+from tinysid.training.objective import Objective
+from tinysid.training.result import Trained, early_stop
 
-REFIT_ROWS = 200_000
+REFIT_ROWS, REFIT_STEPS = 200_000, (2, 10)  # rows times steps; a long log has little left to teach
 LONGEST_HISTORY = 2000
 
 
-def finish(prepared: Prepared, candidate: Candidate) -> Model:
-    trained, objective = candidate.trained, candidate.objective
-    residuals = validation_residuals(candidate)
-    validation_error = trained.validation_error if candidate.validation_error is None else candidate.validation_error
-    baseline = baseline_error(objective)
-    if objective.validation is not None and not candidate.final:
-        objective = objective.changed(validation=None)
-        steps = int(np.clip(REFIT_ROWS / len(objective.rows), 2, 10))  # a long log has little left to teach
-        refitted = replace(least_squares(trained, objective, steps), stop=trained.stop, history=trained.history)
-        sound = not objective.stable or {*faults(refitted, objective)} <= {*faults(trained, objective)}
-        trained = refitted if sound else trained
-    if not np.isfinite(trained.error):
-        raise DivergenceError("Training found no model that stays finite on this log")
-    trained = tightened(trained, objective)
+def finish(prepared: Prepared, candidate: Candidate, max_links: int | None = None) -> Model:
+    free_run = candidate.objective.changed(predictive=False) if candidate.objective.predictive else candidate.objective
+    residuals, baseline = validation_residuals(candidate), baseline_error(free_run)
+    validation_error = candidate.validation_error
+    if validation_error is None:
+        validation_error = candidate.trained.judged_on(free_run).validation_error
+    trained, objective = _on_all_rows(candidate, free_run)
+    samples = objective.samples
 
     warnings = [*prepared.warnings, *candidate.warnings]
-    samples = objective.samples
     if not samples.static:
-        modelled = np.full(samples.y.shape, np.nan)
-        modelled[objective.rows] = objective.run(trained.network, trained.starts)
-        warnings += poor_excitation(samples) + feedback(samples, modelled)
-    if validation_error > 0.9 * baseline:
-        warnings.append(
-            f"The model is no better than the trivial baseline: its held-back error is {validation_error:.3g}, against "
-            f"{baseline:.3g} for a constant. "
-            + (
-                "The inputs may not explain the outputs."
-                if len(samples.usable)
-                else "Only its next few rows can be foretold."
-            )
-        )
-    elif not samples.static and len(samples.usable) and misses_every_change(samples, residuals):
-        warnings.append(
-            "The model is no better than the trivial baseline: on held-back rows it foretells the outputs' changes no "
-            "better than holding the last value. The inputs may not explain the outputs."
-        )
+        warnings += poor_excitation(samples) + feedback_warnings(objective)
+    warnings += baseline_warnings(trained, objective, residuals, validation_error, baseline)
+    loads: list[Load] = []
+    if objective.disturbance and objective.disturbance.orders.any() and objective.stable:
+        disturbed, found = with_disturbance_states(trained, slow_loads(trained, objective))
+        if found and disturbed.network.link_count <= (max_links or np.inf):
+            trained, loads = disturbed, found
     history = trained.history[:: len(trained.history) // LONGEST_HISTORY + 1]
     summary = Summary(
         description=candidate.description,
@@ -81,7 +65,7 @@ def finish(prepared: Prepared, candidate: Candidate) -> Model:
     )
     inputs = rescaled(prepared.inputs, samples.input_scaling)
     outputs = prepared.outputs if samples.labels else rescaled(prepared.outputs, samples.output_scaling)
-    start, noise = start_and_noise(trained, objective)
+    start, noise = start_and_noise(trained, objective, loads)
     model = Model(trained.network, inputs, outputs, start, noise, prepared.sample_time, samples.labels, summary=summary)
     return replace(
         model,
@@ -91,8 +75,22 @@ def finish(prepared: Prepared, candidate: Candidate) -> Model:
     )
 
 
+def _on_all_rows(candidate: Candidate, objective: Objective) -> tuple[Trained, Objective]:
+    """The network trained on its validation rows too, unless it is final or that gives it a fault."""
+    trained = candidate.trained.judged_on(objective) if candidate.objective.predictive else candidate.trained
+    if objective.validation is not None and not candidate.final:
+        objective = objective.changed(validation=None)
+        steps = int(np.clip(REFIT_ROWS / len(objective.rows), *REFIT_STEPS))
+        refitted = replace(least_squares(trained, objective, steps), stop=trained.stop, history=trained.history)
+        if not objective.stable or {*faults(refitted, objective)} <= {*faults(trained, objective)}:
+            trained = refitted
+    if not np.isfinite(trained.error):
+        raise DivergenceError("Training found no model that stays finite on this log")
+    return tightened(trained, objective), objective
+
+
 def validation_residuals(candidate: Candidate) -> Floats:
-    """Measured less modelled on held-back rows; on the training rows if there are none."""
+    """Measured less modelled on validation rows; on the training rows if there are none."""
     if candidate.validation_residuals is not None:
         return candidate.validation_residuals
     trained, objective = candidate.trained, candidate.objective

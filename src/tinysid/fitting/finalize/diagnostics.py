@@ -1,13 +1,21 @@
-"""What a log in time cannot teach, or teaches wrongly: poor excitation, feedback, instability, a mere random walk."""
+"""What a log cannot teach, or teaches wrongly: poor excitation, feedback, a mere random walk."""
 
 import numpy as np
 
-from tinysid.arrays import Floats, Ints
-from tinysid.data.gaps import interpolated
-from tinysid.training.linear_start import ridge
+from tinysid.arrays import Floats
+from tinysid.selection.feedback import find_feedback
+from tinysid.training.disturbance import fit_disturbance
+from tinysid.training.objective import Objective
+from tinysid.training.result import Trained
 from tinysid.training.samples import Samples
 
-MOST_ROWS = 6000
+SINGLE_SINE = 0.98  # the share of an input's power at one frequency
+NO_BETTER = 0.9  # of a baseline's error
+LEAST_EVIDENCE = 20.0  # in −2 log likelihood, that the inputs explain something
+SHOWS_THE_CONTROLLER = (
+    "The log shows the controller and not the plant: the input is what a PID law with a fixed setpoint makes of the "
+    "output, and nothing else moves it. Log steps of the setpoint, or add a test signal to the controller's output."
+)
 
 
 def poor_excitation(samples: Samples) -> list[str]:
@@ -15,7 +23,7 @@ def poor_excitation(samples: Samples) -> list[str]:
     found = []
     for index in samples.usable:
         shares = [_peak_share(samples.u[first:stop, index][:100_000]) for first, stop in samples.records[:3]]
-        if min(shares) > 0.98:
+        if min(shares) > SINGLE_SINE:
             found.append(
                 f"Poor excitation: the input {samples.inputs[index]!r} is nearly a single sine, so the model holds at "
                 "that frequency only. Log steps, a sweep or noise."
@@ -29,49 +37,7 @@ def _peak_share(column: Floats) -> float:
     return float(power[peak - 2 : peak + 3].sum() / power.sum()) if peak > 2 else 0.0  # a step peaks lower than that
 
 
-def feedback(samples: Samples, modelled: Floats) -> list[str]:
-    """A warning if past errors of the model help to foretell an input, which only feedback can bring about.
-
-    The input's own past and the modelled outputs are allowed for, since an open-loop input may be foretold by those.
-    """
-    lags = int(np.clip(len(samples) / 15 / (len(samples.usable) + 2 * samples.y.shape[1]), 0, 8))
-    rows = _rows_with_past(samples, lags)
-    rows = rows[np.isfinite(_past(modelled, rows, lags)).all(axis=1)]
-    if lags < 2 or len(rows) < 60 or not len(samples.usable):
-        return []
-    if not np.nanmean(np.square(samples.y - modelled)) > 0.05**2:  # so small a disturbance biases nothing
-        return []
-    u = samples.u[:, samples.usable]
-    known = np.column_stack([_past(u, rows, lags), _past(modelled, rows, lags), np.ones(len(rows))])
-    measured = np.hstack([known, _past(interpolated(samples.y), rows, lags)])
-    without, given = (
-        np.square(u[rows] - x @ ridge(x, u[rows])).sum(axis=0) / (len(x) - x.shape[1]) for x in (known, measured)
-    )
-    fed = samples.usable[(given < (0.93 - 20 / len(rows)) * without) & (without > 1e-5)]
-    if not len(fed):
-        return []
-    return [
-        f"The log looks closed-loop: {', '.join(repr(samples.inputs[index]) for index in fed)} follows earlier "
-        "outputs. A free-run fit can then be biased; check it on a log with the loop open or a changing set point."
-    ]
-
-
-def unstable_pole(samples: Samples) -> float | None:
-    """The growth in a step, if linear one-step models of several orders all find that the plant is unstable."""
-    y, u, radii = interpolated(samples.y), samples.u[:, samples.usable], []
-    for order in (2, 4, 8):
-        rows = _rows_with_past(samples, order)
-        if len(rows) < 10 * order * (y.shape[1] + u.shape[1]):
-            break
-        weights = ridge(np.column_stack([_past(y, rows, order), _past(u, rows, order), np.ones(len(rows))]), y[rows])
-        companion = np.eye(order * y.shape[1], k=-y.shape[1])
-        companion[: y.shape[1]] = weights[: len(companion)].T
-        radii.append(float(np.abs(np.linalg.eigvals(companion)).max()))
-    # Less growth than this over a record cannot be told from an integrator.
-    return min(radii) if len(radii) > 1 and min(radii) > 1 + max(20 / len(samples), 0.002) else None
-
-
-def misses_every_change(samples: Samples, residuals: Floats) -> bool:
+def _misses_every_change(samples: Samples, residuals: Floats) -> bool:
     """Whether the model foretells the outputs' changes no better than "it stays as it is", over every span.
 
     A slow model can follow the level of a random walk by chance, but not its changes.
@@ -80,17 +46,43 @@ def misses_every_change(samples: Samples, residuals: Floats) -> bool:
         missed, changes = residuals[span:] - residuals[:-span], samples.y[span:] - samples.y[:-span]
         known = ~np.isnan(missed)
         if known.sum() < 10 or np.any(
-            np.square(missed).sum(0, where=known) < 0.9 * np.square(changes).sum(0, where=known)
+            np.square(missed).sum(0, where=known) < NO_BETTER * np.square(changes).sum(0, where=known)
         ):
             return False
     return True
 
 
-def _rows_with_past(samples: Samples, lags: int) -> Ints:
-    rows = np.flatnonzero(~np.isnan(samples.y).any(axis=1))
-    rows = rows[rows - samples.origins(rows) >= lags]
-    return rows[:: len(rows) // MOST_ROWS + 1]
+def feedback_warnings(objective: Objective) -> list[str]:
+    """Of a closed loop, unless the model was trained in a way that allows for it."""
+    samples = objective.samples
+    feedback = find_feedback(samples)
+    if feedback.unexcited:
+        return [SHOWS_THE_CONTROLLER]
+    if not feedback or objective.disturbance or not objective.stable:
+        return []
+    names = ", ".join(repr(samples.inputs[index]) for index in feedback.inputs)
+    return [
+        f"The log is closed-loop: {names} follows the outputs. This family is trained on the free-run error, and may "
+        "then describe the controller. The default fit allows for feedback."
+    ]
 
 
-def _past(values: Floats, rows: Ints, lags: int) -> Floats:
-    return values[rows[:, None] - 1 - np.arange(lags)].reshape(len(rows), lags * values.shape[1])
+def baseline_warnings(
+    trained: Trained, objective: Objective, residuals: Floats, error: float, baseline: float
+) -> list[str]:
+    """Whether the model is no better than a constant, or than holding the last value, on validation rows."""
+    samples, trivial = objective.samples, "The model is no better than the trivial baseline"
+    cause = "The inputs may not explain the outputs."
+    if not len(samples.usable):
+        cause = "Only its next few rows can be foretold."
+    elif objective.disturbance and objective.disturbance.orders.any():
+        # The free-run error is then mostly the disturbance, so the likelihood must tell.
+        errors, cells = objective.y - objective.run(trained.network, trained.starts), objective.trained_cells
+        alone, with_model = (fit_disturbance(own, cells, objective.edges)[1] for own in (objective.y, errors))
+        if alone - with_model > LEAST_EVIDENCE + np.log(objective.count) * len(trained.network.trainable) / 2:
+            return []
+    if error > NO_BETTER * baseline:
+        return [f"{trivial}: its validation error is {error:.3g}, against {baseline:.3g} for a constant. {cause}"]
+    if not samples.static and len(samples.usable) and _misses_every_change(samples, residuals):
+        return [f"{trivial}: it foretells the outputs' changes no better than holding the last value. {cause}"]
+    return []

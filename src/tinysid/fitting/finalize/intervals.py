@@ -1,4 +1,4 @@
-"""Calibrating prediction intervals on held-back error."""
+"""Calibrating prediction intervals on validation error."""
 
 import numpy as np
 
@@ -16,13 +16,13 @@ MOST_ROWS = 10_000  # for the correlation time
 def calibrate(model: Model, samples: Samples, residuals: Floats) -> Intervals | None:
     """Quantiles of the size of the residuals, widened by 1 + MARGIN / √n for n independent ones.
 
-    The held-back rows helped to choose the model and lie between rows that it was trained on, so they flatter it,
+    The validation rows helped to choose the model and lie between rows that it was trained on, so they flatter it,
     the more so the fewer they are. Neighbouring errors of a free run are alike, and count as one.
     """
     errors = [column[np.isfinite(column)] for column in residuals.T]
     if samples.labels or not any(map(len, errors)):
         return None
-    # An output with no held-back value is as uncertain as its training deviation.
+    # An output with no validation value is as uncertain as its standard deviation in training.
     widths = [_half_widths(column if len(column) else np.ones(1), samples.static) for column in errors]
     if model.summary.held_error is None:  # these are training errors: Akaike's factor allows for the fitted weights
         count, weights = sum(map(len, errors)), len(model.network.trainable)

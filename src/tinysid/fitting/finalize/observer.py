@@ -1,25 +1,35 @@
-"""Choosing, from the training run, the start and the noise levels that a model stores."""
+"""Choosing, from the training run, how a model starts and how far its Kalman observer trusts a measurement."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tinysid.arrays import Floats
 from tinysid.filtering.correction import Tracker
+from tinysid.fitting.finalize.disturbance_states import Load
 from tinysid.model.parts import Noise, Start
 from tinysid.network.kinds import Kind
 from tinysid.network.network import Network
 from tinysid.network.running import free_run, full_states, settle
+from tinysid.selection.windows import spread_evenly
 from tinysid.training.objective import Objective
-from tinysid.training.result import Trained
+from tinysid.training.result import Trained, early_stop
 
-MOST_SETTLING = 4096
+MOST_SETTLING, QUICK_SETTLING = 4096, 512  # steps
 QUIETEST = 1e-14  # variance; a log with no noise still needs a filter that can divide
+SAMPLED_ROWS = 5000
+PRIOR_FACTOR, INTEGRATOR_PRIOR = 2.0, 100.0  # on the states' covariance in training; a new log may start at any level
+NOISE_RATIOS = 10.0 ** np.arange(-6, 4)  # of process to measurement noise
+TUNING_ROWS, QUICK_TUNING_ROWS, TUNING_WORK = (500, 3000), 400, 1e6  # the work is rows times states squared
 RESTARTS, RESTART_ROWS, WARMUPS = 12, 300, (12, 40)
+RESTART_SHARE = 0.75  # of the error after a warm-up, against that one step ahead
+NARROW_PRIOR, SHORT_SETTLING, CLEAR_GAIN = 0.25, 8, 0.9  # a cautious start, and the error that it must reach
+BEYOND_THE_LOG = 1.5  # how far past its extreme inputs a start must still keep off the bounds
 
 
 @dataclass(frozen=True, eq=False)
-class Filter:
+class Observer:
     """`Start` and `Noise` as arrays, ready to run."""
 
     state: Floats
@@ -39,63 +49,76 @@ class Filter:
         row, stop = first + at, min(stop, first + at + rows)
         dynamic = settle(network, self.state, samples.u[row], self.steps)[None, : len(self.state)]
         state = full_states(network, dynamic, samples.u, np.array([row]), objective.origins[[segment]])[0]
-        warm, errors = slice(row, min(row + warmup, stop)), np.full((stop - row, samples.y.shape[1]), np.nan)
+        warm = slice(row, min(row + warmup, stop))
         self.track(state, self.prior.copy(), samples.u[warm], samples.y[warm])
-        free = slice(warm.stop, stop)
-        errors[warm.stop - row :] = samples.y[free] - np.nan_to_num(
-            free_run(network, samples.u[free], state), nan=1e100
-        )
+        outputs = np.nan_to_num(free_run(network, samples.u[warm.stop : stop], state), nan=1e100)
+        errors = np.full((stop - row, samples.y.shape[1]), np.nan)
+        errors[warm.stop - row :] = samples.y[warm.stop : stop] - outputs
         return errors
 
 
-def start_and_noise(trained: Trained, objective: Objective) -> tuple[Start, Noise]:
-    tuned = tuned_filter(trained, objective)
+def start_and_noise(trained: Trained, objective: Objective, loads: Sequence[Load] = ()) -> tuple[Start, Noise]:
+    tuned = tuned_observer(trained, objective, loads, quick=early_stop() is not None)
     noise = Noise(process=tuned.process.tolist(), measurement=tuned.measurement.tolist(), prior=tuned.prior.tolist())
     return Start(state=tuned.state.tolist(), steps=tuned.steps), noise
 
 
 @np.errstate(all="ignore")
-def tuned_filter(trained: Trained, objective: Objective, *, quick: bool = False) -> Filter:
+def tuned_observer(
+    trained: Trained, objective: Objective, loads: Sequence[Load] = (), *, quick: bool = False
+) -> Observer:
     """`quick` looks at fewer rows and settings, for judging many candidates."""
     network, outputs, cells = trained.network, objective.y.shape[1], objective.trained_cells
     units, lags = network.plan.slots[: network.plan.dynamic].T
     carried, column = np.unique(units, return_inverse=True)
     values = objective.run(network, trained.starts, np.append(network.outputs, carried))
-    variance = np.square(objective.y - values[:, :outputs]).sum(axis=0, where=cells) / np.maximum(cells.sum(axis=0), 1)
-    variance = np.ones(outputs) if objective.samples.labels else variance + QUIETEST
-    shape = np.zeros(len(network.kinds))
+    squares = np.square(objective.y - values[:, :outputs]).sum(axis=0, where=cells)
+    measurement = squares / np.maximum(cells.sum(axis=0), 1) + QUIETEST
+    if objective.targets.log_loss:
+        measurement = np.ones(outputs)
+    process = np.zeros(len(network.kinds))
     if not len(units):
-        return Filter(np.empty(0), 0, shape, variance, np.empty((0, 0)), Tracker(network, shape, variance))
+        return Observer(np.empty(0), 0, process, measurement, np.empty((0, 0)), Tracker(network, process, measurement))
 
-    rows = np.arange(0, len(values), len(values) // 5000 + 1)
+    rows = np.arange(0, len(values), len(values) // SAMPLED_ROWS + 1)
     states = values[np.maximum(rows[:, None] - lags + 1, 0), outputs + column]
     mean = states.mean(axis=0)
-    spread = (states - mean).T @ (states - mean) / len(states)
-    prior = 2 * spread + np.diag(1e-3 * np.diag(spread) + 1e-9)
+    covariance = (states - mean).T @ (states - mean) / len(states)
+    prior = PRIOR_FACTOR * covariance + np.diag(1e-3 * np.diag(covariance) + 1e-9)
     integrating = network.kinds[units] == Kind.INTEGRATOR
-    prior[integrating, integrating] *= 100  # a new log may start at any level
-    shape[carried] = values[:, outputs:].var(axis=0) + 1e-9
-    shape[np.intersect1d(carried, network.outputs)] = 1.0  # a series runs free to a constant, yet is disturbed
-    steps = _settling_steps(network, states, prior, objective.samples.u, 512 if quick else MOST_SETTLING)
-    plain = Filter(mean, steps, shape * variance.mean(), variance, prior, Tracker(network, shape, variance))
-    tuned = _with_noise_levels(plain, trained, objective, quick)
-    careful = not quick and network.input_count and objective.stable
-    return _with_safest_start(tuned, network, objective) if careful else tuned
+    prior[integrating, integrating] *= INTEGRATOR_PRIOR
+    process[carried] = values[:, outputs:].var(axis=0) + 1e-9
+    process[np.intersect1d(carried, network.outputs)] = 1.0  # a series runs free to a constant, yet is disturbed
+    for load in loads:
+        slot = units == load.unit
+        measurement[load.output], prior[slot, slot] = load.measurement + QUIETEST, load.variance
+    steps = _settling_steps(network, states, prior, objective.samples.u, QUICK_SETTLING if quick else MOST_SETTLING)
+    tracker = Tracker(network, process, measurement)
+    untuned = Observer(mean, steps, process * measurement.mean(), measurement, prior, tracker)
+    tuned = _with_noise_levels(untuned, trained, objective, loads, quick)
+    return _with_safest_start(tuned, network, objective) if _runs_free(network, objective) and not quick else tuned
 
 
-def _with_safest_start(tuned: Filter, network: Network, objective: Objective) -> Filter:
+def _runs_free(network: Network, objective: Objective) -> bool:
+    return bool(network.input_count) and objective.stable
+
+
+def _with_safest_start(tuned: Observer, network: Network, objective: Objective) -> Observer:
     """Less settling or a narrower prior, where either clearly helps: a bold warm-up can land in the wrong basin."""
     integrating = network.kinds[network.plan.slots[: network.plan.dynamic, 0]] == Kind.INTEGRATOR
-    narrowed = tuned.prior * np.outer(*[np.where(integrating, 1.0, 0.25)] * 2)
-    best, least = tuned, 0.9 * _restart_error(tuned, network, objective, 3)
-    for steps, prior in (tuned.steps, narrowed), (tuned.steps // 8, tuned.prior), (tuned.steps // 8, narrowed):
+    factors = np.where(integrating, 1.0, NARROW_PRIOR)
+    narrowed, shorter = tuned.prior * np.outer(factors, factors), tuned.steps // SHORT_SETTLING
+    best, least = tuned, CLEAR_GAIN * _restart_error(tuned, network, objective, 3 * RESTARTS)
+    for steps, prior in (tuned.steps, narrowed), (shorter, tuned.prior), (shorter, narrowed):
         tried = replace(tuned, steps=steps, prior=prior)
-        if (error := _restart_error(tried, network, objective, 3)) < least:
+        if (error := _restart_error(tried, network, objective, 3 * RESTARTS)) < least:
             best, least = tried, error
     return best
 
 
-def _with_noise_levels(plain: Filter, trained: Trained, objective: Objective, quick: bool) -> Filter:
+def _with_noise_levels(
+    untuned: Observer, trained: Trained, objective: Objective, loads: Sequence[Load], quick: bool
+) -> Observer:
     """The ratio of process to measurement noise that serves best, both one step ahead and after a warm-up.
 
     The two can differ: a filter that follows every disturbance may leave it in a slow state, to spoil the run to come.
@@ -103,28 +126,36 @@ def _with_noise_levels(plain: Filter, trained: Trained, objective: Objective, qu
     network, samples = trained.network, objective.samples
     segment = int(np.argmax(np.diff(objective.edges)))
     first, stop = objective.segments[segment]
-    rows = slice(first, min(stop, first + (400 if quick else int(np.clip(1e6 / len(plain.prior) ** 2, 500, 3000)))))
+    count = QUICK_TUNING_ROWS if quick else int(np.clip(TUNING_WORK / len(untuned.prior) ** 2, *TUNING_ROWS))
+    rows = slice(first, min(stop, first + count))
     u, y, state = samples.u[rows], samples.y[rows], objective.states(network, trained.starts)[segment]
-    known, filters, errors = ~np.isnan(y), [], []
-    for ratio in 10.0 ** np.arange(-6, 4, 2 if quick else 1):
-        process = plain.process * ratio
-        predicted, surprise = replace(plain, process=process).track(state.copy(), plain.prior * 0, u, y)
-        size = max(surprise / max(known.sum(), 1), QUIETEST / plain.measurement.min()) if np.isfinite(surprise) else 1.0
-        filters.append(replace(plain, process=process * size, measurement=plain.measurement * size))
-        errors.append(np.sqrt(np.square(predicted - y).sum(axis=0, where=known)).sum() + 1e-6)
-        if not quick and network.input_count and objective.stable:
-            errors[-1] = errors[-1] ** 0.25 * _restart_error(filters[-1], network, objective) ** 0.75
+    known, observers, errors = ~np.isnan(y), [], []
+    # Training has found the start, but for the loads.
+    of_loads = np.isin(network.plan.slots[: len(untuned.prior), 0], [load.unit for load in loads])
+    for ratio in NOISE_RATIOS[::2] if quick else NOISE_RATIOS:
+        process = untuned.process * ratio
+        for load in loads:
+            process[load.unit] = load.process
+        predicted, misfit = replace(untuned, process=process).track(state.copy(), untuned.prior * of_loads, u, y)
+        # Both noises are scaled so that the innovations are as large as the filter expects.
+        size = max(misfit / max(known.sum(), 1), QUIETEST / untuned.measurement.min()) if np.isfinite(misfit) else 1.0
+        observers.append(replace(untuned, process=process * size, measurement=untuned.measurement * size))
+        error = np.sqrt(np.square(predicted - y).sum(axis=0, where=known)).sum() + 1e-6
+        if _runs_free(network, objective) and not quick:
+            after_warmup = _restart_error(observers[-1], network, objective, RESTARTS)
+            error = error ** (1 - RESTART_SHARE) * after_warmup**RESTART_SHARE
+        errors.append(error)
     # Of equals take the largest ratio: a filter that trusts measurements recovers soonest from a wrong start.
     close = np.nan_to_num(errors, nan=np.inf) <= 1.001 * np.fmin.reduce(errors)
-    return filters[int(np.flatnonzero(close).max(initial=0))]
+    return observers[int(np.flatnonzero(close).max(initial=0))]
 
 
-def _restart_error(tried: Filter, network: Network, objective: Objective, care: int = 1) -> float:
-    runs, count = [], care * RESTARTS
-    for index, place in enumerate(np.arange(count) * len(objective.rows) // count):
+def _restart_error(observer: Observer, network: Network, objective: Objective, restarts: int) -> float:
+    runs = []
+    for index, place in enumerate(np.arange(restarts) * len(objective.rows) // restarts):
         segment = int(np.searchsorted(objective.edges, place, side="right")) - 1
-        at, warmup = place - objective.edges[segment], WARMUPS[index % 2]
-        runs.append(tried.restart(network, objective, segment, at, warmup, RESTART_ROWS))
+        at, warmup = place - objective.edges[segment], WARMUPS[index % len(WARMUPS)]
+        runs.append(observer.restart(network, objective, segment, at, warmup, RESTART_ROWS))
     return float(np.sqrt(np.nansum(np.square(np.vstack(runs)), axis=0)).sum()) + 1e-6
 
 
@@ -135,25 +166,26 @@ def _settling_steps(network: Network, states: Floats, prior: Floats, u: Floats, 
     """
     if not network.input_count:
         return 0
-    mean, (units, _) = states.mean(axis=0), network.plan.slots[: network.plan.dynamic].T
+    mean, units = states.mean(axis=0), network.plan.slots[: network.plan.dynamic, 0]
     free = network.kinds[units] != Kind.INTEGRATOR
     whiten = np.linalg.inv(np.linalg.cholesky(prior[np.ix_(free, free)])).T
     farthest = 2 * np.square((states - mean)[:, free] @ whiten).sum(axis=1).max()
 
-    def held_at(level: Floats) -> Floats:
+    def path_at(level: Floats) -> Floats:
         return free_run(network, np.tile(level, (most, 1)), settle(network, mean, level, 0), units[free])
 
     resting, leaving = [0], []
-    for path in map(held_at, u[(2 * np.arange(4) + 1) * len(u) // 8]):
+    for path in map(path_at, u[spread_evenly(len(u), 4)]):
         outside = ~(np.square((path - mean[free]) @ whiten).sum(axis=1) <= farthest)
         moving = np.abs((path - path[-1]) @ whiten).max(axis=1, initial=0) > 1e-5
         leaving.append(int(outside.argmax()) if outside[-1] else most)
         resting.append(int(np.flatnonzero(moving).max(initial=0)) + 1)
     steps = min(max(resting), sorted(leaving)[1])
+
     # At a bound the derivatives vanish, so no start may end there, even from an input well beyond the log's.
-    inner, some = ~np.isin(units[free], network.outputs), u[:: len(u) // 5000 + 1]
+    inner, some = ~np.isin(units[free], network.outputs), u[:: len(u) // SAMPLED_ROWS + 1]
     extremes = some[[some.sum(axis=1).argmin(), some.sum(axis=1).argmax()]]
-    for path in map(held_at, extremes + 1.5 * (extremes - some.mean(axis=0))):
+    for path in map(path_at, extremes + BEYOND_THE_LOG * (extremes - some.mean(axis=0))):
         pinned = (path <= network.low[units[free]]) | (path >= network.high[units[free]])
         arrivals = pinned.argmax(axis=0)[inner & pinned[-1]]
         steps = int(np.min(0.8 * arrivals[arrivals > min(WARMUPS)], initial=steps))  # a fast state gets there anyway

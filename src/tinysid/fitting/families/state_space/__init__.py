@@ -1,1 +1,1 @@
-"""The default search for a dynamic model: linear cores, a race of nets built on them, and the choice."""
+"""The default search for a model of a log in time: linear models, nets built on them, and the choice."""

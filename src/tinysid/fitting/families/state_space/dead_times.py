@@ -1,76 +1,95 @@
-"""Guessing how long each input takes to show in each output."""
+"""Guessing how long each input takes to show in the outputs."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from tinysid.arrays import Floats
 from tinysid.data.gaps import interpolated
+from tinysid.fitting.families.state_space import settings
+from tinysid.training.disturbance import Disturbance
 from tinysid.training.samples import Samples
 from tinysid.training.state_space import Tap
-
-LONGEST, MOST_ROWS = 1000, 12_000
-TIME_CONSTANTS = (0.01, 1.5, 6, 25, 100, 400)
+from tinysid.training.whitening import whitened_columns
 
 
-def scanned_taps(samples: Samples, *, changes: bool) -> tuple[Tap, ...]:
-    """For each input and output, the delay at which smoothed copies of the input and its square explain most.
+def scanned_taps(samples: Samples, least: int, disturbance: Disturbance | None = None) -> tuple[Tap, ...]:
+    """For each input and output, the delay from `least` up at which smoothed copies of the input explain most.
 
-    With `changes`, from row to row: that is deaf to drift, and more easily misled by noise.
+    With a disturbance, both sides are whitened for it first, which makes the scan deaf to drift.
     """
-    longest = min(LONGEST, int(np.diff(samples.records).max()) // 4, MOST_ROWS // 4)
-    u, y = samples.u[:MOST_ROWS, samples.usable], np.nan_to_num(interpolated(samples.y[:MOST_ROWS]))
+    first, stop = samples.records[np.argmax(np.diff(samples.records))]
+    rows = slice(first, min(stop, first + settings.SCAN_ROWS))
+    u, y = samples.u[rows][:, samples.usable], np.nan_to_num(interpolated(samples.y[rows]))
+    longest = min(settings.LONGEST_DEAD_TIME, int(len(y) * settings.DEAD_TIME_SHARE))
     if longest < 2 or not u.size:
-        return tuple((int(index), 0) for index in samples.usable)
-    banks = [_bank(column) for column in u.T]
-    if changes:
-        banks, y = [np.diff(bank, axis=0) for bank in banks], np.diff(y, axis=0)
-    y = y[longest:] - y[longest:].mean(axis=0)
-    scans = [_Scan(np.column_stack([bank, np.ones(len(bank))]), longest) for bank in banks]
-    explained, delays = np.zeros((len(scans), *y.shape)), np.zeros((len(scans), y.shape[1]), dtype=np.int64)
-    shares = np.zeros(delays.shape)
-    for _ in range(1 if len(scans) == 1 else 3):  # each input in turn, on what the others leave
-        for index, scan in enumerate(scans):
-            rest = y - explained.sum(axis=0) + explained[index]
-            delays[index], explained[index] = scan.best(rest)
-            shares[index] = 1 - np.square(rest - explained[index]).sum(axis=0) / (np.square(rest).sum(axis=0) + 1e-300)
+        return tuple((int(index), least) for index in samples.usable)
+    banks = [_filter_bank(column) for column in u.T]
+    found = [_delays(banks, column, output, least, longest, disturbance) for output, column in enumerate(y.T)]
     taps = []
-    for index, own, share in zip(samples.usable, delays, shares, strict=True):
-        ordered = np.unique(own[share >= min(0.3, share.max())])
-        taps += [(int(index), int(delay)) for delay in ordered[np.diff(ordered, prepend=-9) > 4]]
+    for index, (delays, shares) in zip(samples.usable.tolist(), np.transpose(found, (2, 1, 0)), strict=True):
+        ordered = np.unique(delays[shares >= min(settings.TAP_SHARE, shares.max())]).astype(np.int64)
+        apart = np.diff(ordered, prepend=-np.inf) > settings.TAP_SPACING
+        taps += [(index, delay) for delay in ordered[apart].tolist()]
     return tuple(taps)
 
 
-def _bank(column: Floats) -> Floats:
-    """The input and its square through first-order lags."""
-    lags = np.array([time for time in TIME_CONSTANTS if time < max(len(column) / 8, 2)])
-    size = 1 << (2 * len(column)).bit_length()
-    poles = np.exp(-1 / lags)
-    responses = np.fft.rfft((1 - poles) * poles ** np.arange(min(len(column), 8000))[:, None], size, axis=0)
-    signals = [column - column[0], (column**2 - column[0] ** 2) / 2]
+def _delays(
+    banks: list[Floats], y: Floats, output: int, least: int, longest: int, disturbance: Disturbance | None
+) -> tuple[Floats, Floats]:
+    """For one output: each input's delay, and the share that it explains of what the other inputs leave."""
+
+    def whiten(values: Floats) -> Floats:
+        if disturbance is None:
+            return values
+        ar, ma = disturbance.polynomials
+        return whitened_columns(ar[output], ma[output], values)
+
+    level = whiten(np.ones((len(y), 1)))[:, 0]
+    scans = [_Scan(whiten(bank), level, least, longest) for bank in banks]
+    y = whiten(y[:, None])[:, 0]
+    y = y - level * (level @ y) / (level @ level)
+    explained, delays, shares = np.zeros((len(scans), len(y))), np.zeros(len(scans)), np.zeros(len(scans))
+    for _ in range(1 if len(scans) == 1 else settings.SCAN_ROUNDS):
+        for index, scan in enumerate(scans):
+            rest = y - explained.sum(axis=0) + explained[index]
+            delays[index], explained[index] = scan.best(rest)
+            shares[index] = 1 - np.sum(np.square(rest - explained[index])) / (rest @ rest + 1e-300)
+    return delays, shares
+
+
+def _filter_bank(column: Floats) -> Floats:
+    """The input and its square through first-order lags, from rest at the first input."""
+    lags = np.array([time for time in settings.SCAN_TIME_CONSTANTS if time < max(len(column) / 8, 2)])
+    size, poles = 1 << (2 * len(column)).bit_length(), np.exp(-1 / lags)
+    responses = np.fft.rfft((1 - poles) * poles ** np.arange(len(column))[:, None], size, axis=0)
+    signals = column - column[0], (column**2 - column[0] ** 2) / 2
     return np.hstack([np.fft.irfft(np.fft.rfft(s, size)[:, None] * responses, axis=0)[: len(column)] for s in signals])
 
 
 class _Scan:
-    """Regressions on one bank of features at every delay up to `longest`, over the same rows of the outputs."""
+    """Regressions on a constant `level` and a bank of features, at every delay. Before the log, features are zero."""
 
-    def __init__(self, bank: Floats, longest: int) -> None:
-        self.bank, self.longest, self.rows = bank, longest, len(bank) - longest
-        entering, leaving = bank[:longest][::-1], bank[self.rows :][::-1]
-        steps = entering[:, :, None] * entering[:, None] - leaving[:, :, None] * leaving[:, None]
-        grams = np.concatenate([(bank[longest:].T @ bank[longest:])[None], steps]).cumsum(axis=0)
-        self.inverses = np.linalg.inv(grams + np.diag(1e-7 * np.square(bank).sum(axis=0) + 1e-12))
-        self.size = 1 << len(bank).bit_length()
+    def __init__(self, bank: Floats, level: Floats, least: int, longest: int) -> None:
+        self.bank, self.level, self.least, self.longest = bank, level / np.linalg.norm(level), least, longest
+        self.size = 1 << (len(bank) + longest).bit_length()
         self.spectra = np.fft.rfft(bank, self.size, axis=0)
+        leaving = bank[: -longest - 1 : -1]
+        grams = np.concatenate([(bank.T @ bank)[None], -leaving[:, :, None] * leaving[:, None]]).cumsum(axis=0)
+        along = self._products(self.level)
+        grams += np.diag(1e-7 * np.square(bank).sum(axis=0) + 1e-12) - along[:, :, None] * along[:, None]
+        self.inverses = np.linalg.inv(grams)
 
-    def best(self, y: Floats) -> tuple[Floats, Floats]:
-        """Each output's delay, which is 0 unless another is clearly better, and what the features explain at it."""
-        products = self.spectra[:, :, None] * np.fft.rfft(y, self.size, axis=0).conj()[:, None]
-        crossed = np.fft.irfft(products, axis=0)[self.longest :: -1]
-        weights = self.inverses @ crossed
-        total = np.square(y).sum(axis=0)
-        left = np.maximum(total - (weights * crossed).sum(axis=1), 1e-9 * total)
-        delays = np.where(left.min(axis=0) < (0.9 - 20 / self.rows) * left[0], left.argmin(axis=0), 0)
-        delays[delays > 0.97 * self.longest] = 0  # still rising at the edge: a periodic input, not a delay
-        windows = sliding_window_view(self.bank, self.rows, axis=0)
-        fits = [weights[delay, :, k] @ windows[self.longest - delay] for k, delay in enumerate(delays)]
-        return delays, np.column_stack(fits)
+    def _products(self, values: Floats) -> Floats:
+        """Of the features at each delay with these values."""
+        return np.fft.irfft(self.spectra.conj() * np.fft.rfft(values, self.size)[:, None], axis=0)[: self.longest + 1]
+
+    def best(self, y: Floats) -> tuple[int, Floats]:
+        """The delay, which is the least unless another is clearly better, and what the features explain at it."""
+        products = self._products(y)
+        weights = (self.inverses @ products[..., None])[..., 0]
+        left = np.maximum(y @ y - (weights * products).sum(axis=1), 1e-9 * (y @ y)) + 1e-300
+        delay = self.least + int(left[self.least :].argmin())
+        unproven = left[delay] > (settings.SCAN_GAIN - settings.SCAN_EVIDENCE / len(y)) * left[self.least]
+        if unproven or delay > settings.SCAN_EDGE * self.longest:
+            delay = self.least
+        explained = np.append(np.zeros(delay), self.bank[: len(y) - delay] @ weights[delay])
+        return delay, explained - self.level * (self.level @ explained)

@@ -1,0 +1,96 @@
+"""Training one small net, the student, to answer as an ensemble does."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tinysid.fitting.candidate import Candidate
+from tinysid.fitting.families.state_space import settings
+from tinysid.fitting.families.state_space.cross_validation import CrossValidation
+from tinysid.fitting.families.state_space.ensemble import DistillationSet
+from tinysid.fitting.families.state_space.training_jobs import Result, grafted
+from tinysid.fitting.finalize.observer import tuned_observer
+from tinysid.fitting.options import Options
+from tinysid.fitting.prune import prune_candidate
+from tinysid.network.network import Network
+from tinysid.parallel.pool import parallel_map
+from tinysid.selection.stability import faults, tightened
+from tinysid.training.least_squares import least_squares
+from tinysid.training.linear_start import started
+from tinysid.training.objective import Objective
+from tinysid.training.result import Trained
+from tinysid.training.state_space import Hidden
+
+
+def distilled(cv: CrossValidation, data: DistillationSet, leaders: list[Result], options: Options) -> Candidate | None:
+    """The student that follows the ensemble best, pruned, and started on the log. None if the best leader is better."""
+    shapes = [one for one in leaders if one.structure.systems and np.isfinite(one.errors.score)]
+    shapes = [one for one in shapes if not one.network.has_integrator]
+    nets = [one for one in shapes if not one.structure.linear]
+    chosen = list(dict.fromkeys([*nets[:1], *shapes]))[: settings.STUDENTS if options.work >= 1 else 2]
+    if not chosen:
+        return None
+    students = [_student(cv, one, options) for one in chosen]
+    error, trained = min(parallel_map(_learn, (cv, data), students, "Distilling one net"), key=lambda pair: pair[0])
+    whole = Candidate(trained, data.training, "")
+    student, best = prune_candidate(whole, options), leaders[0]
+    if not options.max_links:
+        pruned_error, error = _validation_error(cv, data, student.trained.network), settings.UNPRUNED_COST * error
+        # A net on uncentred samples cannot be run on the distillation set.
+        bar = np.inf if best.structure.uncentred else _validation_error(cv, data, best.best_fit.trained.network)
+        if not min(pruned_error, error) < settings.LEADER_COST * bar:
+            return None
+        student = whole if error < pruned_error else student
+    result, objective = _on_the_log(cv, student.trained.network)
+    if not options.max_links and not result.error <= settings.MOST_LOSS * max(data.error, best.errors.free_run):
+        return None
+    # The ensemble's errors were taken on validation rows, and stand for those of a net that has kept up with it.
+    kept_up = result.error <= settings.KEPT_UP * data.error
+    return replace(
+        student,
+        trained=replace(result, stop=trained.stop, history=best.best_fit.trained.history),
+        objective=best.best_fit.weighing(objective),
+        final=True,
+        validation_error=data.error if kept_up else result.error,
+        validation_residuals=data.residuals if kept_up else None,
+    )
+
+
+def _student(cv: CrossValidation, leader: Result, options: Options) -> Network:
+    """A leader's best net, with a little room to grow."""
+    structure, place = replace(leader.structure, fresh_pole=None), leader.best_place
+    if options.hidden is None and options.family != "linear":
+        kinds = structure.hidden.kinds
+        structure = replace(
+            structure, hidden=Hidden(kinds + settings.TANH * max(settings.STUDENT_UNITS - len(kinds), 1))
+        )
+    if options.states is None and structure.systems[0].states < settings.STUDENT_STATES:
+        rng = np.random.default_rng(structure.seed)
+        structure = replace(structure, systems=tuple(one.with_spare_states(1, rng) for one in structure.systems))
+    return grafted(leader.best_fit.trained.network, structure.build(structure.objective(cv, place), place))
+
+
+def _learn(shared: tuple[CrossValidation, DistillationSet], network: Network) -> tuple[float, Trained]:
+    cv, data = shared
+    start = started(network, data.training, settings.STUDENT_DECAY)
+    trained = least_squares(start, data.training, settings.STUDENT_STEPS, tolerance=1e-4)
+    return _validation_error(cv, data, trained.network), trained
+
+
+def _on_the_log(cv: CrossValidation, network: Network) -> tuple[Trained, Objective]:
+    objective = cv.objective(skip=int(network.delay.max(initial=1)) - 1)
+    return started(network, objective), objective
+
+
+@np.errstate(all="ignore")
+def _validation_error(cv: CrossValidation, data: DistillationSet, network: Network) -> float:
+    """Against the ensemble, in runs that are begun as a user would begin them, with the net's faults counted."""
+    trained, objective = _on_the_log(cv, network)
+    if not np.isfinite(trained.error):
+        return np.inf
+    trained, rows, warmup = tightened(trained, objective), len(data.validation.rows), settings.STUDENT_WARMUP
+    observer = tuned_observer(trained, objective, quick=True)
+    places = range(0, rows - 4 * warmup, rows // settings.STUDENT_RESTARTS)
+    runs = [observer.restart(trained.network, data.validation, 0, at, warmup, rows // 6) for at in places]
+    error = np.sqrt(np.nanmean(np.square(np.vstack(runs)), axis=0)).mean()
+    return float(error) * (1 + sum(settings.FAULT_COSTS[fault] for fault in faults(trained, objective)))

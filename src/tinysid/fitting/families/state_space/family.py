@@ -1,0 +1,203 @@
+"""The default fit of a log in time, from the test for feedback to the chosen candidate."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tinysid.errors import DataError, OptionError
+from tinysid.fitting.candidate import Candidate
+from tinysid.fitting.descriptions import described, family_of
+from tinysid.fitting.families.narx.search import fit_narx, search_narx
+from tinysid.fitting.families.state_space import settings
+from tinysid.fitting.families.state_space.cross_validation import CrossValidation
+from tinysid.fitting.families.state_space.distillation import distilled
+from tinysid.fitting.families.state_space.ensemble import distillation_set, plausible
+from tinysid.fitting.families.state_space.linear import order_sweeps
+from tinysid.fitting.families.state_space.proposals import Proposals
+from tinysid.fitting.families.state_space.search import Search
+from tinysid.fitting.families.state_space.training_jobs import Job, Result, Structure
+from tinysid.fitting.families.state_space.unstable import unstable_candidate, unstable_plant
+from tinysid.fitting.finalize.diagnostics import SHOWS_THE_CONTROLLER
+from tinysid.fitting.options import Options
+from tinysid.fitting.prepare.limits import with_limits
+from tinysid.network.kinds import Kind
+from tinysid.selection.feedback import find_feedback
+from tinysid.selection.folds import validation_rows
+from tinysid.training.disturbance import HIGHEST_ORDER
+from tinysid.training.linear_start import started
+from tinysid.training.prediction_error import train_jointly
+from tinysid.training.result import early_stop
+from tinysid.training.samples import Samples
+
+
+def fit_default(samples: Samples, options: Options) -> Candidate:
+    """A series with no input gets a NARX model, unless states or hidden units are asked for."""
+    if not len(samples.usable) and not options.given("states", "hidden"):
+        return fit_narx(samples, options)
+    return fit_state_space(samples, options)
+
+
+def fit_state_space(samples: Samples, options: Options) -> Candidate:
+    _check_size(samples, options)
+    feedback = find_feedback(samples)
+    if feedback.unexcited and options.family == "auto":
+        raise DataError(f"{SHOWS_THE_CONTROLLER} If the loop was open, name a family, such as --family recurrent.")
+    unstable = unstable_plant(samples, options)
+    if unstable and not options.horizon:
+        return unstable_candidate(unstable, samples)
+
+    horizon = options.horizon if len(samples.usable) else options.horizon or settings.SERIES_HORIZON
+    reasons = []
+    if feedback:
+        names = ", ".join(samples.inputs[index] for index in feedback.inputs)
+        reasons.append(f"A controller sets {names}, so the plant was fitted together with its disturbance")
+        if horizon and not unstable:
+            horizon = None
+            reasons.append(
+                "The plant is stable, so that fit needs no short runs, and its errors are those of a free run"
+            )
+    work = _budget(samples, options)
+    rows = settings.WINDOW_ROWS * options.work**0.25
+    cv = CrossValidation.of(with_limits(samples), rows, horizon, bool(feedback or unstable))
+    whole = CrossValidation.of(cv.samples, np.inf, horizon, cv.closed_loop)
+    last = settings.WHOLE_LOG_SHARE * work if cv.rows < whole.rows else 0.0
+    candidate = _selected(*_searched(cv, options, work - last), whole, last, options)
+    return replace(candidate, reasons=(*reasons, *candidate.reasons, *_findings(candidate)), horizon=horizon)
+
+
+def _check_size(samples: Samples, options: Options) -> None:
+    states, hidden = options.states or 3, options.hidden or 3
+    reads, writes = states + len(samples.usable) + 1, states + len(samples.outputs)
+    if (weights := reads * writes + hidden * (reads + writes)) > settings.MOST_WEIGHTS:
+        remedies = [f"lower {flag}" for flag in options.given("hidden", "states")]
+        raise OptionError(
+            f"With {len(samples.usable):,} inputs and {len(samples.outputs):,} outputs this net would have {weights:,} "
+            f"weights, and least squares takes at most {settings.MOST_WEIGHTS:,}; "
+            + ", or ".join([*remedies, "use fewer signals"])
+        )
+
+
+def _budget(samples: Samples, options: Options) -> float:
+    """Work for the search. It grows more slowly than the log, and is less when there is less to choose."""
+    rows = np.clip(np.count_nonzero(~np.isnan(samples.y).all(axis=1)), *settings.BUDGET_ROWS)
+    for_outputs = min(len(samples.outputs), settings.BUDGET_OUTPUTS) ** 0.3
+    work = float(settings.WORK * (rows / 1000) ** settings.WORK_GROWTH * for_outputs * options.work)
+    return work * settings.GIVEN_SIZE_SHARE if options.hidden is not None and options.states is not None else work
+
+
+def _searched(cv: CrossValidation, options: Options, work: float) -> tuple[Search, Result]:
+    """The finished search, and its best linear model."""
+    proposals = Proposals(cv, order_sweeps(cv, options), options)
+    search = Search(cv, proposals)
+    linear_only = options.family == "linear" or options.hidden == 0
+    jobs = (Job(structure, settings.LINEAR_STEPS) for structure in proposals.linear())
+    search.run(
+        jobs, work if linear_only else settings.LINEAR_SHARE * work, "Validating linear models", len(proposals.sweeps)
+    )
+    linear = search.linear_plant() or search.results[0]
+    if linear_only:
+        return search, linear
+    must_be_nonlinear = bool(options.hidden) or options.family == "recurrent"
+    if must_be_nonlinear:
+        search.results = []
+    elif options.states is None and not search.decided:
+        search.run(_narx_jobs(cv, linear, options), work, "Validating NARX")
+    search.run_rounds(work, may_be_linear=not must_be_nonlinear)
+    return search, linear
+
+
+def _narx_jobs(cv: CrossValidation, linear: Result, options: Options) -> list[Job]:
+    samples, taps = cv.samples, linear.structure.systems[0].taps
+    delays = [min((lag for unit, lag in taps if unit == index), default=0) for index in range(len(samples.inputs))]
+    if max(delays, default=0) <= settings.NARX_OWN_DELAY:
+        delays = [1] * len(delays) if cv.closed_loop else []
+    try:
+        found = search_narx(samples, validation_rows(samples), replace(options, horizon=cv.horizon), delays or None)
+    except (DataError, OptionError):  # too many signals, or records too short, for this one family
+        return []
+    structure = Structure(
+        network=found.trained.network,
+        uncentred=not found.objective.samples.output_scaling.offset.any(),
+        noise_order=HIGHEST_ORDER if cv.closed_loop else 0,
+        decay=min(settings.DECAYS),
+    )
+    return [Job(structure, settings.LINEAR_STEPS)]
+
+
+def _selected(search: Search, linear: Result, whole: CrossValidation, work: float, options: Options) -> Candidate:
+    """A linear model if that will do; else one net distilled from the plausible ones; else the best net."""
+    cv, tried = search.cv, f"{len(search.results)} candidates"
+    if plant := search.linear_plant():
+        candidate = replace(_on_all_rows(plant, cv, whole), linear_error=plant.errors.free_run)
+        return replace(candidate, reasons=(f"Of {tried}, none was clearly more likely than this linear model",))
+
+    rival = _candidate(cv, linear)
+    if work and not search.decided:
+        search = _on_the_whole_log(search, whole, work)
+    cv, leaders = search.cv, search.leaders()
+    candidate = replace(_candidate(cv, leaders[0]), reasons=(f"Best on validation rows, of {tried}",))
+    members = plausible(cv, leaders, search.chance()) if options.prune in ("auto", "none") and not early_stop() else []
+    if members and (student := distilled(cv, data := distillation_set(cv, members, options), leaders, options)):
+        network = student.trained.network
+        reasons = (
+            f"Of {tried}, {data.nets} nets were within chance of the best",
+            "One net was trained to answer as they do",
+        )
+        candidate = replace(
+            student, description=described(network), family=family_of(network), reasons=(*reasons, *student.reasons)
+        )
+    return replace(candidate, linear_error=linear.errors.free_run, linear=rival)
+
+
+def _on_the_whole_log(search: Search, whole: CrossValidation, work: float) -> Search:
+    """The finalists of a search on windows, trained on and validated again."""
+    limit = settings.FINALIST_MARGIN * search.results[0].errors.score
+    final, jobs = Search(whole, search.proposals), []
+    for leader in [one for one in search.leaders() if one.errors.score <= limit][: settings.FINALISTS]:
+        steps = work / settings.FINALISTS / whole.step_work(leader.network)
+        jobs.append(Job(leader.structure, int(np.clip(steps, *settings.FINAL_STEPS)), leader.fits, moved=True))
+    final.run(jobs, work, "Training on the whole log")
+    return final if final.results and np.isfinite(final.results[0].errors.score) else search
+
+
+def _candidate(cv: CrossValidation, result: Result) -> Candidate:
+    """Its best fold's net, with that fold's validation rows."""
+    fit, family = result.best_fit, "narx" if result.structure.network else "recurrent"
+    objective = fit.weighing(result.structure.objective(cv, result.best_place))
+    network = fit.trained.network
+    return Candidate(
+        fit.trained,
+        objective,
+        described(network, family),
+        validation_error=result.errors.free_run,
+        validation_residuals=result.residuals(cv),
+        family=family_of(network, family),
+    )
+
+
+def _on_all_rows(result: Result, cv: CrossValidation, whole: CrossValidation) -> Candidate:
+    """A linear model at the maximum of its likelihood, by which pruning is then to judge it."""
+    fit, objective, order = result.best_fit, whole.objective(skip=result.structure.skip), result.structure.noise_order
+    start = started(fit.trained.network, objective, fit.trained.decay)
+    steps = int(np.clip(settings.FINAL_LINEAR_WORK / whole.step_work(start.network), *settings.FINAL_STEPS))
+    start = replace(start, history=fit.trained.history)
+    fit = train_jointly(
+        replace(fit, trained=start, criterion=np.inf),
+        objective,
+        order,
+        steps,
+        turns=settings.SWEEP_TURNS,
+        tolerance=1e-5,
+    )
+    objective = fit.weighing(objective).changed(predictive=True)
+    return replace(_candidate(cv, result), trained=fit.trained.judged_on(objective), objective=objective)
+
+
+def _findings(candidate: Candidate) -> list[str]:
+    network = candidate.trained.network
+    found = [f"{network.names[unit]} integrates" for unit in network.outputs if network.kinds[unit] == Kind.INTEGRATOR]
+    for unit, name in enumerate(network.names[: network.input_count]):
+        delays = network.delay[network.source == unit]
+        if len(delays) and delays.min() > 1:
+            found.append(f"{name} acts after a dead time of {delays.min()} rows or so")
+    return found

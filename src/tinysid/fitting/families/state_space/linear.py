@@ -1,0 +1,286 @@
+"""Linear models of rising order, with their dead times: on the free-run error, and as Box-Jenkins models."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tinysid.arrays import Floats
+from tinysid.data.gaps import interpolated
+from tinysid.fitting.families.state_space import settings
+from tinysid.fitting.families.state_space.cross_validation import CrossValidation
+from tinysid.fitting.families.state_space.dead_times import scanned_taps
+from tinysid.fitting.options import Options
+from tinysid.parallel.pool import parallel_map
+from tinysid.selection.correlation import correlation_time, error_correlation_time
+from tinysid.training.decay import Decay
+from tinysid.training.disturbance import HIGHEST_ORDER, Disturbance
+from tinysid.training.linear_start import pole_start, started, subspace_start
+from tinysid.training.objective import Objective
+from tinysid.training.prediction_error import JointFit, train_jointly
+from tinysid.training.result import early_stop
+from tinysid.training.state_space import StateSpace, Tap
+
+MAD_TO_STD = 1.48
+
+
+@dataclass(frozen=True, eq=False)
+class LinearFit:
+    system: StateSpace
+    fit: JointFit
+
+    @property
+    def misfit(self) -> float:
+        """The size of the innovations."""
+        return float(self.fit.disturbance.scale.mean())
+
+    def criterion(self, objective: Objective, correlation_length: float) -> float:
+        """Schwarz's, where so many rows count as one."""
+        system, outputs = self.system, len(self.system.rates)
+        free = (system.states + outputs) * len(system.taps) + system.states * outputs
+        free += system.states * max(len(objective.segments) - settings.WINDOWS, 1)  # the starts are fitted too
+        free += outputs * sum(delay == 0 for _, delay in system.taps)  # so feedthrough needs evidence
+        chosen = sum(settings.DELAY_EVIDENCE + 2 * np.log(delay) for _, delay in system.taps if delay > 1)
+        per_parameter = np.log(objective.count / correlation_length + 2)
+        return self.fit.criterion / correlation_length + per_parameter * free + chosen
+
+
+@dataclass(frozen=True, eq=False)
+class OrderSweep:
+    """Fits of rising order on the same taps, of which the criterion picks `best`.
+
+    `by_fold` holds, for the orders near that one, a system for each fold that never saw the fold's validation rows.
+    """
+
+    noise_order: int
+    fits: list[LinearFit]
+    best: int
+    by_fold: dict[int, tuple[StateSpace, ...]]
+
+    @property
+    def chosen(self) -> LinearFit:
+        return self.fits[self.best]
+
+    @property
+    def integrates(self) -> bool:
+        return bool(self.chosen.system.rates.any())
+
+    @property
+    def knee(self) -> int:
+        """The fit at which most of the gain has been made. Higher orders may only mimic a nonlinearity."""
+        if self.integrates:  # what drives an integrator is mostly a speed or a flow, of first order
+            return min(self.best, 1)
+        return next(n for n, one in enumerate(self.fits) if not one.misfit > settings.KNEE * self.chosen.misfit)
+
+    @property
+    def useful(self) -> list[int]:
+        """The fits that the search builds on."""
+        return sorted({min(max(n, 0), len(self.fits) - 1) for n in (self.knee, self.knee + 1, self.best)})
+
+    def systems(self, place: int) -> tuple[StateSpace, ...]:
+        """For each fold, at the useful order that is nearest to this fit's."""
+        return self.by_fold[min(self.by_fold, key=lambda own: abs(own - place))]
+
+
+@dataclass(frozen=True, eq=False)
+class Sweeper:
+    """Fits one kind of linear model to an objective."""
+
+    objective: Objective
+    options: Options
+    noise_order: int
+    rates: Floats
+    memory: float  # the outputs' correlation time
+    least_delay: int
+    longest_delay: int = 2 * settings.LONGEST_DEAD_TIME
+
+    def fitted(self, systems: list[StateSpace], guess: Disturbance | None = None, short: bool = False) -> LinearFit:
+        """A few steps from each start, and the rest from the best."""
+        objective, order = self.objective, self.noise_order
+        steps = settings.SWEEP_STEPS // 2 if short or self.options.work < 1 else settings.SWEEP_STEPS
+        fits = []
+        for system in systems:
+            start = JointFit.of(started(system.network(objective.samples), objective), objective, order, guess)
+            fits.append(LinearFit(system, train_jointly(start, objective, order, steps // 2, turns=1, tolerance=1e-3)))
+        best = min(fits, key=lambda one: one.fit.criterion)
+        fit = train_jointly(best.fit, objective, order, steps, turns=settings.SWEEP_TURNS, tolerance=3e-4)
+        usable = np.isfinite(fit.criterion)
+        return LinearFit(best.system.taken_from(fit.trained, objective) if usable else best.system, fit)
+
+    def subspace_starts(self, order: int, taps: tuple[Tap, ...]) -> list[StateSpace]:
+        """From neighbouring rows and, for a slow plant, from rows further apart."""
+        objective, rates, stride = self.objective, self.rates, int(self.memory / settings.SUBSPACE_STRIDES)
+        near = subspace_start(objective, order, taps, rates, 2 * order + 4)
+        near = near or subspace_start(objective, order, taps, rates, order + 1)
+        far = subspace_start(objective, order, taps, rates, max(order + 2, 8), stride) if stride > 1 else None
+        return [start for start in (near, far) if start]
+
+    def at_order(self, order: int, taps: tuple[Tap, ...], lower: LinearFit | None = None) -> LinearFit:
+        """From subspace estimates, and from a fit of lower order or else from real poles."""
+        starts, rng = self.subspace_starts(order, taps), np.random.default_rng([self.options.seed, order])
+        if lower and np.isfinite(lower.fit.criterion):
+            starts.append(replace(lower.system, taps=taps).with_spare_states(order - lower.system.states, rng))
+        else:
+            starts.append(pole_start(order, taps, self.rates, np.exp(-2 / max(self.memory, 2)), rng))
+        return self.fitted(starts, lower.fit.disturbance if lower else None)
+
+    def correlation_length(self, fit: LinearFit) -> float:
+        return error_correlation_time(fit.fit.trained, fit.fit.weighing(self.objective))
+
+    def best_of(self, fits: list[LinearFit]) -> int:
+        """The errors of an overfitted model look too white, so the longest correlation among the fits counts."""
+        length = max(map(self.correlation_length, fits))
+        return int(np.argmin([fit.criterion(self.objective, length) for fit in fits]))
+
+    def with_best_delays(self, fit: LinearFit) -> LinearFit:
+        """Move each delay for as long as that lowers the criterion. Too short a delay costs a state."""
+        length = self.correlation_length(fit)
+
+        def moved(tap: int, change: int) -> LinearFit:
+            taps = list(fit.system.taps)
+            taps[tap] = taps[tap][0], int(np.clip(taps[tap][1] + change, self.least_delay, self.longest_delay))
+            if len(set(taps)) < len(taps) or tuple(taps) == fit.system.taps or early_stop():
+                return fit
+            starts = [replace(fit.system, taps=tuple(taps)), *self.subspace_starts(fit.system.states, tuple(taps))[:1]]
+            trial = self.fitted(starts, fit.fit.disturbance, short=True)
+            return trial if trial.criterion(self.objective, length) < fit.criterion(self.objective, length) else fit
+
+        for tap in range(min(len(fit.system.taps), settings.MOST_MOVED_TAPS)):
+            size, directions = max(fit.system.taps[tap][1] // 8, 1), [-1, 1]
+            for _ in range(settings.MOST_DELAY_MOVES):
+                before, fit = fit, moved(tap, size * directions[0])
+                if fit is not before:
+                    directions = directions[:1]
+                elif len(directions) == 2:
+                    directions = directions[1:]
+                elif size := size // 2:
+                    directions = [-1, 1]
+                else:
+                    break
+        return fit
+
+    def relevant_taps(self, fit: LinearFit) -> tuple[Tap, ...]:
+        """The taps that are left when those that fail Wald's test are dropped, one at a time."""
+        if len(fit.system.taps) < 2 or not np.isfinite(fit.fit.criterion):
+            return fit.system.taps
+        taps, objective = list(fit.system.taps), fit.fit.weighing(self._past([fit.system.taps]).objective)
+        trained = started(fit.fit.trained.network, objective)
+        network, weights, length = trained.network, trained.network.weight, error_correlation_time(trained, objective)
+        normal = objective.normal(network, trained.starts, objective.evaluate(network, trained.starts))
+        hessian = Decay(network, length).penalised_equations(weights, normal).reduced()[0]
+        covariance = length * np.linalg.pinv(hessian, hermitian=True)
+        while len(taps) > 1:
+            groups = [np.flatnonzero((network.source == unit) & (network.delay == delay)) for unit, delay in taps]
+            inverses = [np.linalg.pinv(covariance[np.ix_(group, group)], hermitian=True) for group in groups]
+            evidence = [weights[g] @ inverse @ weights[g] / len(g) for g, inverse in zip(groups, inverses, strict=True)]
+            weakest = int(np.argmin(evidence))
+            if evidence[weakest] > settings.INPUT_EVIDENCE:
+                break
+            gain = covariance[:, groups[weakest]] @ inverses[weakest]
+            weights = weights - gain @ weights[groups[weakest]]
+            covariance = covariance - gain @ covariance[groups[weakest]]
+            del taps[weakest]
+        return tuple(taps)
+
+    def orders(self, taps: int) -> list[int]:
+        most = max(self.objective.count / settings.ROWS_PER_PARAMETER / (taps + len(self.rates)), 2)
+        orders = [order for order in settings.ORDERS if order <= most]
+        if self.options.states is not None:
+            return [*[order for order in orders if order < self.options.states][-1:], self.options.states]
+        return [0, *orders] if self.rates.any() else orders
+
+    def sweep(self, guesses: list[tuple[Tap, ...]]) -> OrderSweep:
+        """Choose the taps at a low order, and then the order."""
+        if len(guesses) > 1:
+            trying, order = self._past(guesses), min(self.options.states or settings.TRIAL_ORDER, settings.TRIAL_ORDER)
+            trials = [trying.at_order(order, taps) for taps in guesses]
+            guesses = [guesses[trying.best_of(trials)]]
+        return self._past(guesses)._rising_orders(guesses[0])
+
+    def _past(self, guesses: list[tuple[Tap, ...]]) -> "Sweeper":
+        """Without the first rows, whose past inputs are not known at these delays or at slightly longer ones."""
+        longest = max((delay for taps in guesses for _, delay in taps), default=0)
+        longest += longest // 8 + min(settings.DELAY_ROOM, int(np.diff(self.objective.samples.records).max()) // 50)
+        longest = max(min(longest, self.longest_delay), self.least_delay)
+        return replace(self, objective=self.objective.changed(skip=longest), longest_delay=longest)
+
+    def _rising_orders(self, taps: tuple[Tap, ...]) -> OrderSweep:
+        """Until two in a row bring nothing."""
+        exact = settings.EXACT_ON_SHORT_RUNS if not self.objective.stable else settings.EXACT
+        fits: list[LinearFit] = []
+        best = 0
+        for order in self.orders(len(taps)):
+            fit = self.at_order(order, fits[best].system.taps if fits else taps, fits[-1] if fits else None)
+            fits.append(fit)
+            if order <= settings.TRIAL_ORDER or (self.best_of(fits) == len(fits) - 1 and fit.system.longest_delay > 1):
+                fits[-1] = fit = self.with_best_delays(fit)
+            best = self.best_of(fits)
+            levelled = order > 4 * len(self.rates) and len(fits) > 1 and fit.misfit > settings.LEVEL * fits[-2].misfit
+            hurried = order >= settings.TRIAL_ORDER and early_stop()
+            if self.options.states is None and (levelled or len(fits) - best > 2 or fit.misfit < exact or hurried):
+                break
+        if self.options.states is not None:
+            fits, best = fits[-1:], 0
+        return OrderSweep(self.noise_order, fits, best, {})
+
+
+def order_sweeps(cv: CrossValidation, options: Options) -> list[OrderSweep]:
+    """Free-run models, unless the loop is closed; Box-Jenkins models; and integrating or leaner ones, if likely."""
+    samples, least = cv.samples, int(cv.closed_loop)
+    memories = np.array([correlation_time(column[: settings.CORRELATED_ROWS]) for column in samples.y.T])
+    # A single fold's validation rows are left out from the start, which spares fitting everything again.
+    narrow = CrossValidation.of(samples, cv.rows / min(len(samples.outputs), settings.WINDOWS), cv.horizon)
+    objective = narrow.objective().changed(validation=cv.validation(cv.folds[0]) if len(cv.folds) == 1 else None)
+    sweeper = Sweeper(objective, options, HIGHEST_ORDER, np.zeros(len(memories)), float(memories.max()), least)
+
+    plain = cv.undelayed_taps
+    pilot = sweeper.at_order(min(options.states or settings.TRIAL_ORDER, settings.TRIAL_ORDER), plain)
+    scans = [] if early_stop() else [scanned_taps(samples, least, own) for own in (None, pilot.fit.disturbance)]
+    guesses = list(dict.fromkeys([plain, *scans]))
+
+    sweepers = [sweeper] if cv.closed_loop else [replace(sweeper, noise_order=0), sweeper]
+    sweeps = parallel_map(_sweep, guesses, sweepers, "Fitting linear models")
+    box_jenkins = sweeps[-1].chosen
+    if not cv.horizon and (rates := _integrator_rates(cv, box_jenkins.system)).any():
+        sweepers.append(replace(sweeper, rates=rates, memory=settings.INTEGRATOR_MEMORY))
+        sweeps.append(sweepers[-1].sweep(guesses))
+    if not early_stop() and (fewer := sweeper.relevant_taps(box_jenkins)) != box_jenkins.system.taps:
+        sweepers.append(sweepers[0])
+        sweeps.append(sweepers[-1].sweep([fewer]))
+    if len(cv.folds) == 1 or early_stop():
+        return [replace(one, by_fold={n: (one.fits[n].system,) * len(cv.folds) for n in one.useful}) for one in sweeps]
+    tasks = [(one, own, fold) for one, own in zip(sweeps, sweepers, strict=True) for fold in cv.folds]
+    refits = iter(parallel_map(_on_fold, cv, tasks, "Fitting linear models to each fold"))
+    return [_with_folds(one, refits, len(cv.folds)) for one in sweeps]
+
+
+def _sweep(guesses: list[tuple[Tap, ...]], sweeper: Sweeper) -> OrderSweep:
+    return sweeper.sweep(guesses)
+
+
+def _on_fold(cv: CrossValidation, task: tuple[OrderSweep, Sweeper, int]) -> list[StateSpace]:
+    """The useful orders and their delays, with weights that are trained afresh on one fold."""
+    sweep, sweeper, fold = task
+    fits: list[LinearFit] = []
+    for system in (sweep.fits[place].system for place in sweep.useful):
+        own = replace(sweeper, objective=cv.objective(fold, system.longest_delay))
+        fits.append(own.at_order(system.states, system.taps, fits[-1] if fits else None))
+    return [fit.system for fit in fits]
+
+
+def _with_folds(sweep: OrderSweep, refits: Iterator[list[StateSpace]], folds: int) -> OrderSweep:
+    by_order = zip(*(next(refits) for _ in range(folds)), strict=True)
+    return replace(sweep, by_fold=dict(zip(sweep.useful, by_order, strict=True)))
+
+
+def _integrator_rates(cv: CrossValidation, system: StateSpace) -> Floats:
+    """The usual change in a step of each output whose step response is still a ramp after long; 0 for the others."""
+    samples, longest = cv.samples, int(np.diff(cv.stretches).max())
+    rows = max(int(settings.RAMP_SHARE * min(longest, settings.LONGEST_RAMP_RECORD)), 2)
+    early, late = (np.abs(system.step_response(count)).sum(axis=1) for count in (rows // 2, rows))
+    ramps = late > settings.RAMP_GROWTH * early
+    if not ramps.any():
+        return np.zeros(len(ramps))
+    drive = min(map(correlation_time, samples.u[: settings.CORRELATED_ROWS, samples.usable].T))
+    span, y = max(int(drive) // 2, 1), interpolated(samples.y)
+    return ramps * (MAD_TO_STD * np.median(np.abs(y[span:] - y[:-span]), axis=0) / span + 0.1 / longest)

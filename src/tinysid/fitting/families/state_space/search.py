@@ -1,0 +1,118 @@
+"""The search: many structures briefly, then the leaders and changed copies of them, round after round."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import cycle
+
+import numpy as np
+
+from tinysid.fitting.families.state_space import settings
+from tinysid.fitting.families.state_space.cross_validation import CrossValidation
+from tinysid.fitting.families.state_space.proposals import Proposals
+from tinysid.fitting.families.state_space.training_jobs import Job, Result, run_job
+from tinysid.parallel.pool import parallel_map
+from tinysid.selection.correlation import correlation_time
+from tinysid.training.result import early_stop
+
+
+def _run_unless_stopped(shared: tuple[CrossValidation, float], task: tuple[Job, bool]) -> Result | None:
+    (cv, bar), (job, needed) = shared, task
+    return run_job(cv, job, bar) if needed or not early_stop() else None
+
+
+class Search:
+    """`results` holds every candidate so far, the best first."""
+
+    def __init__(self, cv: CrossValidation, proposals: Proposals) -> None:
+        self.cv, self.proposals = cv, proposals
+        self.results: list[Result] = []
+        self.continued: list[Result] = []
+        self.spent = 0.0
+        self.newcomers = (Job(structure, settings.FIRST_STEPS) for structure in proposals.nets())
+
+    @property
+    def decided(self) -> bool:
+        return bool(self.results) and (self.results[0].errors.free_run < settings.GOOD_ENOUGH or bool(early_stop()))
+
+    def run(self, jobs: Iterable[Job], work: float, stage: str, fewest: int = 2) -> int:
+        """Run as many of the jobs as the work pays for, and say how many that was."""
+        chosen: list[tuple[float, Job]] = []
+        for job in jobs:
+            network = replace(job.structure, fresh_pole=None).build(job.structure.objective(self.cv, 0))
+            cost = (job.steps * self.cv.step_work(network) + settings.SCORING_WORK) * len(self.cv.folds)
+            if cost > work and len(chosen) >= fewest:
+                break
+            work, self.spent = work - cost, self.spent + cost
+            chosen.append((cost, job))
+        # There must be a best so far, however short the time.
+        needed = chosen[0][1] if chosen and not self.results else None
+        chosen.sort(key=lambda pair: -pair[0])  # the longest first, so that the cores finish together
+        tasks = [(job, job is needed) for _, job in chosen]
+        bar = self.results[0].errors.score if self.results else np.inf
+        found = [result for result in parallel_map(_run_unless_stopped, (self.cv, bar), tasks, stage) if result]
+        self.results = sorted(self.results + found, key=lambda result: result.errors.score)
+        return len(chosen)
+
+    def run_rounds(self, work: float, may_be_linear: bool) -> None:
+        """Until the work is spent, or two rounds in a row bring nothing, or the plant proves linear."""
+        passes = settings.PASSES_PER_WORK * work / self.cv.rows / len(self.cv.folds)
+        rounds = int(np.clip(1 + np.log2(passes), 2 if self.proposals.options.work < 1 else 3, settings.MOST_ROUNDS))
+        scores: list[float] = []
+        width = 0
+        for done in range(rounds):
+            stalled = done > 2 and scores[-1] > settings.STANDSTILL * scores[-3]
+            linear = may_be_linear and done > 1 and not self.proposals.blind and self.linear_plant()
+            if self.decided or stalled or linear:
+                break
+            if done:
+                jobs, share = self._later_jobs(max(2, int(width * settings.NARROWING**done))), 1 / (rounds - done)
+            else:
+                jobs, share = self.newcomers, max(settings.FIRST_SHARE, 1.4 / rounds)
+            count = self.run(jobs, share * (work - self.spent), f"Training nets, round {done + 1} of {rounds}")
+            width = width or count
+            scores.append(self.results[0].errors.score)
+
+    def leaders(self) -> list[Result]:
+        """The best of each lineage, so that near copies cannot fill the search."""
+        best: dict[int, Result] = {}
+        for result in self.results:
+            best.setdefault(result.structure.lineage, result)
+        return list(best.values())
+
+    def chance(self) -> float:
+        """The relative standard error of a free-run validation error. Errors that go together count as one."""
+        columns = [column[~np.isnan(column)] for column in self.results[0].residuals(self.cv).T]
+        counts = [len(column) / correlation_time(column) for column in columns if len(column) > 3]
+        return float(np.mean(counts or [1]) ** -0.5)
+
+    def linear_plant(self) -> Result | None:
+        """The best linear model, if it is within chance of the best score and no net is clearly more likely.
+
+        Under a disturbance, the free-run error on a few validation blocks says little, and the likelihood much.
+        """
+        margin = np.exp(min(settings.LINEAR_MARGIN * self.chance(), settings.MOST_MARGIN))
+        close = [one for one in self.results if one.errors.score <= margin * self.results[0].errors.score < np.inf]
+        if not (linear := [one for one in close if one.structure.linear]):
+            return None
+        count = close[0].errors.count
+        best = min(linear, key=lambda one: one.errors.criterion + np.log(count + 1) * one.size / 2)
+        rival = min(close, key=lambda one: np.log(one.errors.one_step) + one.size / max(count, 1))
+        on_validation = 2 * count * np.log(best.errors.one_step / rival.errors.one_step)
+        on_training = best.errors.criterion - rival.errors.criterion - 2 * (rival.size - best.size)
+        return best if rival.structure.linear or max(on_validation, on_training) < settings.NONLINEAR_EVIDENCE else None
+
+    def _later_jobs(self, width: int) -> Iterator[Job]:
+        """The first `width` nets carry on, or are changed once they have converged. Newcomers use the work left."""
+        nets = [one for one in self.leaders() if one.structure.hidden.kinds and np.isfinite(one.errors.score)][:width]
+        for rank, leader in enumerate(nets):
+            moving = not leader.converged and leader not in self.continued
+            if moving:
+                self.continued.append(leader)
+                yield Job(leader.structure, settings.LATER_STEPS, leader.fits)
+            if rank < width / 2 or not moving:
+                yield Job(self.proposals.changed(leader), settings.LATER_STEPS, leader.fits)
+        for leader in cycle(nets[:2]):
+            yield Job(self.proposals.changed(leader), settings.LATER_STEPS, leader.fits)
+            if width > 2:
+                yield next(self.newcomers)
+        yield from self.newcomers

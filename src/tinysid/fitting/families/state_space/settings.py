@@ -1,0 +1,126 @@
+"""Every number that tunes the default search. docs/methods.md describes the search in the same order."""
+
+from tinysid.network.kinds import Kind
+from tinysid.selection.score import ScoreRule
+from tinysid.selection.stability import Fault
+from tinysid.training.state_space import Hidden, Placement
+
+# Cross-validation
+WINDOW_ROWS, WINDOWS = 7000, 3  # a longer log is searched on so many windows, with so many rows in all
+MEMORIES_PER_WINDOW, MOST_WINDOW_GROWTH = 12, 4  # a slow plant gets longer windows, up to this factor
+ROWS_FOR_ALL_FOLDS, ROWS_FOR_TWO_FOLDS = 3000, 6000
+FEW_INDEPENDENT_ROWS, MOST_SLOW_ROWS = 100, 30_000  # a log that is slow is validated as a short one is
+FOLD_ORDER = (3, 1, 2, 0)
+LEAD, LEADS_PER_SEGMENT, HORIZON_LEAD = 20, 12, 5  # rows at the head of a run that are always trained on
+SERIES_HORIZON = 10  # with no input, a free run over the whole log says nothing
+CORRELATED_ROWS = 50_000  # that a correlation time is taken from
+
+# Dead times
+LONGEST_DEAD_TIME, DEAD_TIME_SHARE = 1000, 0.5  # in rows, and as a share of the longest record
+SCAN_ROWS, SCAN_ROUNDS = 12_000, 3
+SCAN_TIME_CONSTANTS = (0.01, 1.5, 6, 25, 100, 400)
+SCAN_GAIN, SCAN_EVIDENCE = 0.92, 20.0  # a delay must leave this share of the squared error, less this over the rows
+SCAN_EDGE = 0.97  # a fit that is still improving this near the longest delay shows a periodic input
+TAP_SHARE, TAP_SPACING = 0.3, 4  # an input gets a tap for each output that it explains so well, if they differ
+DELAY_EVIDENCE = 6.0  # in −2 log likelihood: a delay is the best of many that were tried
+DELAY_ROOM, MOST_MOVED_TAPS, MOST_DELAY_MOVES = 8, 4, 12
+
+# Linear models
+ORDERS = (1, 2, 3, 4, 6, 8, 11, 15)
+TRIAL_ORDER = 2  # up to which delays are compared and moved
+ROWS_PER_PARAMETER = 8
+SWEEP_STEPS, SWEEP_TURNS = 16, 4
+LEVEL = 0.9  # beyond four states for each output, an order must lower the error to this share
+INPUT_EVIDENCE = 4.0  # Wald's statistic for each weight, below which an input may be idle
+KNEE = 1.4  # nets start from the lowest order whose error is within this factor of the best
+EXACT, EXACT_ON_SHORT_RUNS = 1e-7, 1e-3  # errors that end a sweep; on short runs a higher order only fits its starts
+SUBSPACE_STRIDES, INTEGRATOR_MEMORY = 10, 10.0  # samples in one correlation time; that time for an integrator's rate
+# An output may integrate if its step response grows by this factor over the second half of this share of a record.
+RAMP_GROWTH, RAMP_SHARE, LONGEST_RAMP_RECORD = 1.3, 1 / 8, 2500
+FINAL_LINEAR_WORK = 1.0
+
+# Unstable plants
+ARX_ORDERS = (2, 4, 8)  # which must all find the plant unstable
+LEAST_GROWTH, GROWTH_OVER_A_RECORD = 0.002, 20.0  # in a step; and the logarithm of that over the log
+FEWEST_SHORT_RUNS = 10
+
+# The budget, in the units of training/work.py
+WORK, WORK_GROWTH = 5.0, 0.56  # for 1,000 rows, and its power of the rows
+BUDGET_ROWS, BUDGET_OUTPUTS = (800, 100_000), 3  # beyond which it does not change
+LINEAR_SHARE, FIRST_SHARE, WHOLE_LOG_SHARE = 0.1, 0.3, 0.3
+GIVEN_SIZE_SHARE = 0.12
+SCORING_WORK = 0.014  # of one fold
+MOST_WEIGHTS = 4000
+
+# Rounds
+LINEAR_STEPS, FIRST_STEPS, LATER_STEPS, FINAL_STEPS = 8, 20, 26, (3, 200)  # of least squares
+PASSES_PER_WORK, MOST_ROUNDS = 6400, 8  # there is one more round each time the passes over the rows double
+NARROWING = 0.55  # the share of the leaders that go on to the next round
+STANDSTILL = 0.995  # two rounds must lower the score to this share
+GOOD_ENOUGH = 5e-5  # an error that is finer than any sensor
+FINALISTS, FINALIST_MARGIN = 2, 1.3  # that train on the whole of a long log
+RESUMED_DAMPING = 1e-7, 1e-2
+
+# Structures
+LINEAR_DECAYS = (1.0, 100.0)
+BLIND, RANDOM_POLES = 0.65, (0.7, 0.93)  # past this error a linear model sees little, and random cores are tried
+NARX_OWN_DELAY = 3  # a NARX model finds dead times up to this by itself
+TANH, ABS, PRODUCT = (Kind.TANH,), (Kind.ABS,), (Kind.PRODUCT,)
+SHAPES = (
+    Hidden(TANH * 3),
+    Hidden(TANH + ABS),
+    Hidden(TANH * 2, Placement.STATE),
+    Hidden(TANH * 2, Placement.INPUT),
+    Hidden(TANH * 4),
+    Hidden(TANH * 2 + PRODUCT),
+    Hidden(TANH + ABS, Placement.OUTPUT),
+    Hidden(TANH * 2 + ABS),
+    Hidden(TANH + ABS, Placement.STATE),
+    Hidden(TANH * 3),
+    Hidden(TANH * 2),
+)
+BLIND_SHAPES = (Hidden(ABS, Placement.OUTPUT), Hidden(TANH * 2 + PRODUCT), Hidden(ABS + TANH, Placement.OUTPUT))
+ROWS_FOR_ANOTHER_UNIT = (1500, 5000)
+DECAYS = (0.3, 2, 0.05, 0.5, 10)
+ADDED_UNITS = (TANH * 2, TANH * 2, TANH, TANH + ABS, PRODUCT)
+SPARE_STATES = (False, False, True, False, False, False, True)
+DECAY_CHANGE = 15
+OVERFITTING = 1.3  # validation error over training error
+ODDS = {"units": 4.0, "state": 1.5, "looser": 1.5, "tighter": 0.3, "error": 1.5}  # of each change to a leader
+ODDS_IF_OVERFITTED = {"units": 1.0, "state": 0.5, "looser": 1.0, "tighter": 2.0, "error": 1.5}
+
+# The score
+SCORE = ScoreRule(size_exponent=0.025, training_share=0.15, least_training=1 / 6)
+ONE_STEP_SHARE, CLOSED_LOOP_ONE_STEP_SHARE = 0.2, 0.6  # in a geometric mean with the free-run score
+NARX_PENALTY, NARX_CHOICE_SIZE = 8.0, 10  # over the root of the rows; in weights
+FAULT_COSTS = {
+    Fault.OSCILLATES: 0.25,
+    Fault.RUNS_AWAY: 0.25,
+    Fault.FALSE_EQUILIBRIUM: 10.0,
+    Fault.FRAGILE: 3.0,
+    Fault.DRIFTS_BY_ITSELF: 20.0,
+}
+MOSTLY_DRIFT = 0.3  # errors that a straight line over the log cuts to this share are judged without it
+HOPELESS = 3.0  # times the best score so far
+MOST_RESTARTS, RESTART_WARMUP = 12, 30
+RESTART_PLACES = (0, 0.21, 0.44, 0.7)  # uneven, or a periodic log would always restart at one point of its cycle
+
+# Selection. Margins are in standard errors of the score, and the largest is the logarithm of a factor.
+LINEAR_MARGIN, ENSEMBLE_MARGIN, MOST_MARGIN = 2.0, 3.5, 0.7
+NONLINEAR_EVIDENCE = 15.0  # in −2 log likelihood
+MOST_MEMBERS, MOST_LINEAR_MEMBERS, FEWEST_NETS = 6, 3, 3  # each member brings a net for each fold
+VOTE_POWER = 3  # a member's vote falls with this power of its score
+NO_NEED_OF_ENSEMBLE = 1e-3
+
+# Distillation
+VARIATION_ROWS = 600, 1500, 6000  # fewest, usual and most, of one variation of the log's inputs
+SHUFFLED_PIECES, LEAST_GAIN = 8, 0.7
+TRAINING_VARIATIONS = ((1.2, 0.15), (1.6, 0.35), (1.4, 0.25))  # the largest gain, and the usual shift
+VALIDATION_VARIATIONS = ((1.1, 0.1), (1.3, 0.25))
+LARGEST_ANSWER = 50.0
+NOISE_OVER_TRAINING_ERROR, NOISE_OVER_DISAGREEMENT = 1.2, 8.0  # limits on the noise that is added
+DISTILLATION_CELLS, MOST_THINNING = 3500, 8  # the answers that nets least agree on are kept so much more rarely
+STUDENTS, STUDENT_UNITS, STUDENT_STATES = 4, 3, 4  # a student gains units and a state, up to about these
+STUDENT_STEPS, STUDENT_DECAY, STUDENT_WARMUP, STUDENT_RESTARTS = 25, 10.0, 15, 16
+UNPRUNED_COST, LEADER_COST = 1.3, 1.35  # how much better than the pruned student each must do
+MOST_LOSS, KEPT_UP = 1.2, 1.05  # a student's error on the log, over the ensemble's
