@@ -10,12 +10,13 @@ demo: .venv/installed
 test: .venv/installed-test
 	$(BIN)/pytest -q -n auto
 
-# Reading, released files, fitting and exports. Its kernels are cached apart, since it has another Numba.
+# Reading, released files, fitting and each extra. Its kernels are cached apart, since it has another Numba.
 test-floors: $(FLOORS)/installed
 	NUMBA_CACHE_DIR=$(CURDIR)/$(FLOORS)/kernels $(FLOORS)/bin/pytest -q -n auto \
 		tests/data tests/model/test_released.py tests/model/test_file.py tests/model/test_matching.py \
 		tests/cli/test_commands.py tests/test_docs.py::test_the_tutorials_commands_run \
-		tests/export/test_onnx.py tests/export/test_control.py
+		tests/export/test_onnx.py tests/export/test_control.py tests/functional_link/test_estimators.py \
+		tests/fleet/test_cluster.py::test_a_fit_is_the_same_as_at_home
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .

@@ -65,7 +65,7 @@ class Bench:
             return tinysid.fit(records, **options), time.perf_counter() - start
 
     def error(self, model: tinysid.Model, name: str, pattern: str = "test*") -> float:
-        """Free-run RMSE on test records; on the wide suite, over each output's deviation and averaged."""
+        """Free-run RMSE on test records; on the wide suite, over each output's standard deviation and averaged."""
         score = model.score(self.records(name, pattern), WARMUPS.get(name, 20))
         return float(np.mean(list((score.nrmse if name in WIDE_SUITE else score.rmse).values())))
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from benchmarks.harness import WARMUPS, Bench, table
 from benchmarks.pruning import side_by_side
+from benchmarks.study_examples import cubic_plant, matrix_net
 from tinysid.display.page import percent
 from tinysid.fitting.candidate import Candidate
 from tinysid.fitting.finalize.assembly import finish
@@ -22,7 +23,6 @@ from tinysid.pruning.problem import Problem
 from tinysid.pruning.settings import Settings
 from tinysid.selection.folds import validation_rows
 from tinysid.study.comparison import compare, study_of
-from tinysid.study.examples import cubic_plant, matrix_net
 from tinysid.study.page import robustness_table, summary_table
 from tinysid.study.trials import error_on, model_of
 from tinysid.training.descent import Schedule

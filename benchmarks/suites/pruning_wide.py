@@ -10,7 +10,7 @@ import numpy as np
 import tinysid
 from benchmarks.harness import WIDE_SUITE, Bench, table
 from benchmarks.pruning import Start, side_by_side
-from tinysid.study.examples import decoyed_plant
+from benchmarks.study_examples import decoyed_plant
 
 DECOY_SEEDS = 10
 

@@ -22,7 +22,7 @@ def parity(bits: int) -> tinysid.Record:
 
 
 def history(record: tinysid.Record, **options) -> tuple[float, ...]:
-    """E after each epoch; a long run is thinned."""
+    """E after each epoch; a long run is subsampled."""
     with warnings.catch_warnings(action="ignore", category=tinysid.TinysidWarning):
         return tinysid.fit(record, static=True, trainer="delta", enhance="tensor", **options).summary.history
 

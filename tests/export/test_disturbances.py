@@ -10,7 +10,7 @@ from exportable import MODELS, assert_close, log_for, run_onnx
 from numpy.testing import assert_allclose
 
 import tinysid
-from tinysid.export.disturbances import disturbance_units
+from tinysid.model.dynamics import disturbance_units
 from tinysid.model.model import Model
 from tinysid.model.parts import Noise, Start
 from tinysid.network.builder import Builder
@@ -36,9 +36,15 @@ def model(request):
 
 
 def test_they_are_told_from_the_plant(model):
-    assert np.flatnonzero(disturbance_units(model)).tolist() == [3]
-    moving = replace(model, start=Start(state=[1.0] * len(model.start.state), steps=0))
-    assert not any(disturbance_units(other).any() for other in [moving, *(make() for make in MODELS.values())])
+    assert np.flatnonzero(disturbance_units(model.network)).tolist() == [3]
+    assert not any(disturbance_units(make().network).any() for make in MODELS.values())
+
+
+def test_casadi_keeps_an_undriven_state_that_does_not_start_at_zero(model):
+    model = replace(model, start=Start(state=[1.0] * len(model.start.state), steps=0))
+    u = log_for(model, 100)[0]
+    outputs = tinysid.to_casadi(model).mapaccum(len(u))(model.initial_state(u[0]).values, u.T)[1]
+    assert_close(model, np.array(outputs).T, model.simulate(u), "double")
 
 
 def test_printed_equations_and_onnx_run_as_python_does(model, tmp_path):

@@ -8,7 +8,7 @@ from tinysid.data.plants import random_steps, stiffening_spring
 from tinysid.errors import DataError
 from tinysid.fitting.options import Options
 from tinysid.fitting.prepare.faults.screening import without_faults
-from tinysid.fitting.prepare.findings import Fault, IdleInput, Stretch
+from tinysid.fitting.prepare.findings import Fault, Stretch
 from tinysid.fitting.prepare.samples import prepare
 
 ROWS = 1000
@@ -262,14 +262,17 @@ def test_every_value_is_kept_in_a_table_or_on_request(option):
     log = heater(0)
     log[700:711, 1] = 0
     prepared = prepare(Record(log[:, 0], log[:, 1]), Options(**{option: True}))
-    assert prepared.findings == ()
+    assert prepared.warnings == ()
     assert prepared.outputs[0].low == 0
 
 
-def test_idle_inputs_are_findings():
+def test_idle_inputs_are_named():
     u, y = heater(0).T
     record = Record(np.column_stack([u, np.ones(ROWS), -2 * u]), y, inputs=["a", "b", "c"])
-    assert prepare(record, Options()).findings == (IdleInput("b", None, read=False), IdleInput("c", "a", read=False))
+    assert prepare(record, Options()).warnings == (
+        "The input 'b' is constant, so the model does not use it",
+        "The input 'c' repeats 'a', so the model does not use it",
+    )
     assert prepare(record, Options(), retraining=True).warnings[1] == "The input 'c' repeats 'a'"
 
 

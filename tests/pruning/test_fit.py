@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import tinysid
+from benchmarks.study_examples import decoyed_plant
 from tinysid.data.plants import bilinear, stiffening_spring
 from tinysid.errors import OptionError
 from tinysid.fitting.candidate import Candidate
@@ -19,7 +20,6 @@ from tinysid.progress import time_limit
 from tinysid.pruning.problem import Problem
 from tinysid.pruning.windows import on_windows
 from tinysid.selection.folds import validation_rows
-from tinysid.study.examples import decoyed_plant
 from tinysid.training.least_squares import least_squares
 from tinysid.training.objective import Objective
 from tinysid.training.result import Trained

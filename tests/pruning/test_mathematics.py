@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from networks import finite_differences, plain_run, random_network
 
+from benchmarks.study_examples import matrix_net
 from tinysid.data.record import Record
 from tinysid.fitting.options import Options
 from tinysid.fitting.prepare.samples import prepare
@@ -16,7 +17,6 @@ from tinysid.pruning.gates import Gates
 from tinysid.pruning.genetic_classic import Chromosome, next_generation, roulette
 from tinysid.pruning.names import named_links
 from tinysid.pruning.problem import Problem
-from tinysid.study.examples import matrix_net
 from tinysid.training.backprop import Backpropagation
 from tinysid.training.objective import Objective
 from tinysid.training.result import Trained

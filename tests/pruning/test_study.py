@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import tinysid
+from benchmarks.study_examples import cubic_plant
 from tinysid.errors import OptionError
 from tinysid.pruning.methods import METHODS
 from tinysid.study.comparison import compare
-from tinysid.study.examples import cubic_plant
 from tinysid.study.result import Study
 
 NET = {"family": "werbos", "hidden": 2, "effort": "quick"}

@@ -53,7 +53,7 @@ def sensor_variances(c: CLayout) -> list[float]:
     def floor(signal: Signal) -> float:
         return (ROUNDING * (abs(signal.offset) / signal.scale + 4)) ** 2 if c.precision == "float" else 0.0
 
-    return [max(given, floor(signal)) for given, signal in zip(c.model.noise.measurement, c.model.outputs, strict=True)]
+    return [max(given, floor(signal)) for given, signal in zip(c.model.noise.measurement, c.outputs, strict=True)]
 
 
 def factors(covariance: Floats) -> Floats:
@@ -69,7 +69,7 @@ def factors(covariance: Floats) -> Floats:
 
 
 def innovation_lines(c: CLayout) -> Iterator[str]:
-    for k, (unit, signal) in enumerate(zip(c.network.outputs.tolist(), c.model.outputs, strict=True)):
+    for k, (unit, signal) in enumerate(zip(c.network.outputs.tolist(), c.outputs, strict=True)):
         yield f"innovation[{k}] = {c.scaled(f'y[{k}]', signal)} - {c.keep(unit)};"
 
 
@@ -81,7 +81,7 @@ def release_lines(c: CLayout, *, learns: bool) -> Iterator[str]:
             clipped = f"isfinite(y[{k}]) && !{c.name}_within({c.value(unit)}, {bounds})"
             if learns:
                 clipped = f"!guarded && {clipped}"
-            miss = f"{c.scaled(f'y[{k}]', c.model.outputs[k])} - {c.value(unit)}"
+            miss = f"{c.scaled(f'y[{k}]', c.outputs[k])} - {c.value(unit)}"
             yield f"if ({clipped}) shift[OUTPUTS + {slots.index([unit, 1])}] = {miss};"
 
 

@@ -25,6 +25,8 @@ class CLayout:
 
     def __init__(self, model: Model, name: str, precision: str, moving: list[int]) -> None:
         self.model, self.network, self.name, self.precision = model, model.network, name, precision
+        # A signal for each entry of y. Those of a classifier are not scaled.
+        self.outputs = [Signal(name=f"p({label})", high=1) for label in model.labels] if model.labels else model.outputs
         self.suffix = "f" if precision == "float" else ""  # of literals, and of libm's functions
         self.stems = _identifiers(model.network.names)
         self.rounding = rounding(model, precision)

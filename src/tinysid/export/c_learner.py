@@ -95,7 +95,7 @@ def _reading_lines(c: CLayout) -> Iterator[str]:
     """The scaled outputs and measurements, and whether the step has left the state sound and off its bounds."""
     for k, unit in enumerate(c.network.outputs.tolist()):
         yield f"estimate[{k}] = {c.keep(unit)};"
-        yield f"measured[{k}] = {f'y[{k}]' if c.model.labels else c.scaled(f'y[{k}]', c.model.outputs[k])};"
+        yield f"measured[{k}] = {c.scaled(f'y[{k}]', c.outputs[k])};"
     for unit, lag in c.network.plan.dynamic_slots:
         yield f"sound &= fabs{c.suffix}({c.value(unit, lag - 1)}) < {c.name.upper()}_DIVERGENCE_LIMIT;"
         if bounds := c.bounds(unit):

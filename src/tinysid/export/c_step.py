@@ -153,7 +153,7 @@ def output_lines(c: CLayout, *, carried: bool = False, limit: str | None = None)
             value = f"({value} + s->carried[{k}])"
         if limit:
             value = f"(fabs{c.suffix}({value}) < {limit} ? {value} : 0)"
-        yield f"y[{k}] = {value if c.model.labels else c.unscaled(value, c.model.outputs[k])};"
+        yield f"y[{k}] = {c.unscaled(value, c.outputs[k])};"
     if c.model.labels:
         yield f"{c.name}_softmax(y);"
 

@@ -9,6 +9,7 @@ import sys
 import tempfile
 import uuid
 import zipfile
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -79,7 +80,7 @@ def fmu_file(source: Source) -> bytes:
     compiler = _compiler()
     sources = source.files()
     measures = bool(source.filter)
-    variables = _variables(model, measures)
+    variables = _variables(model, source.c.outputs, measures)
     period = model.sample_time or 1.0
     starts = {variable.reference: variable.start or 0.0 for variable in variables if variable.type == "Real"}
     outputs = len(model.network.outputs)
@@ -108,26 +109,24 @@ def fmu_file(source: Source) -> bytes:
     return archive.getvalue()
 
 
-def _variables(model: Model, measures: bool) -> list[Variable]:
+def _variables(model: Model, outputs: Sequence[Signal], measures: bool) -> list[Variable]:
     """Real references run through the inputs, the outputs, the measured outputs and the sample time."""
 
     def trained(signal: Signal) -> str:
         return f"Trained from {signal.low:.6g} to {signal.high:.6g}"
 
-    outputs = [Signal(name=f"p({label})", high=1) for label in model.labels] if model.labels else model.outputs
     first, count = len(model.inputs), len(outputs)
     found = [Variable(s.name, k, "input", trained(s), s.unit, s.offset) for k, s in enumerate(model.inputs)]
     found += [Variable(s.name, first + k, "output", trained(s), s.unit) for k, s in enumerate(outputs)]
     if measures:
+        text = "Read while use_measured is true"
         for k, s in enumerate(outputs, first + count):
-            found.append(
-                Variable(f"{s.name}_measured", k, "input", "Read while use_measured is true", s.unit, s.offset)
-            )
+            found.append(Variable(f"{s.name}_measured", k, "input", text, s.unit, s.offset))
         text = "Take in the measured outputs, at the first sample of each communication step"
-        found.append(Variable("use_measured", 0, "input", text, None, "false", "discrete", "Boolean"))
+        found.append(Variable("use_measured", 0, "input", text, start="false", variability="discrete", type="Boolean"))
     if not (model.sample_time or model.static):
         text = "The time between rows of the log, which did not state it"
-        found.append(Variable("sample_time", first + 2 * count, "parameter", text, "s", 1.0, "fixed"))
+        found.append(Variable("sample_time", first + 2 * count, "parameter", text, "s", start=1.0, variability="fixed"))
     named: dict[str, Variable] = {}
     for variable in found:
         name = _printable(variable.name) or "_"

@@ -11,7 +11,7 @@ import numpy as np
 
 from tinysid.arrays import Bools, Floats
 from tinysid.data.plants import random_steps
-from tinysid.export.disturbances import disturbance_units
+from tinysid.model.dynamics import disturbance_units
 from tinysid.model.model import Model
 from tinysid.model.parts import Signal
 from tinysid.network import kernels
@@ -21,7 +21,7 @@ from tinysid.network.running import Tape, free_run
 
 ROUNDING = 2.0**-24
 TOLERANCE = 1e-3  # this and the next are in standard deviations of the output
-WORTH_WIDENING = 5e-4
+WIDENING_ERROR = 5e-4  # a sum that could move an output this far gets more digits
 PEAK = 4  # the largest error in a record, over the likely one
 FARTHEST_OFFSET = 10_000  # in standard deviations
 LARGEST = 1e30  # of a weight or a scale, with room left in a float for what it multiplies
@@ -68,7 +68,7 @@ def rounding(model: Model, precision: str) -> Rounding:
     if precision == "double":
         return Rounding(np.zeros(len(network.kinds), dtype=bool))
     worst, likely, lasting = _effects(model)
-    wide = is_linear(network.kinds) & ((worst > WORTH_WIDENING) | (network.kinds == Kind.INTEGRATOR))
+    wide = is_linear(network.kinds) & ((worst > WIDENING_ERROR) | (network.kinds == Kind.INTEGRATOR))
     used = [signal for index, signal in enumerate(model.inputs) if index in network.source]
     obstacles = [text for signal in [*used, *model.outputs] if (text := _signal_obstacle(signal))]
     error = np.median(np.sqrt(np.square(likely[:, :, ~wide]).sum(axis=2)), axis=0).max()
@@ -135,7 +135,7 @@ def _effects(model: Model) -> _Effects:
     # A slow state has barely moved in the probe, but the prior knows how far it goes.
     np.maximum.at(size, plan.slots[: plan.dynamic, 0], np.sqrt(np.abs(np.diag(model.noise.prior or [[]]))) / 2)
     # A disturbance does not move in the probe at all. With corrections, its noise takes it this far.
-    disturbed = disturbance_units(model)
+    disturbed = disturbance_units(network)
     size[disturbed] = np.maximum(size, np.sqrt(LONG_RUN * np.array(model.noise.process)))[disturbed]
     size[network.outputs] = size[network.outputs].clip(1)
     terms = _term_sizes(network, size)
@@ -144,9 +144,9 @@ def _effects(model: Model) -> _Effects:
     likely = np.zeros((len(rows), len(network.outputs), count))
     for probe, output in np.ndindex(likely.shape[:2]):
         end = rows[probe] + 1
-        spread = max(outputs[:, output].std(), 1)
+        output_scale = max(outputs[:, output].std(), 1)
         feedback, by_weight = np.zeros(len(tape.buffer)), np.zeros(network.link_count)
-        feedback[plan.at[network.outputs[output]] + end - 1] = 1 / spread
+        feedback[plan.at[network.outputs[output]] + end - 1] = 1 / output_scale
         kernels.sweep_back(plan.units, plan.links, network.weight, tape.buffer, feedback, end)
         kernels.weight_gradient(plan.units, plan.links, tape.buffer, feedback, end, by_weight)
         by_value, by_net = feedback[at], feedback[plan.sum_at[:, None] + np.arange(tape.rows)]
@@ -158,7 +158,7 @@ def _effects(model: Model) -> _Effects:
             # What the first rows still do to the last ones goes on for longer than the probe.
             per_step = effect[:, : tape.rows // 100 + 1].mean(axis=1)
             total += LONG_RUN * per_step
-            lasting = np.fmax(lasting, per_step * spread)
+            lasting = np.fmax(lasting, per_step * output_scale)
         worst = np.fmax(worst, total)
     likely[:, :, network.input_count] = lasting[network.input_count] = 0  # the constant is exact
     return _Effects(worst, likely, lasting)

@@ -13,6 +13,7 @@ from tinysid.model.model import Model
 
 ROWS, MEASURED_ROWS = 24, 12
 DOUBLE_TOLERANCE, LEARNING_TOLERANCE = 1e-9, 1e-6  # in standard deviations of the output
+Sensor = Callable[[int, Floats], Floats] | None  # the measurement, from a row's number and its prediction
 
 
 class SelfTest:
@@ -23,7 +24,7 @@ class SelfTest:
         self.hold = 2 * max(c.depth) // ROWS + 1  # long enough to go twice round every delay line
         real = np.float32 if single else np.float64
         u = probe_inputs(model, ROWS, 1, 1.0).astype(real).astype(np.float64)
-        scale = np.ones(len(model.labels)) if model.labels else model.output_scaling.scale
+        scale = np.array([signal.scale for signal in c.outputs])
         errors = np.random.default_rng(0).normal(0, np.sqrt(model.noise.measurement), (MEASURED_ROWS, len(scale)))
         errors[0] += np.minimum(100 * np.sqrt(model.noise.measurement), 0.1)  # large, yet not beyond belief
 
@@ -34,17 +35,15 @@ class SelfTest:
         replay = _learning if learns else _correcting
         expected = replay(model, u, self.hold, sensor if corrects else None)
         measured = [sensor(row, y) for row, y in enumerate(expected[:MEASURED_ROWS])] if corrects else []
-        spread, largest = np.maximum(scale, np.std(expected, axis=0)), np.abs(expected).max(axis=0)
+        variation = np.maximum(scale, np.std(expected, axis=0))
+        largest = np.abs(expected).max(axis=0)
         if single:
-            tolerance = TOLERANCE * spread + 2 * ROUNDING * largest
+            tolerance = TOLERANCE * variation + 2 * ROUNDING * largest
         else:
-            tolerance = (LEARNING_TOLERANCE if learns else DOUBLE_TOLERANCE) * spread + 1e-15 * largest
+            tolerance = (LEARNING_TOLERANCE if learns else DOUBLE_TOLERANCE) * variation + 1e-15 * largest
         self.u, self.measured, self.expected, self.tolerance = (
             [c.literal(value) for value in np.ravel(values)] for values in (u, measured, expected, tolerance)
         )
-
-
-Sensor = Callable[[int, Floats], Floats] | None
 
 
 def _correcting(model: Model, u: Floats, hold: int, sensor: Sensor) -> list[Floats]:

@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 from tinysid.errors import import_extra
-from tinysid.export.disturbances import disturbance_units
 from tinysid.export.graphs import GraphAlgebra
+from tinysid.model.dynamics import plant_slots
 from tinysid.model.model import Model
 from tinysid.network.kinds import ALL_NUMBERS, Activation
 from tinysid.network.walk import ComputedUnit
@@ -17,7 +17,9 @@ class _Symbols(GraphAlgebra[Any]):
         self.casadi, self.model = import_extra("casadi", "control"), model
         self.state = self.casadi.SX.sym("state", len(self.slots))
         self.u = self.casadi.SX.sym("u", len(model.inputs))
-        self.is_disturbance = disturbance_units(model)[model.network.plan.slots[:, 0]]
+        self.of_plant = plant_slots(model.network)
+        if any(start and not kept for start, kept in zip(model.start.state, self.of_plant, strict=False)):
+            self.of_plant[:] = True  # an undriven state with a start of its own moves in a free run
 
     def one(self) -> Any:
         return self.casadi.SX(1)
@@ -27,7 +29,7 @@ class _Symbols(GraphAlgebra[Any]):
         return (self.u[index] - signal.offset) / signal.scale
 
     def state_value(self, slot: int) -> Any:
-        return self.casadi.SX(0) if self.is_disturbance[slot] else self.state[slot]
+        return self.state[slot] if self.of_plant[slot] else self.casadi.SX(0)
 
     def weighted_sum(self, unit: ComputedUnit, values: list[Any]) -> Any:
         return sum((link.weight * value for link, value in zip(unit.links, values, strict=True)), self.casadi.SX(0))

@@ -24,7 +24,7 @@ FIRST_PENALTY, LAST_PENALTY = 0.02, 8  # for a gate, as shares of the first squa
 MOST_GROWTH, CUTTING_GROWTH, LEAST_GROWTH = 3.0, 2.0, 1.2  # of the penalty between stages
 MANY_LINKS = 0.15  # a stage that cuts more than this share has skipped sizes, if the score also jumps
 JUMP, JUMP_NEAR_BEST = 0.2, 0.02  # the last good sizes matter most
-HOPELESS = 3  # a later sweep ends when the score is this share above the best
+FAR_FROM_BEST = 3  # a later sweep ends when the score is this share above the best
 RESTART_SIZES = (0.6, 1.3)  # a later sweep starts from this range, around the size that matters
 
 
@@ -41,7 +41,8 @@ class _Gated:
     def of(problem: Problem, subnet: Subnet) -> "_Gated":
         """The gates switch on at g(0) = ½, so W is doubled."""
         weight = subnet.weight
-        return _Gated(subnet, weight * (1 + problem.removable), 0 * weight, np.hypot(weight, SMALL_WEIGHT))
+        inner = np.where(problem.removable, 2 * weight, weight)
+        return _Gated(subnet, inner, levels=np.zeros_like(weight), sizes=np.hypot(weight, SMALL_WEIGHT))
 
     def trained_under(self, problem: Problem, penalty: float, variance: float) -> "_Gated":
         """Train W and C together, and cut the links whose gates have closed. An open gate costs as much as a sum of
@@ -107,7 +108,7 @@ def _sweep(path: Path, gated: _Gated, end: float, enough: int | None) -> None:
         skipped = lost > max(1, MANY_LINKS * current.links) and not is_close(refitted.score, current.score, jump)
         if (skipped or not usable) and growth > LEAST_GROWTH and problem.spent < end:
             growth **= 0.5  # back off, to find the sizes between
-        elif not usable or (current.links <= (enough or 0) and not path.is_near_best(refitted, HOPELESS)):
+        elif not usable or (current.links <= (enough or 0) and not path.is_near_best(refitted, FAR_FROM_BEST)):
             return
         else:
             gated, current, accepted = trial, refitted, penalty

@@ -13,8 +13,8 @@ SCREENED, SIMULATED = 32, 8  # masks that the Hessian ranks for one child, and t
 MOST_CELLS = 200_000  # of Hessians in one screening
 STEPS, ROUNDS = 3, 12  # a child trains in short rounds, for as long as it looks like catching up
 TOLERANCE = 1e-3  # the share of the error that a step or a round must gain
-PROMISING, LOOK_AHEAD = 2, 4  # a child trains on if within this factor of its rival, and so many rounds from passing it
-WRECKED = 20  # a child that scores this many times its parent's is cut again, gradually
+PROMISING, LOOK_AHEAD = 2, 4  # a child trains on if within this factor of the score to beat, and so many rounds from it
+FAILED_CUT = 20  # a child that scores this many times its parent's is cut again, gradually
 SIMULATING, SHORTLIST = 0.5, 4  # the chance that masks are run to choose one; else it is drawn from the best few
 OFFERED, OFFERED_SHARE = 4, 0.5  # absent links drawn for a child to gain: so many, and this share of the parent's
 MOST_GAINED, GAIN_NOISE = 3, 3  # links gained beyond the need, and the scale of the noise on their logarithmic gains
@@ -23,12 +23,12 @@ WORK_PER_CELL = 3e-8
 
 @dataclass(frozen=True, eq=False)
 class Mating:
-    """A child of about `links` links is wanted. It is trained in full only if it nears the score of its `rival`."""
+    """A child of about `links` links is wanted. It is trained in full only if it nears the `score_to_beat`."""
 
     parent: Subnet
     mate: Subnet
     links: int
-    rival: float
+    score_to_beat: float
     seed: tuple[int, ...]
 
 
@@ -44,15 +44,15 @@ def breed(problem: Problem, mating: Mating) -> tuple[Subnet, float]:
     else:
         cut = cuts[rng.integers(min(SHORTLIST, len(cuts)))]
     child = curvature.apply(cut)
-    if not child.score < WRECKED * mating.parent.score:
+    if not child.score < FAILED_CUT * mating.parent.score:
         child = problem.cut_gradually(grown, cut.kept, STEPS)
     child = problem.refit(child, STEPS, TOLERANCE)
-    if child.score < PROMISING * mating.rival:
+    if child.score < PROMISING * mating.score_to_beat:
         for _ in range(ROUNDS):
             before = child.score
             child = problem.refit(child, STEPS, TOLERANCE)
             gain = before - child.score
-            if not (gain > TOLERANCE * before and child.score - LOOK_AHEAD * gain < mating.rival):
+            if not (gain > TOLERANCE * before and child.score - LOOK_AHEAD * gain < mating.score_to_beat):
                 break
     return child, problem.spent
 

@@ -66,7 +66,7 @@ def _matings(archive: Path, settings: Settings, generation: int) -> list[Mating]
     rng = np.random.default_rng([settings.seed, generation])
     front, sizes, knee = archive.front(), sorted(archive.by_size), archive.knee()
     focus = min(knee, settings.max_links or knee)
-    spread = AROUND_LIMIT if focus == settings.max_links else AROUND_KNEE
+    log_sizes = AROUND_LIMIT if focus == settings.max_links else AROUND_KNEE
 
     def best_within(links: int) -> float:
         return min((one.score for one in front if one.links <= links), default=np.inf)
@@ -78,7 +78,7 @@ def _matings(archive: Path, settings: Settings, generation: int) -> list[Mating]
 
     matings = []
     for index in range(settings.population):
-        size = focus * np.exp(rng.normal(*spread))
+        size = focus * np.exp(rng.normal(*log_sizes))
         tournament = [near(size + rng.normal()) for _ in range(2)]
         parent = min(tournament, key=lambda one: one.score / (best_within(one.links) + ROUNDING))
         links = max(parent.links + int(rng.choice(SIZE_CHANGES)), 1)

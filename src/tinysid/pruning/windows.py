@@ -56,7 +56,8 @@ def _windows(problem: Problem, count: int, length: int) -> Ints:
     blocks = len(objective.rows) // length
     squares = np.square(objective.y - objective.run(trained.network, trained.starts)) * objective.trained_cells
     errors = squares[: blocks * length].reshape(blocks, -1).sum(axis=1)
-    worst = np.argsort(-errors)[: 0 if objective.samples.static else count // 3]
+    worst_count = 0 if objective.samples.static else count // 3
+    worst = np.argsort(-errors)[:worst_count]
     others = np.setdiff1d(np.arange(blocks), worst)
     even = others[np.linspace(0, len(others) - 1, count - len(worst)).round().astype(np.int64)]
     firsts = length * np.union1d(worst, even)

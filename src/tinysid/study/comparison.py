@@ -61,7 +61,7 @@ def compare(
     tests = _checked(test, prepared)
     others = {name: _checked(own, prepared) for name, own in (conditions or {}).items()}
     if set(map(fingerprint, tests)) & set(prepared.fingerprints):
-        warn("A test record is also a training record, so the test errors are too kind")
+        warn("A test record is also a training record, so the test errors are optimistic")
     with workers(chosen.jobs, chosen.cluster):
         candidate = without_forbidden(search(prepared.samples, chosen), chosen)
         return study_of(prepared, candidate, chosen, tests, others, methods, seeds, warmup)

@@ -104,18 +104,18 @@ class Findings:
         spread = None
         if low is not None and error is not None and high is not None and len(runs) > 1:
             spread = (high - low) / (error + ROUNDING)
+        failures = [trial.error is None or not is_close(trial.error, least_error, FAILING_LOSS) for trial in runs]
+        conditions |= {name: _quantile(trial.conditions[name] for trial in runs) for name in runs[0].conditions}
         return Figures(
-            error,
-            _quantile(trial.links for trial in runs),
-            float(np.median([trial.seconds for trial in runs])),
-            float(np.median([trial.work for trial in runs])),
-            spread,
-            float(
-                np.mean([trial.error is None or not is_close(trial.error, least_error, FAILING_LOSS) for trial in runs])
-            ),
-            self.agreement(method, method),
-            conditions | {name: _quantile(trial.conditions[name] for trial in runs) for name in runs[0].conditions},
-            {name: _quantile(trial.departures[name] for trial in runs) for name in runs[0].departures},
+            error=error,
+            links=_quantile(trial.links for trial in runs),
+            seconds=float(np.median([trial.seconds for trial in runs])),
+            work=float(np.median([trial.work for trial in runs])),
+            spread=spread,
+            failure_rate=float(np.mean(failures)),
+            agreement=self.agreement(method, method),
+            conditions=conditions,
+            departures={name: _quantile(trial.departures[name] for trial in runs) for name in runs[0].departures},
         )
 
 

@@ -37,7 +37,9 @@ def summary_table(study: Findings) -> HeaderAndRows:
 
 
 def _error(study: Findings, error: float | None) -> str:
-    return "failed" if error is None else number(error) if study.model.labels else percent(error)
+    if error is None:
+        return "failed"
+    return number(error) if study.model.labels else percent(error)
 
 
 def robustness_table(study: Findings) -> HeaderAndRows:
@@ -56,7 +58,8 @@ def robustness_table(study: Findings) -> HeaderAndRows:
 @styled
 def _fronts(study: Findings) -> Plot:
     figure, (left, right) = panels(2, 2, 2.9)
-    sizes, unit = np.arange(1, study.model.links + 1), 1 if study.model.labels else 100
+    sizes = np.arange(1, study.model.links + 1)
+    measure, unit = ("log loss", 1) if study.model.labels else ("error, %", 100)
     for index, name in enumerate([*study.methods, UNPRUNED]):
         colour = INK if name == UNPRUNED else (*COLOURS, GREY)[min(index, len(COLOURS))]
         width = max(3.4 - 1.1 * index, 1.1)  # the first lines are wide, so that they show under later ones
@@ -68,7 +71,6 @@ def _fronts(study: Findings) -> Plot:
         left.step(sizes, unit * np.median(within, axis=0) + 1e-12, where="post", color=colour, linewidth=width)
         points = np.array([(trial.links, unit * trial.error + 1e-12) for trial in runs if trial.error is not None])
         right.plot(*points.reshape(-1, 2).T, "o", color=colour, alpha=0.8, label=name)
-    measure = "log loss" if study.model.labels else "error, %"
     for axes, title in ((left, "Least validation error within a size"), (right, "Test error of each run's choice")):
         axes.set(title=title, xlabel="links", ylabel=measure, xlim=(0, 1.04 * sizes[-1]))
         logarithmic(axes, "y")

@@ -103,13 +103,13 @@ def run_trial(setup: StudySetup, task: tuple[Problem, str, Draw]) -> MethodRun:
         seed,
         noisy,
         seconds,
-        problem.spent,
-        [(subnet.links, subnet.trained.estimated_error) for subnet in path.front()],
-        chosen.links if chosen else None,
-        np.flatnonzero(chosen.kept).tolist() if chosen else [],
-        error_on(model, setup.tests, setup.warmup),
-        {name: error_on(model, records, setup.warmup) for name, records in conditions.items()},
-        {f"{gain:g}": _departure(model, whole, setup.tests, gain) for gain in AMPLITUDES if whole.inputs},
+        work=problem.spent,
+        front=[(subnet.links, subnet.trained.estimated_error) for subnet in path.front()],
+        links=chosen.links if chosen else None,
+        kept=np.flatnonzero(chosen.kept).tolist() if chosen else [],
+        error=error_on(model, setup.tests, setup.warmup),
+        conditions={name: error_on(model, records, setup.warmup) for name, records in conditions.items()},
+        departures={f"{gain:g}": _departure(model, whole, setup.tests, gain) for gain in AMPLITUDES if whole.inputs},
     )
 
 

@@ -73,6 +73,12 @@ def enhancements_of(options: Options) -> Sequence[str]:
     return options.enhance or (("random",) if options.hidden else POLYNOMIAL)
 
 
+def random_unit_count(options: Options, default: int) -> int:
+    if "random" not in enhancements_of(options):
+        return 0
+    return default if options.hidden is None else options.hidden
+
+
 def made_of_terms(samples: Samples, options: Options) -> bool:
     """Whether the model is sure to be a functional-link net."""
     return family_for(options, samples.static).made_of_terms

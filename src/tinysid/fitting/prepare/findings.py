@@ -1,10 +1,9 @@
-"""What preparing found in a log. Each finding is data, and `str` words it for the user."""
+"""A sensor fault that was found in a log, as data. `str` words it for the user."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from tinysid.data.gaps import LONGEST_BRIDGE
 from tinysid.wording import counted
 
 MOST_STRETCHES_NAMED = 4
@@ -64,55 +63,3 @@ class SensorFault:
         if self.sample_time:
             place += f" ({' to '.join(f'{row * self.sample_time:g}' for row in ends)} s)"
         return f"{place} of record {stretch.record + 1}" if self.records > 1 else place
-
-
-@dataclass(frozen=True)
-class MissingOutputs:
-    values: int
-
-    def __str__(self) -> str:
-        return f"{self.values} missing output values are left out of the error"
-
-
-@dataclass(frozen=True)
-class BridgedInputs:
-    rows: int
-
-    def __str__(self) -> str:
-        return f"{self.rows} rows with a missing input are interpolated"
-
-
-@dataclass(frozen=True)
-class InputGaps:
-    rows: int
-    runs_left: int
-
-    def __str__(self) -> str:
-        return (
-            f"{self.rows} rows in input gaps longer than {LONGEST_BRIDGE} rows are left out, "
-            f"leaving {counted(self.runs_left, 'run')}"
-        )
-
-
-@dataclass(frozen=True)
-class IncompleteRows:
-    rows: int
-
-    def __str__(self) -> str:
-        return f"{self.rows} rows with a missing input or no output are left out"
-
-
-@dataclass(frozen=True)
-class IdleInput:
-    """An input that is constant or, with a `twin`, repeats another. It is still `read` by a model that is retrained."""
-
-    name: str
-    twin: str | None
-    read: bool
-
-    def __str__(self) -> str:
-        fact = f"The input {self.name!r} " + ("is constant" if self.twin is None else f"repeats {self.twin!r}")
-        return fact if self.read else f"{fact}, so the model does not use it"
-
-
-Finding = SensorFault | MissingOutputs | BridgedInputs | InputGaps | IncompleteRows | IdleInput

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tinysid.data.gaps import unbroken
+from tinysid.data.gaps import LONGEST_BRIDGE, unbroken
 from tinysid.data.record import Record
 from tinysid.data.units import check_units
 from tinysid.errors import DataError
-from tinysid.fitting.prepare.findings import BridgedInputs, Finding, IncompleteRows, InputGaps
+from tinysid.wording import counted
 
 FEWEST_ROWS, FEWEST_TABLE_ROWS = 20, 2
 MOST_SIGNALS, MOST_CLASSES = 2000, 200
@@ -77,23 +77,26 @@ def shared_classes(records: Sequence[Record]) -> tuple[list[Record], tuple[str, 
     return recoded, labels
 
 
-def complete_rows(records: Sequence[Record]) -> tuple[list[Record], list[Finding]]:
-    """Of tables: the rows that have every input and some output."""
+def complete_rows(records: Sequence[Record]) -> tuple[list[Record], list[str]]:
+    """Of tables: the rows that have every input and some output; and a warning of any others."""
     kept, lost = [], 0
     for record in records:
         whole = ~np.isnan(record.u).any(axis=1) & ~np.isnan(record.y).all(axis=1)
         kept.append(record.with_values(record.u[whole], record.y[whole]))
         lost += int((~whole).sum())
-    return kept, [IncompleteRows(lost)] if lost else []
+    return kept, [f"{lost} rows with a missing input or no output are left out"] if lost else []
 
 
-def unbroken_runs(records: Sequence[Record]) -> tuple[list[Record], list[Finding]]:
-    """Of logs in time: short gaps in the inputs are bridged, and long ones split the record."""
+def unbroken_runs(records: Sequence[Record]) -> tuple[list[Record], list[str]]:
+    """Of logs in time: short gaps in the inputs are bridged, and long ones split the record. Warns of both."""
     pieces, bridged, lost = zip(*map(unbroken, records), strict=True)
     runs = [run for own in pieces for run in own if not np.isnan(run.y).all()]
-    findings: list[Finding] = []
+    warnings = []
     if sum(bridged):
-        findings.append(BridgedInputs(sum(bridged)))
+        warnings.append(f"{sum(bridged)} rows with a missing input are interpolated")
     if sum(lost):
-        findings.append(InputGaps(sum(lost), len(runs)))
-    return runs, findings
+        warnings.append(
+            f"{sum(lost)} rows in input gaps longer than {LONGEST_BRIDGE} rows are left out, "
+            f"leaving {counted(len(runs), 'run')}"
+        )
+    return runs, warnings

@@ -9,7 +9,6 @@ from tinysid.arrays import Floats, Ints
 from tinysid.data.record import Record, as_records
 from tinysid.fitting.options import Options
 from tinysid.fitting.prepare.faults.screening import without_faults
-from tinysid.fitting.prepare.findings import Finding, IdleInput, MissingOutputs
 from tinysid.fitting.prepare.records import (
     alike,
     check_enough_rows,
@@ -34,7 +33,6 @@ class Prepared:
     outputs: tuple[Signal, ...]
     sample_time: float | None
     fingerprints: tuple[str, ...]
-    findings: tuple[Finding, ...]
     warnings: tuple[str, ...]
 
 
@@ -47,7 +45,7 @@ def prepare(records: Record | Sequence[Record], options: Options, *, retraining:
     check_signals(given, static)
     sample_time = None if static else shared_sample_time(given)
     pieces, labels = shared_classes(given) if classify else (given, None)
-    pieces, findings = _usable_rows(pieces) if static else _usable_runs(pieces, options.keep_faults)
+    pieces, warnings = _usable(pieces, static, options.keep_faults)
     check_enough_rows(pieces, static)
 
     first = given[0]
@@ -56,32 +54,31 @@ def prepare(records: Record | Sequence[Record], options: Options, *, retraining:
     edges = [0, len(u)] if static else np.cumsum([0, *map(len, pieces)])
     samples, idle = _scaled(u, y, np.column_stack([edges[:-1], edges[1:]]), first, static, labels)
     for index, twin in idle.items():
-        findings.append(IdleInput(first.inputs[index], None if twin is None else first.inputs[twin], read=retraining))
+        fact = "is constant" if twin is None else f"repeats {first.inputs[twin]!r}"
+        consequence = "" if retraining else ", so the model does not use it"
+        warnings.append(f"The input {first.inputs[index]!r} {fact}{consequence}")
     return Prepared(
         samples,
         inputs=_signals(u, first.inputs, first.units),
         outputs=_signals(y, first.outputs, first.units),
         sample_time=sample_time,
         fingerprints=tuple(map(fingerprint, given)),
-        findings=tuple(findings),
-        warnings=tuple(map(str, findings)),
+        warnings=tuple(warnings),
     )
 
 
-def _usable_rows(tables: list[Record]) -> tuple[list[Record], list[Finding]]:
-    tables, findings = complete_rows(tables)
-    return tables, findings + _missing_outputs(tables)
-
-
-def _usable_runs(records: list[Record], keep_faults: bool) -> tuple[list[Record], list[Finding]]:
-    sound, faults = (records, []) if keep_faults else without_faults(records)
-    runs, gaps = unbroken_runs(sound)
-    return runs, [*faults, *gaps, *_missing_outputs(records)]
-
-
-def _missing_outputs(records: list[Record]) -> list[Finding]:
-    count = sum(int(np.isnan(record.y).sum()) for record in records)
-    return [MissingOutputs(count)] if count else []
+def _usable(records: list[Record], static: bool, keep_faults: bool) -> tuple[list[Record], list[str]]:
+    """The pieces that have no missing input, and warnings of what was left out or filled in."""
+    if static:
+        pieces, warnings = complete_rows(records)
+    else:
+        sound, faults = (records, []) if keep_faults else without_faults(records)
+        pieces, gaps = unbroken_runs(sound)
+        warnings = [*map(str, faults), *gaps]
+    # A log's are counted as it was given, since its faults have their own warnings.
+    if missing := sum(int(np.isnan(record.y).sum()) for record in (pieces if static else records)):
+        warnings.append(f"{missing} missing output values are left out of the error")
+    return pieces, warnings
 
 
 def _scaled(

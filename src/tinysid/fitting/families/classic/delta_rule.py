@@ -11,17 +11,16 @@ from tinysid.fitting.descriptions import titled
 from tinysid.fitting.families.classic.schedules import advice_on, schedule_of
 from tinysid.fitting.families.narx.lags import given_lags, lagged_values, regression
 from tinysid.fitting.families.narx.model import measured_start
-from tinysid.fitting.families.terms import TermConstraints, bounds_of, check_size, enhancements_of, ranges_of
-from tinysid.fitting.options import Options
-from tinysid.network.enhancements import (
-    Features,
-    Term,
-    Value,
-    count_terms,
-    expand,
-    functional_link,
-    random_terms,
+from tinysid.fitting.families.terms import (
+    TermConstraints,
+    bounds_of,
+    check_size,
+    enhancements_of,
+    random_unit_count,
+    ranges_of,
 )
+from tinysid.fitting.options import Options
+from tinysid.network.enhancements import Features, Term, Value, count_terms, expand, functional_link, random_terms
 from tinysid.network.kinds import Kind
 from tinysid.selection.folds import validation_rows
 from tinysid.training.delta import DeltaRule
@@ -107,9 +106,7 @@ def _terms(
     """The terms, and for each of them the outputs that read it."""
     enhance = enhancements_of(options)
     degree = options.degree or (FEW_INPUTS_DEGREE if samples.static and len(values) <= FEW_INPUTS else DEGREE)
-    hidden = 0
-    if "random" in enhance and values:
-        hidden = RANDOM_UNITS if options.hidden is None else options.hidden
+    hidden = random_unit_count(options, RANDOM_UNITS) if values else 0
     count = count_terms(len(values), enhance, degree) + hidden
     check_size(count, count * len(table), "--degree, --lags or --hidden", MOST_TERMS)
     shared = expand(values, enhance, degree)
@@ -129,11 +126,8 @@ def _patterns(
     """The values that the net reads, a table of them, and the targets. A log's past outputs are the measured ones."""
     validation = np.zeros(len(samples), dtype=bool) if validation is None else validation
     if samples.static:
-        return (
-            [(int(signal), 0) for signal in samples.usable],
-            samples.u[~validation][:, samples.usable],
-            samples.y[~validation],
-        )
+        values = [(int(signal), 0) for signal in samples.usable]
+        return values, samples.u[~validation][:, samples.usable], samples.y[~validation]
     lagged = lagged_values(samples, DEPTH, [0] * len(samples.inputs), given_lags(samples, options.lags))
     values = sorted({*lagged, *constraints.values})
     table, targets = regression(samples, values, validation, len(samples))

@@ -20,6 +20,7 @@ from tinysid.fitting.families.terms import (
     in_words,
     may_uncentre,
     offset_of,
+    random_unit_count,
     ranges_of,
 )
 from tinysid.fitting.options import Options
@@ -45,10 +46,10 @@ POOL, SELECTION_ROWS, TRIAL_ROWS = 2500, 6000, 12_000
 FIXED_LAGS_POOL = 20  # with the lags given there are few structures, so each may be this many times larger
 COUNTS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 27, 36, 48, 64, 90)  # of terms, tried in free run
 FEWEST_TERMS, MOST_TERMS, ROWS_PER_TERM = 3, 48, 6  # for an output; the most is at normal effort
-LEADERS, GROWTH_TURNS = 3, 5  # at normal effort
-OTHER_COUNTS = (0.6, 1.6)  # as factors of a leader's own
+SHORTLIST, GROWTH_TURNS = 3, 5  # at normal effort: the choices that are improved, and the turns that each may grow
+OTHER_COUNTS = (0.6, 1.6)  # of terms, as factors of the count first chosen
 OFFERED = 100  # links tried at once for growth in free run
-CHOOSING_STEPS, RIVAL_STEPS, LAST_STEPS, WHOLE_LOG_STEPS = 6, 8, 20, 10  # of least squares
+CHOOSING_STEPS, OTHER_COUNT_STEPS, LAST_STEPS, WHOLE_LOG_STEPS = 6, 8, 20, 10  # of least squares
 PRUNING_STEPS = 30  # the least work of pruning, in the same steps
 EXACT = 1e-6  # an error that needs no more terms
 POLE_MARGIN = 1.002  # a linear model's poles must stay inside the unit circle when they are this much larger
@@ -97,9 +98,7 @@ class NarxSearch:
 
     @property
     def hidden(self) -> int:
-        if "random" not in self.enhance:
-            return 0
-        return RANDOM_UNITS if self.options.hidden is None else self.options.hidden
+        return random_unit_count(self.options, RANDOM_UNITS)
 
     @property
     def selection_rows(self) -> int:
@@ -138,8 +137,9 @@ def search_narx(
         frozenset(one.model.slots): one
         for one in sorted(choices, key=lambda one: (one.structure.degree, -len(one.terms)))
     }
-    leaders = sorted(distinct.values(), key=lambda one: one.model.score)[: int(np.ceil(LEADERS * options.work**0.5))]
-    best, structure = min(parallel_map(_improve, search, leaders, "Refining"), key=lambda pair: pair[0].score)
+    ranked = sorted(distinct.values(), key=lambda one: one.model.score)
+    shortlist = ranked[: int(np.ceil(SHORTLIST * options.work**0.5))]
+    best, structure = min(parallel_map(_improve, search, shortlist, "Refining"), key=lambda pair: pair[0].score)
 
     terms = [term for _, term in best.slots]
     degree = max((term.order or len(term.values) for term in terms if not term.weights), default=0)
@@ -151,10 +151,10 @@ def search_narx(
     candidate = replace(
         _candidate(search, best, structure, titled("narx", f"{len(terms)} {kind} terms")), reasons=(reason,)
     )
-    rival = next((one for one in choices if one.structure.degree == 1 and search.enhance == POLYNOMIAL), None)
-    if not rival or not best.is_nonlinear:
+    first_degree = next((one for one in choices if one.structure.degree == 1 and search.enhance == POLYNOMIAL), None)
+    if not first_degree or not best.is_nonlinear:
         return candidate
-    linear = _candidate(search, rival.model, rival.structure, TITLES["linear"])
+    linear = _candidate(search, first_degree.model, first_degree.structure, TITLES["linear"])
     return replace(
         candidate, linear_error=linear.trained.estimated_error, linear=replace(linear, final=True, family="linear")
     )
@@ -272,7 +272,7 @@ def _model_of(selections: list[Selection], count: int, objective: Objective, ran
 
 
 def _improve(search: NarxSearch, choice: Choice) -> tuple[NarxModel, NarxStructure]:
-    """Try a leader uncentred, with other counts, and with more terms chosen in free run."""
+    """Try a choice uncentred, with other counts, and with more terms chosen in free run."""
     if early_stop():
         return choice.model, choice.structure
     if choice.structure.centred and may_uncentre(search.centred, choice.structure.degree):
@@ -280,12 +280,12 @@ def _improve(search: NarxSearch, choice: Choice) -> tuple[NarxModel, NarxStructu
         choice = min(plain, choice, key=lambda one: one.model.score)
     objective, longest = choice.model.objective, max(len(selection.terms) for selection in choice.selections)
     counts = {min(max(round(choice.count * factor), 1), longest) for factor in OTHER_COUNTS} - {choice.count}
-    rivals = [
-        _model_of(choice.selections, n, objective, ranges_of(objective.samples)).refined(RIVAL_STEPS)
+    others = [
+        _model_of(choice.selections, n, objective, ranges_of(objective.samples)).refined(OTHER_COUNT_STEPS)
         for n in sorted(counts)
     ]
-    rivals = [rival for rival in rivals if _can_meet_limit(rival, search.options)]
-    best = min([choice.model, *rivals], key=lambda model: model.score)
+    others = [other for other in others if _can_meet_limit(other, search.options)]
+    best = min([choice.model, *others], key=lambda model: model.score)
 
     # The simplest terms are offered first, and the rest in turn.
     terms = sorted(choice.terms, key=lambda term: (len(term.values), sum(lag for _, lag in term.values)))

@@ -1,4 +1,4 @@
-"""The contenders for a table that are solved directly: each takes a table, and returns its best fit or None."""
+"""The ways to choose the terms of a net that is solved directly. Each takes a table, and returns its best fit."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -30,7 +30,7 @@ USUAL_TERMS, MOST_DENSE = 500, 4000  # in one direct solution: at normal effort,
 MOST_TENSOR_INPUTS = 200  # with more, the default offers no products of different inputs
 SELECTED_TERMS, SELECTION_ROWS = 30, 4000  # at normal effort
 MOST_GRAM_TERMS = 1000
-FEWEST_TO_VALIDATE, SURE_ROWS_PER_TERM = 12, 100  # with more rows for each term, selection cannot flatter a fit
+FEWEST_TO_VALIDATE, SURE_ROWS_PER_TERM = 12, 100  # with more rows for each term, selection cannot bias the error
 UNCENTRED_LOSS = 1.001  # of score, that readable terms may cost
 UNITS, UNIT_LINKS = 200, 20_000  # at normal effort: random units for a thousand rows, and all their links
 FEWEST_UNITS = 5

@@ -29,33 +29,33 @@ SOLVED_CELLS, TERM_OVERHEAD = 40_000_000, 30  # rows times terms in the last dir
 MOST_TRUTH_ROWS = 256
 TRUTH_PENALTY, TRUTH_CLASS_PENALTY = 1e-12, 1e-3  # separable classes need enough to keep the weights finite
 NEGLIGIBLE_WEIGHT = 1e-9
-Contender = Callable[[SearchTable], TableFit | None]
+Method = Callable[[SearchTable], TableFit | None]  # one of those in designs.py
 
 
 def fit_static(samples: Samples, options: Options) -> Candidate:
     constraints = TermConstraints.of(samples, options)
     order = np.random.default_rng(0).permutation(len(samples))
     table = SearchTable(constraints.scaled(samples), order[: int(SEARCH_ROWS * options.work)], options, constraints)
-    contenders = _contenders(table)
-    if contenders and not options.hidden and _is_truth_table(samples):
+    methods = _methods(table)
+    if methods and not options.hidden and _is_truth_table(samples):
         return _exact(table)
-    linear, *fits = [fit for fit in parallel_map(_run, table, [designs.linear, *contenders], "Solving") if fit]
+    linear, *fits = [fit for fit in parallel_map(_run, table, [designs.linear, *methods], "Solving") if fit]
     if not options.given("enhance", "degree", "hidden"):
         fits.insert(0, linear)
-    if designs.narrow in contenders:
+    if designs.narrow in methods:
         fits += _on_few_inputs(table, fits)
     fits = _ranked(fits or [linear])
-    only_random = designs.narrow in contenders or (designs.random in contenders and set(options.enhance) <= {"random"})
+    only_random = designs.narrow in methods or (designs.random in methods and set(options.enhance) <= {"random"})
     if only_random and fits[0].error > EXACT:
         values = fits[0].values if _reads_few_inputs(fits[0]) else table.values
         fits = _ranked(fits + trained_units(table, values, fits[0]))
 
     best = fits[0] if np.isfinite(fits[0].error) else linear
     candidate = _candidate(best, order)
-    rivals = [fit for fit in fits if np.isfinite(fit.error) and not fit.validate]
-    if len(rivals) > 1:
+    validated = [fit for fit in fits if np.isfinite(fit.error) and not fit.validate]
+    if len(validated) > 1:
         in_words = samples.loss.in_words
-        scores = "; ".join(f"{fit.name} {in_words(fit.error)} ({fit.network.link_count} links)" for fit in rivals)
+        scores = "; ".join(f"{fit.name} {in_words(fit.error)} ({fit.network.link_count} links)" for fit in validated)
         candidate = replace(candidate, reasons=(f"By cross-validated error and size: {scores}.", *candidate.reasons))
     if best is linear:
         return candidate
@@ -73,7 +73,7 @@ def _ranked(fits: list[TableFit]) -> list[TableFit]:
         fits[0] = fits[0].validate()
 
 
-def _contenders(table: SearchTable) -> Sequence[Contender]:
+def _methods(table: SearchTable) -> Sequence[Method]:
     """Those that the options allow, besides the linear model. Refuses at once any that would not fit in memory."""
     options, inputs, rows = table.options, len(table.values), len(table.rows)
     degree = options.degree or designs.DEGREE
@@ -96,8 +96,8 @@ def _contenders(table: SearchTable) -> Sequence[Contender]:
     return [designs.selected, designs.narrow]
 
 
-def _run(table: SearchTable, contender: Contender) -> TableFit | None:
-    return None if contender is not designs.linear and early_stop() else contender(table)
+def _run(table: SearchTable, method: Method) -> TableFit | None:
+    return None if method is not designs.linear and early_stop() else method(table)
 
 
 def _reads_few_inputs(fit: TableFit) -> bool:
@@ -116,7 +116,7 @@ def _on_few_inputs(table: SearchTable, fits: list[TableFit]) -> list[TableFit]:
 
 
 def _candidate(fit: TableFit, order: Ints) -> Candidate:
-    """The winner on all the rows. A single net of trained units keeps its validation fold, for pruning."""
+    """The chosen fit on all the rows. A single net of trained units keeps its validation fold, for pruning."""
     table, network, samples = fit.table, fit.network, fit.table.whole
     reasons = []
     if fit.design and len(table.rows) < len(samples):

@@ -28,7 +28,7 @@ Design = Sequence[Sequence[Term]]  # each output's terms
 
 @dataclass(frozen=True, eq=False)
 class SearchTable:
-    """The rows of `whole` that a search works on. It is `recentred` if a contender has changed their origin."""
+    """The rows of `whole` that a search works on. It is `recentred` if their origin has been changed."""
 
     whole: Samples
     rows: Ints
@@ -96,9 +96,9 @@ class SearchTable:
 
 @dataclass(frozen=True, eq=False)
 class TableFit:
-    """A contender, with its out-of-sample `predictions` and their `error`. One with a `design` was solved directly.
+    """A fitted net, with its out-of-sample `predictions` and their `error`. One with a `design` was solved directly.
 
-    If its terms were chosen on the same rows, the error flatters it until `validate` has been called.
+    If its terms were chosen on the same rows, the error is too low until `validate` has been called.
     """
 
     name: str

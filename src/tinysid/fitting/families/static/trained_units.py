@@ -22,7 +22,7 @@ STEP_COST, MOST_UNITS = 4e8, 14  # multiplications in one step, and units, at no
 MOST_WEIGHTS = 1500  # even if the user names the number of units
 DECAY, START_PENALTY = 3.0, 0.01  # in training; and for each row, on the first read-out
 ROWS_PER_WEIGHT, FEWEST_ROWS, FEWEST_ROWS_IF_ASKED = 4, 40, 20
-NEAR = 1.1  # errors within this factor are close enough to be worth an ensemble
+NEAR = 1.1  # errors within this factor are close enough for an ensemble to help
 EFFECT_ROWS, LEAST_EFFECT = 1000, 0.3  # an input matters if it moves the outputs by this share of the squared error
 FEWER_INPUTS = 0.75  # if no more than this share matter, the net is trained again on those
 
@@ -33,11 +33,11 @@ class NetShape(NamedTuple):
     fold: int  # the one that validates it
 
 
-def trained_units(table: SearchTable, values: Sequence[Value], rival: TableFit) -> list[TableFit]:
-    """A net trained on all but the last fold. If it comes near `rival`: also ensembles, with a net for each fold."""
+def trained_units(table: SearchTable, values: Sequence[Value], direct: TableFit) -> list[TableFit]:
+    """A net trained on all but the last fold. If it nears the best `direct` fit, also ensembles across folds."""
     options, last = table.options, len(table.folds) - 1
     shapes = [NetShape(values, units, last) for units in _unit_counts(table, len(values))]
-    if len(values) < len(table.values):  # the rival may have missed an input that matters
+    if len(values) < len(table.values):  # the direct fit may have missed an input that matters
         shapes += [NetShape(table.values, units, last) for units in _unit_counts(table, len(table.values))[-1:]]
     if not shapes or early_stop():
         return []
@@ -50,7 +50,7 @@ def trained_units(table: SearchTable, values: Sequence[Value], rival: TableFit) 
         if leaner.score < best.score:
             best, shape = leaner, leaner_shape
     # One fold may be easier than the rest, so compare on the same rows.
-    if best.error > NEAR * rival.table.error(np.where(table.folds[last][:, None], rival.predictions, np.nan)):
+    if best.error > NEAR * direct.table.error(np.where(table.folds[last][:, None], direct.predictions, np.nan)):
         return []
     members = [*parallel_map(_train, table, [shape._replace(fold=fold) for fold in range(last)], "Validating"), best]
     if early_stop():
@@ -59,11 +59,11 @@ def trained_units(table: SearchTable, values: Sequence[Value], rival: TableFit) 
     single = replace(best, predictions=predictions, error=table.error(predictions))
     if options.hidden or options.max_links or options.prune not in ("auto", "none"):
         return [single]
-    return [single, *_ensembles(single, [member.network for member in members], rival)]
+    return [single, *_ensembles(single, [member.network for member in members], direct)]
 
 
-def _ensembles(single: TableFit, members: list[Network], rival: TableFit) -> list[TableFit]:
-    """The mean of the members; and the mean of that and the rival, since unlike models err in unlike ways."""
+def _ensembles(single: TableFit, members: list[Network], direct: TableFit) -> list[TableFit]:
+    """The mean of the members; and the mean of that and the direct fit, since unlike models err in unlike ways."""
     table, names = single.table, single.table.whole.outputs
     outputs = np.array([free_run(member, table.samples.u) for member in members])
     mean = replace(
@@ -72,13 +72,13 @@ def _ensembles(single: TableFit, members: list[Network], rival: TableFit) -> lis
         network=ensemble(members, names),
         error=_ensemble_error(table, single.predictions, outputs),
     )
-    if rival.table.recentred or rival.error >= NEAR * single.error or table.whole.labels:
+    if direct.table.recentred or direct.error >= NEAR * single.error or table.whole.labels:
         return [mean]
-    predictions = (single.predictions + rival.predictions) / 2
+    predictions = (single.predictions + direct.predictions) / 2
     blend = replace(
         mean,
-        name=f"{mean.name} beside {rival.name}",
-        network=ensemble([mean.network, rival.network], names),
+        name=f"{mean.name} beside {direct.name}",
+        network=ensemble([mean.network, direct.network], names),
         predictions=predictions,
         error=_ensemble_error(table, predictions, outputs / 2),
     )
@@ -118,12 +118,12 @@ def _unit_counts(table: SearchTable, inputs: int) -> list[int]:
     options = table.options
     rows, outputs = table.samples.y.shape
     affordable = np.sqrt(STEP_COST * options.work / (rows * outputs))
-    per_unit, direct = inputs + 1 + outputs, (inputs + 1) * outputs
+    per_unit, linear = inputs + 1 + outputs, (inputs + 1) * outputs
     if options.hidden:
-        small = options.hidden * per_unit + direct <= min(2 * affordable, MOST_WEIGHTS)
+        small = options.hidden * per_unit + linear <= min(2 * affordable, MOST_WEIGHTS)
         return [options.hidden] if small and rows >= FEWEST_ROWS_IF_ASKED else []
     weights = min(affordable, rows / ROWS_PER_WEIGHT, 3 * (options.max_links or np.inf))
-    most = int(min((weights - direct) // per_unit, MOST_UNITS * options.work**0.4))
+    most = int(min((weights - linear) // per_unit, MOST_UNITS * options.work**0.4))
     return [units for units in (most // 3, most) if units >= 2 and rows >= FEWEST_ROWS]
 
 

@@ -59,7 +59,7 @@ def _chance_of_rarity(u: Floats, rows: Ints) -> float:
     earlier = np.maximum(rows[:, None] - delays, 0)
     levels, moves = np.abs(u - quantile(u, 0.5)), np.abs(np.diff(u, prepend=u[0]))
     level_rarity = _rarity(levels, earlier)
-    # A log of a few pulses has nothing else to learn from, so a pulse is given the benefit of the doubt.
+    # A log of a few pulses has nothing else to learn from, so a pulse is taken for a cause more readily.
     pulses = levels[earlier] > thresholds.PULSE_OVER_USUAL_LEVEL * quantile(levels, thresholds.PULSE_QUANTILE)
     level_rarity[pulses] /= thresholds.PULSE_WEIGHT
     chances = gammaincc(len(rows), -np.log([level_rarity, _rarity(moves, earlier)]).sum(axis=1))

@@ -49,7 +49,7 @@ class _Arx:
         rows = np.arange(1, len(y))
         counts = np.cumsum(suspect)
         after_suspects = counts[rows] > counts[np.maximum(rows - self.lags, 0)]
-        self.rows = np.union1d(_thinned(rows[after_suspects]), _thinned(rows))
+        self.rows = np.union1d(_subsampled(rows[after_suspects]), _subsampled(rows))
         outputs = _standardised(y[:, : thresholds.MOST_ARX_SIGNALS])
         others = _standardised(np.delete(u, index, axis=1)[:, : thresholds.MOST_ARX_SIGNALS])
         self.targets = outputs[self.rows]
@@ -68,7 +68,7 @@ class _Arx:
         return residuals**2 + thresholds.ROUNDING
 
 
-def _thinned(rows: Ints) -> Ints:
+def _subsampled(rows: Ints) -> Ints:
     return rows[:: len(rows) // thresholds.MOST_ARX_ROWS + 1]
 
 
