@@ -3,6 +3,8 @@
 A result replaces only a file of its own kind, told by content; never a read-only file, and never an input.
 """
 
+import codecs
+import hashlib
 import itertools
 import json
 import os
@@ -44,7 +46,7 @@ def _head(path: Path) -> bytes:
 
 
 def _starts_with(pattern: bytes) -> Callable[[Path], bool]:
-    return lambda path: re.match(pattern, _head(path).removeprefix(b"\xef\xbb\xbf"), re.DOTALL) is not None
+    return lambda path: re.match(pattern, _head(path).removeprefix(codecs.BOM_UTF8), re.DOTALL) is not None
 
 
 def _json_of(format_name: str) -> Callable[[Path], bool]:
@@ -71,6 +73,27 @@ def _zip_with(member: str, mark: bytes) -> Callable[[Path], bool]:
     return matches
 
 
+_C_CHECKSUM = re.compile(rb"/\* Checksum (\w+): tinysid replaces this file only while it is unedited\. \*/")
+
+
+def with_checksum(c_code: bytes) -> bytes:
+    """C with a last line by which any later edit shows. Spacing and line ends do not count."""
+    return c_code + b"/* Checksum %s: tinysid replaces this file only while it is unedited. */\n" % _checksum(c_code)
+
+
+def _checksum(c_code: bytes) -> bytes:
+    return hashlib.sha256(b"".join(c_code.split())).hexdigest()[:16].encode()
+
+
+def _is_unedited_c(path: Path) -> bool:
+    """The C of release 0.1 has no checksum."""
+    if not _starts_with(rb"/\* (Written by tinysid|\w+: a tinysid model)")(path):
+        return False
+    c_code = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    stated = _C_CHECKSUM.search(c_code)
+    return stated is None or stated[1] == _checksum(_C_CHECKSUM.sub(b"", c_code))
+
+
 # Pages of release 0.1 do not name their generator, and are known by these two lines.
 _FIRST_PAGE_HEAD = rb"""style-src 'unsafe-inline'; img-src data:">\s<link rel="icon" href="data:,">"""
 
@@ -80,7 +103,7 @@ PAGE = FileKind(
     "a page that tinysid wrote",
     _starts_with(rb'<!DOCTYPE html>.*(<meta name="generator" content="tinysid|' + _FIRST_PAGE_HEAD + b")"),
 )
-C_CODE = FileKind("C that tinysid wrote", _starts_with(rb"/\* (Written by tinysid|\w+: a tinysid model)"))
+C_CODE = FileKind("C as tinysid wrote it", _is_unedited_c)
 ONNX = FileKind("an ONNX file that tinysid wrote", _starts_with(rb"\x08.\x12\x07tinysid"))  # IR version, producer
 FMU = FileKind("an FMU that tinysid wrote", _zip_with("modelDescription.xml", b'generationTool="tinysid'))
 SEARCH_CHECKPOINT = FileKind("the checkpoint of a search", _zip_with("generation.npy", b"NUMPY"))

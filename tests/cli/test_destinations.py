@@ -230,3 +230,18 @@ def test_an_interrupt_replaces_no_earlier_result(cli, monkeypatch, command, part
     assert before.items() <= contents().items()
     new = contents().keys() - before.keys()
     assert bool(new) == partial and all(".partial" in path.name and tinysid.load(path).links for path in new)
+
+
+@pytest.mark.parametrize("name", ["plant.c", "plant.h"])
+def test_exported_c_is_kept_once_it_has_been_edited(name):
+    model, path = tinysid.load("model.json"), Path("out", name)
+    tinysid.export_model(model, "out")
+    written = path.read_bytes()
+    for edited in (written + b"int mine;\n", written.replace(b"double", b"float", 1)):
+        path.write_bytes(edited)
+        with pytest.raises(DestinationError, match=name):
+            tinysid.export_model(model, "out")
+        assert path.read_bytes() == edited
+    path.write_bytes(written.replace(b"\n", b"\r\n"))  # as Git on Windows leaves it
+    tinysid.export_model(model, "out")
+    assert path.read_bytes() == written

@@ -214,3 +214,31 @@ def test_arrays_need_no_frame_library():
     script = "import sys, tinysid; tinysid.Record([1, 2], [3, 4]); print(*sys.modules)"
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert not {"pandas", "narwhals"}.intersection(result.stdout.split())
+
+
+@pytest.mark.parametrize("library", ["pandas", "pyarrow"])
+def test_two_columns_of_one_name_are_refused_only_where_they_are_used(library):
+    names, values = ["spare", "u", "spare", "y"], np.arange(12.0).reshape(3, 4)
+    frame = pd.DataFrame(values, columns=names) if library == "pandas" else pa.table(list(values.T), names=names)
+    assert_array_equal(select(frame, ["y", "u"], "u"), values[:, [3, 1]])
+    assert_array_equal(read(frame, ["u"], ["y"])[0].y, values[:, [3]])
+    with pytest.raises(DataError, match="could be"):
+        select(frame, ["spare"], "u")
+    with pytest.raises(DataError, match="given twice"):
+        Record(frame, values[:, 0], outputs=["z"])
+
+
+def test_a_structured_array_is_matched_by_name():
+    rows = np.array([(1.0, 2.0), (3.0, 4.0)], dtype=[("q", float), ("p", float)])
+    assert_array_equal(select(rows, ["p", "q"], "u"), [[2, 1], [4, 3]])
+
+
+def test_ambiguous_dates_stop_only_a_dynamic_model():
+    days = [f"0{month}/0{day}/2024" for month in (1, 2, 3) for day in range(1, 10)]
+    frame = pd.DataFrame({"u": np.sin(K[:27]), "y": 2 * np.sin(K[:27])}, index=days)
+    record = Record(frame[["u"]], frame["y"])
+    assert as_records(record, static=True) == [record]
+    assert as_records(Record(frame[["u"]], frame["y"], sample_time=5))[0].sample_time == 5
+    for dynamic in (record, record[:20]):
+        with pytest.raises(DataError, match="day or the month first"):
+            as_records(dynamic)

@@ -16,6 +16,7 @@ from tinysid.errors import DataError
 
 K = np.arange(60)
 MODEL = {"sample_time": 2.0, "units": {"u": "bar"}}
+RANGES = {"u": (0, 15), "y": (-8, 0)}
 
 
 @pytest.fixture(params=["at once", "line by line"])
@@ -26,7 +27,7 @@ def stream(request):
         pipe = SimpleNamespace(read1=lambda _: next(chunks, b""))
         runs, answers, times = [], [], []
         with warnings.catch_warnings(action="ignore"):
-            reader = Stream(pipe, inputs, outputs, ReadOptions(**options), False, **model)
+            reader = Stream(pipe, inputs, outputs, ReadOptions(**options), ranges=RANGES, **model)
             for rows in reader:
                 if rows.restart or not runs:
                     runs.append([])
@@ -77,6 +78,10 @@ SAME = {
     "gap": sampled_at(np.r_[0:30, 50:80]),
     "set back": sampled_at(np.r_[0:30, 0:30]),
     "repeat": sampled_at(np.r_[0:30, 29:60]),
+    "no value": log(2 * K).replace(",-5.0\n", ",-9999\n").replace(",-6.0\n", ",inf\n").replace(",-7.0\n", ",\n"),
+    "late dropout in milliseconds": log(2000 * np.r_[0:40, 42:60], "time_ms,u,y", values=np.r_[0:40, 42:60]),
+    "late gap in dates": log(np.delete(dated("%Y-%m-%d %H:%M:%S"), np.s_[35:50])),
+    "short, with a gap": sampled_at(np.r_[0:3, 30:33]),
     "no stamp": log(2 * K).replace("\n20,", "\n,"),
 }
 
@@ -94,6 +99,9 @@ def test_a_stream_is_read_as_its_file_is(stream, load, case):
     ("content", "message"),
     [
         (log(10 * K), "10 s, but the model has 2 s"),
+        (log(10 * K[:3]), "10 s, but the model has 2 s"),
+        (log(0.4 * K[:6]), "0.4 s, but the model has 2 s"),
+        (log(2 * K[4::-1]), "newest row first"),
         (log(0.4 * K), "0.4 s, but the model has 2 s"),
         (log(2.2 * np.arange(200)), "2.2 s, but the model has 2 s"),
         (log(2 * K[::-1]), "newest row first"),
@@ -115,15 +123,19 @@ def test_a_stream_is_refused_as_a_file_is(stream, content, message):
 
 def test_a_signal_s_name_in_a_title_is_no_header():
     pipe = io.BytesIO(log(2 * K, "Step in u at rig 7\ntime,u,y").encode())
-    [rows] = Stream(pipe, ["u"], ["y"], ReadOptions(), False)
+    [rows] = Stream(pipe, ["u"], ["y"], ReadOptions())
     assert_array_equal(rows.u[:, 0], K / 4)
 
 
 def test_options_overrule_the_stream(stream):
     assert len(stream(log(10 * K, "time,u (kPa),y"), sample_time=2, units={"u": "bar"}).runs[0]) == 60
     assert len(stream(log(10 * K), time="none").runs[0]) == 60
-    assert len(stream(log(K[::-1] ** 2), model={"static": True}).runs[0]) == 60
+    assert len(stream(log(K[::-1] ** 2), static=True).runs[0]) == 60
     assert [len(run) for run in stream(SAME["gap"], max_gap=100).runs] == [80]
+
+
+def test_a_logger_s_number_for_no_value_is_kept_on_request(stream):
+    assert stream(SAME["no value"], missing="none").runs[0][40] == [10, -9999]
 
 
 def test_a_model_with_no_sample_time_takes_the_stream_s(stream):
@@ -151,7 +163,7 @@ def test_the_stamp_of_a_torn_line_is_not_trusted(stream):
 
 def test_labels_are_passed_on_as_text():
     pipe = io.BytesIO(b"y,u\n#1,0.5\n'=2,1\n?,2\nup,oops\n")
-    [rows] = Stream(pipe, ["u"], ["y"], ReadOptions(), True, static=True)
+    [rows] = Stream(pipe, ["u"], ["y"], ReadOptions(classify=True, static=True))
     assert rows.y.tolist() == ["#1", "=2", "", ""]
 
 

@@ -1,5 +1,6 @@
 """What a caller passes is matched to a model by name and unit, and no wrong shape reaches a kernel."""
 
+import pickle
 import warnings
 from dataclasses import replace
 
@@ -187,3 +188,15 @@ def test_signals_of_any_shape_give_a_result_or_a_clear_error(model, seed):
             except TinysidError:
                 continue
             assert np.isfinite(result).all()
+
+
+def test_a_correction_does_not_undo_an_edit_of_the_state(model):
+    state = model.simulate(U, return_state=True)[1]
+    expected = model.correct(state, Y[0]).values
+    assert_array_equal(model.correct(pickle.loads(pickle.dumps(state)), Y[0]).values, expected)
+    for name in ("values", "covariance", "last_input"):
+        with pytest.raises(OptionError, match="edited"):
+            model.correct(replace(state, **{name: getattr(state, name) + 1}), Y[0])
+    state.values[0] += 1
+    with pytest.raises(OptionError, match="edited"):
+        model.correct(state, Y[0])

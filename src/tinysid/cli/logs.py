@@ -28,18 +28,20 @@ def read_to_fit(
     return read_all(paths, inputs or [], outputs, reading)
 
 
+def reading_for(model: "Model", reading: ReadOptions) -> ReadOptions:
+    return replace(reading, static=model.static, classify=model.labels is not None)
+
+
 def read_for(model: "Model", path: Path, reading: ReadOptions, *, outputs_optional: bool = False) -> "Log":
     """The model's signals, by name, checked against its units and its sample time."""
     from tinysid.data.reading import read_log
 
-    reading = replace(reading, static=model.static, classify=model.labels is not None)
-    sample_time = None if model.static else model.sample_time
     return read_log(
         path,
         model.input_names,
         model.output_names,
-        reading,
-        sample_time=sample_time,
+        reading_for(model, reading),
+        sample_time=None if model.static else model.sample_time,
         units=model.units,
         outputs_optional=outputs_optional,
     )

@@ -30,7 +30,7 @@ class Signals(NamedTuple):
     names: list[str] | None = None  # None unless every column is named with text
     units: Sequence[str | None] = ()
     labels: tuple[str, ...] | None = None  # of a column of classes, whose values are then places in this list
-    clock: Clock | None = None
+    clock: Clock | DataError | None = None  # an error matters only to a dynamic model
 
 
 def as_signals(values: Any, role: str, *, classes: bool = False) -> Signals:
@@ -64,11 +64,12 @@ def column_names(values: Any) -> list[str] | None:
 def select(values: Any, names: Sequence[str], role: str, units: Units | None = None) -> Floats:
     """One column for each of a model's signals: a frame's columns by name, an array's or a series' by position."""
     frame = as_frame(values)
-    given = None if frame is None else _names(frame)
-    if frame is None or given is None or not len(frame):
-        array = as_columns(values if frame is None or given is None else np.empty((0, len(names))), role)
-    elif not names:
-        array = np.empty((len(frame), 0))
+    if frame is None and (numbers := _plain_numbers(values, role)) is not None:
+        array = numbers
+    elif frame is None or (given := _names(frame)) is None:
+        array = as_columns(values, role)
+    elif not names or not len(frame):
+        array = np.empty((len(frame), len(names)))
     else:
         is_series = np.ndim(values) == 1 and len(names) == 1
         places = [0] if is_series else find_signals(names, given, role)
@@ -85,29 +86,22 @@ def select(values: Any, names: Sequence[str], role: str, units: Units | None = N
 
 def select_row(values: Any, names: Sequence[str], role: str, units: Units | None = None) -> Floats:
     """As `select`, for one row: a number, a list, an array, a dict, a series indexed by name, or a frame of one row."""
-    is_named_row = hasattr(values, "keys") and (isinstance(values, Mapping) or np.ndim(values) == 1)
-    if is_named_row:
-        given, cells = list(values.keys()), [cell for _, cell in values.items()]
+    if hasattr(values, "keys") and (isinstance(values, Mapping) or np.ndim(values) == 1):
+        given, values = list(values.keys()), [cell for _, cell in values.items()]
         if all(isinstance(name, str) for name in given):
             places = find_signals(names, given, role)
             stated = {name: split_unit(given[place])[1] for name, place in zip(names, places, strict=True)}
             check_units(units or {}, stated, "the model", role)
-            cells = [cells[place] for place in places]
-        rows = select(_as_row(cells, role), names, role)
-    elif column_names(values) is not None and np.ndim(values) != 1:
-        rows = select(values, names, role, units)
-    else:
-        rows = select(_as_row(values, role), names, role)
+            values = [values[place] for place in places]
+    if column_names(values) is None or np.ndim(values) == 1:
+        try:
+            values = np.asanyarray(values).reshape(1, -1)
+        except ValueError as error:
+            raise DataError(f"{role} must be one row, with one number for each signal") from error
+    rows = select(values, names, role, units)
     if len(rows) != 1:
         raise DataError(f"{role} must be one row, and it has {len(rows):,}")
     return rows[0]
-
-
-def _as_row(cells: Any, role: str) -> np.ndarray:
-    try:
-        return np.asanyarray(cells).reshape(1, -1)
-    except ValueError as error:
-        raise DataError(f"{role} must be one row, with one number for each signal") from error
 
 
 def clock_of(values: Any, signals: Sequence[str], role: str) -> Clock | None:
@@ -117,8 +111,12 @@ def clock_of(values: Any, signals: Sequence[str], role: str) -> Clock | None:
         return None
     table = read_frame(frame, role, _AS_GIVEN)
     if _names(frame) is None or np.ndim(values) == 1:
-        return _find_clock(table, table.columns[: len(frame.columns)])
-    return _find_clock(table, [column for name in signals if (column := table.find(name, optional=True))])
+        clock = _find_clock(table, table.columns[: len(frame.columns)])
+    else:
+        clock = _find_clock(table, [column for name in signals if (column := table.find(name, optional=True))])
+    if isinstance(clock, DataError):
+        raise clock
+    return clock
 
 
 def as_classes(cells: Sequence[str | None]) -> tuple[Floats, tuple[str, ...]]:
@@ -128,13 +126,13 @@ def as_classes(cells: Sequence[str | None]) -> tuple[Floats, tuple[str, ...]]:
     return np.array([codes.get(cell, np.nan) for cell in cells], dtype=np.float64), labels
 
 
-def _find_clock(table: LogTable, signals: Sequence[Column]) -> Clock | None:
+def _find_clock(table: LogTable, signals: Sequence[Column]) -> Clock | DataError | None:
     try:
         return find_clock(table, signals)
     except DataError as error:  # its advice names options that only `read` takes
-        raise DataError(
+        return DataError(
             f"{error}. Those are keywords of tinysid.read; or turn the stamps into dates with pandas.to_datetime"
-        ) from error
+        )
 
 
 def _names(frame: Any) -> list[str] | None:

@@ -17,7 +17,6 @@ from tinysid.data.readers.formats import open_table
 from tinysid.data.readers.table import Column, LogTable, date_texts
 from tinysid.data.record import Record
 from tinysid.data.timebase.clock import Clock, find_clock, stated_sample_time
-from tinysid.data.timebase.timing import SAME_STEP as SAME_STEP
 from tinysid.data.timebase.timing import Timing, find_timing
 from tinysid.data.units import Units, check_units, split_unit
 from tinysid.errors import DataError, OptionError, warn

@@ -2,6 +2,7 @@
 
 import copy
 import uuid
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -55,7 +56,7 @@ class Record:
         self.inputs = _names(inputs or given_u.names, "u", self.u.shape[1])
         self.outputs = _names(outputs or given_y.names, "y", self.y.shape[1])
         names = self.inputs + self.outputs
-        if repeated := [name for name in names if names.count(name) > 1]:
+        if repeated := [name for name, uses in Counter(str(name).strip() for name in names).items() if uses > 1]:
             raise DataError(f"The signal {repeated[0]!r} is given twice; name each input and output once")
         stated = [*zip(self.inputs, given_u.units, strict=False), *zip(self.outputs, given_y.units, strict=False)]
         self.units = {name: unit for name, unit in stated if unit}
@@ -63,7 +64,10 @@ class Record:
             place = find_column(name, names, "The record")
             self.units[name if place is None else names[place]] = unit
         self.origin: Origin | None = None
-        self.times = _shared_times(given_u.clock, given_y.clock, sample_time)
+        clocks = [given_u.clock, given_y.clock]
+        self.times = _shared_times([clock for clock in clocks if isinstance(clock, Clock)], sample_time)
+        # Stamps that cannot be read do no harm to a static model, or to rows whose sample time is stated.
+        self._time_error = next((error for error in clocks if isinstance(error, DataError) and not sample_time), None)
         self.sample_time = self.timing().step if sample_time is None else float(sample_time)
 
     def __len__(self) -> int:
@@ -160,6 +164,8 @@ def as_records(records: Any, *, static: bool = False, sample_time: float | None 
         return given
     runs = []
     for record in given:
+        if record._time_error:
+            raise DataError(str(record._time_error))
         own = record.sample_time
         timing = Timing(own, [0]) if record.times is None else record.timing()
         owner = "the model" if sample_time else "its sample_time"
@@ -167,11 +173,14 @@ def as_records(records: Any, *, static: bool = False, sample_time: float | None 
     return runs
 
 
-def _shared_times(of_u: Clock | None, of_y: Clock | None, sample_time: float | None) -> Floats | None:
-    clock = of_u or of_y
-    if clock is None or (sample_time and clock.columns[0].is_array and not clock.columns[0].unit):
+def _shared_times(clocks: list[Clock], sample_time: float | None) -> Floats | None:
+    """The stamps of `u` and of `y`, which must agree."""
+    if not clocks:
+        return None
+    clock = clocks[0]
+    if sample_time and clock.columns[0].is_array and not clock.columns[0].unit:
         return None  # a stated sample time beats a guess at the unit of bare numbers
-    if of_u and of_y and not np.allclose(of_u.seconds, of_y.seconds, rtol=1e-12, atol=0, equal_nan=True):
+    if not np.allclose(clock.seconds, clocks[-1].seconds, rtol=1e-12, atol=0, equal_nan=True):
         raise DataError("u and y have different stamps. Join them in one data frame, and take both from that")
     for message in clock.warnings:
         warn(f"The record: {message}")

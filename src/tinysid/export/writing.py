@@ -9,7 +9,7 @@ from tinysid.errors import OptionError
 from tinysid.export.c_source import Cost, Source
 from tinysid.export.fmu import CONVENTIONS, fmu_file, timing
 from tinysid.export.onnx_graph import TYPES, onnx_files
-from tinysid.files import C_CODE, FMU, ONNX, PathLike, check_destination, check_folder, write_files
+from tinysid.files import C_CODE, FMU, ONNX, PathLike, check_destination, check_folder, with_checksum, write_files
 from tinysid.model.model import Model
 
 FILE_KINDS = {"c": C_CODE, "onnx": ONNX, "fmu": FMU}
@@ -48,7 +48,7 @@ def export_model(
     cost, note = source.cost, source.note
     files: Mapping[str, bytes]
     if to == "c":
-        files = {file: text.encode() for file, text in source.files().items()}
+        files = {file: with_checksum(text.encode()) for file, text in source.files().items()}
     elif to == "fmu":
         files = {f"{name}.fmu": fmu_file(source)}
         note = f"{CONVENTIONS[timing(model)]} {note}".strip()

@@ -16,8 +16,7 @@ from tinysid.model.file import read_json
 from tinysid.model.ranges import warn_if_outside
 from tinysid.model.runs import matched_records, run_frame, run_records, simulate_records
 from tinysid.model.score import Score, score_of
-from tinysid.model.simulator import Simulator, corrected, predicted, simulated, starting_state
-from tinysid.model.simulator import State as State
+from tinysid.model.simulator import Simulator, State, corrected, predicted, simulated, starting_state
 
 if TYPE_CHECKING:
     from tinysid.model.live import Live

@@ -40,12 +40,14 @@ class State:
     """Where a simulation has got to, in scaled units: every delayed value, and the covariance of the dynamic ones.
 
     `last_step` holds the state before the last step and that step's input, until a measurement has corrected it.
+    A correction takes that step again, so it refuses a state whose arrays differ from what it was `as_simulated`.
     """
 
     values: Floats
     covariance: Floats
     last_input: Floats
     last_step: "State | None" = None
+    as_simulated: list[Any] | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -170,7 +172,7 @@ def checked_state(model: Simulator, state: Any) -> State:
         if not math.isfinite(np.vdot(array, array)):  # quicker than np.isfinite, and a control loop pays it every step
             raise OptionError(f"state.{name} holds a value that is not finite")
         arrays[name] = array
-    return State(**arrays, last_step=state.last_step)
+    return State(**arrays, last_step=state.last_step, as_simulated=state.as_simulated)
 
 
 def starting_state(model: Simulator, u: Floats) -> State:
@@ -196,7 +198,8 @@ def simulated(model: Simulator, u: Floats, y: Floats, state: State | None = None
             outputs[warmup:-1] = free_run(model.network, inputs[warmup:-1], values)
         before = State(values.copy(), state.covariance, inputs[-1])
         outputs[-1:] = free_run(model.network, inputs[-1:], values)
-        state = State(values, state.covariance, inputs[-1], last_step=before)
+        as_simulated = _contents(values, state.covariance, inputs[-1])
+        state = State(values, state.covariance, inputs[-1], before, as_simulated)
     return _unscaled(model, outputs), state
 
 
@@ -215,11 +218,18 @@ def predicted(model: Simulator, u: Floats, y: Floats, horizon: int) -> Floats:
 
 def corrected(model: Simulator, state: State, y: Floats) -> State:
     """The state once it has taken in one row of outputs, measured at its last step."""
-    state = checked_state(model, state)
-    if state.last_step is None:
+    if not isinstance(state, State) or state.last_step is None:
+        checked_state(model, state)
         raise OptionError("A correction follows a step: call simulate(..., return_state=True) first")
     before = checked_state(model, state.last_step)
-    return _tracked(model, before, state.last_input[None].copy(), y)[1] if len(y) else state
+    if state.as_simulated and state.as_simulated != _contents(state.values, state.covariance, state.last_input):
+        checked_state(model, state)
+        raise OptionError("This state was edited after its step, and a correction would undo that. Correct it first")
+    return _tracked(model, before, before.last_input[None].copy(), y)[1] if len(y) else state
+
+
+def _contents(*arrays: Any) -> list[Any]:
+    return [(array.shape, array.tobytes()) if isinstance(array, np.ndarray) else None for array in arrays]
 
 
 def _scaling(signals: tuple[Signal, ...]) -> Scaling:
@@ -230,11 +240,13 @@ def _tracked(model: Simulator, state: State, inputs: Floats, y: Floats, horizon:
     """Scaled predictions with a correction at every row, and the state after the last."""
     values, covariance = state.values.copy(), state.covariance.copy()
     horizon = min(horizon, len(inputs) + 1)
-    tracker = _idle_trackers.setdefault(model, {}).pop(horizon, None)
+    idle = _idle_trackers.setdefault(model, {})
+    tracker = idle.pop(horizon, None)
     if tracker is None:
         tracker = Tracker(model.network, np.array(model.noise.process), np.array(model.noise.measurement), horizon)
     outputs, _ = tracker.run(values, covariance, inputs, model.output_scaling.apply(y))
-    _idle_trackers[model] = {horizon: tracker}
+    idle.clear()
+    idle[horizon] = tracker
     return outputs, State(values, covariance, inputs[-1])
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tinysid.cli.arguments import ModelPath, Warmup, message_stream
-from tinysid.cli.logs import read_for, result_columns
+from tinysid.cli.logs import read_for, reading_for, result_columns
 from tinysid.cli.progress import compile_notice
 from tinysid.cli.reading_options import with_reading
 from tinysid.cli.stopping import StopSignals
@@ -109,11 +109,10 @@ class _Adapting:
             sys.stdin.buffer,  # type: ignore[arg-type]
             model.input_names,
             model.output_names,
-            reading,
-            bool(model.labels),
+            reading_for(model, reading),
             sample_time=model.sample_time,
-            units={signal.name: signal.unit for signal in (*model.inputs, *model.outputs)},
-            static=model.static,
+            units=model.units,
+            ranges={signal.name: (signal.low, signal.high) for signal in model.inputs + model.outputs},
         )
         table = self._table(stream.time_name)
 

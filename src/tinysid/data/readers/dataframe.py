@@ -15,7 +15,9 @@ from tinysid.errors import DataError, import_extra
 
 def as_frame(values: Any) -> Any | None:
     """A Narwhals frame from a frame, a series or a dict of columns; None for arrays, lists and all else."""
-    if values is None or isinstance(values, np.ndarray | list | tuple | float | int):
+    if isinstance(values, np.ndarray) and values.dtype.names:  # as np.genfromtxt gives with names=True
+        values = {name: np.atleast_1d(values[name]) for name in values.dtype.names}
+    if values is None or isinstance(values, (np.ndarray, list, tuple, float, int)):
         return None
     import narwhals as nw
 
@@ -24,14 +26,29 @@ def as_frame(values: Any) -> Any | None:
             import pandas as pd
 
             values = pd.DataFrame(values)
-        frame = nw.from_native(values, allow_series=True, pass_through=True)
-    except ValueError as error:  # two columns of one name, or columns of two lengths
+        try:
+            frame = nw.from_native(values, allow_series=True, pass_through=True)
+        except nw.exceptions.DuplicateError:
+            frame = nw.from_native(_with_distinct_names(values))
+    except ValueError as error:  # columns of two lengths
         raise DataError(f"The data frame cannot be used: {' '.join(str(error).split())}") from error
     if isinstance(frame, nw.Series):
         return frame.to_frame()
     if isinstance(frame, nw.LazyFrame):
         return frame.collect()
     return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def _with_distinct_names(frame: Any) -> Any:
+    """Pad each repeated name of a pandas or pyarrow frame. As in a file, it is then refused only where it is used."""
+    is_arrow = hasattr(frame, "column_names")
+    names = list(frame.column_names if is_arrow else frame.columns)
+    for place, name in enumerate(given := names.copy()):
+        if not isinstance(name, str):
+            names[place] = place
+        elif given.count(name) > 1:
+            names[place] += " " * given[: place + 1].count(name)
+    return frame.rename_columns(names) if is_arrow else frame.set_axis(names, axis=1)
 
 
 def read_frame(frame: Any, source: str, options: ReadOptions) -> LogTable:

@@ -23,7 +23,13 @@ from tinysid.wording import counted
 
 MAX_COLUMNS = 10_000
 KEEP_SENTINELS = "none"  # the marker with which a user says that these are true values:
-_SENTINELS = (-999.0, -999.25, -999.9, -999.99, -9999.0, -99999.0, -7999.0, 9999.0, 99999.0, -32768.0, 9.9e37, 9.91e37)
+SENTINELS = {-999.0, -999.25, -999.9, -999.99, -9999.0, -99999.0, -7999.0, 9999.0, 99999.0, -32768.0, 9.9e37, 9.91e37}
+
+
+def is_beyond_belief(sentinel: float, low: float, high: float) -> bool:
+    """Whether a number such as -9999 is too far from a signal's range to be true. A count may well reach 9999."""
+    distance = max(low - sentinel, sentinel - high)
+    return distance > (high - low) * (10 if sentinel > 0 else 1)
 
 
 def sampled(items: Any, count: int) -> Any:
@@ -207,12 +213,12 @@ class LogTable:
         """Loggers write numbers such as -9999 for no value. They are told by their distance from all the others."""
         if KEEP_SENTINELS in self.options.markers:
             return values
-        for extreme in {np.fmin.reduce(values), np.fmax.reduce(values)}.intersection(_SENTINELS):
+        for extreme in {np.fmin.reduce(values), np.fmax.reduce(values)} & SENTINELS:
             others = np.unique(values[np.abs(values - extreme) > 0])
-            if not len(others) or (distance := np.abs(others - extreme).min()) <= np.ptp(others):
+            if not len(others) or np.abs(others - extreme).min() <= np.ptp(others):
                 continue
-            # It may be true as one level of a switched signal, or as a count that has reached its limit.
-            if len(others) < 3 or (extreme > 0 and distance < 10 * np.ptp(others)):
+            # It may be true as one level of a switched signal.
+            if len(others) < 3 or not is_beyond_belief(extreme, others[0], others[-1]):
                 advice = f"if that stands for a missing value, add --missing={extreme:g}"
             else:
                 advice = f"it was read as missing, and --missing {KEEP_SENTINELS} keeps it"

@@ -41,6 +41,7 @@ class Clock:
     seconds: Floats  # from some origin; NaN where a stamp is missing
     reading: str  # how the stamps were understood
     warnings: list[str] = field(default_factory=list)
+    scale: float | None = None  # seconds for each count, if the stamps are plain numbers
 
     @property
     def name(self) -> str:
@@ -196,10 +197,10 @@ def read_clock(table: LogTable, columns: list[Column]) -> Clock:
     elif numeric and not options.time_unit and (packed := _packed_dates(cells)):
         texts = np.array(packed, dtype=object)
     elif numeric:
-        scale, reading, doubt = _find_unit(cells, options.time_unit or _name_and_unit(columns[0])[1], columns[0])
+        scale, reading, guessed = _find_unit(cells, options.time_unit or _name_and_unit(columns[0])[1], columns[0])
         note = f"{columns[0].name!r} states no known unit and was read as {reading}; --time-unit sets it"
         seconds = cells if scale == 1 else (cells - np.fmin.reduce(cells)) * scale
-        return Clock(columns, cells, seconds, reading, [note] if doubt else [])
+        return Clock(columns, cells, seconds, reading, [note] if guessed else [], scale)
     return Clock(columns, cells, to_seconds(texts, options, where, notes.append), "date and time", notes)
 
 
