@@ -1,8 +1,9 @@
-"""Imports point down the layers and never run in a circle."""
+"""Imports point down the layers and never run in a circle, and a class name has one meaning."""
 
 import ast
 import subprocess
 import sys
+from collections import defaultdict
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -62,6 +63,15 @@ def test_imports_point_down():
 
 def test_no_import_runs_in_a_circle():
     TopologicalSorter({module: set(imports_of(module)) for module in MODULES}).prepare()  # names any circle
+
+
+def test_no_class_name_is_used_twice():
+    homes = defaultdict(list)
+    for module, tree in MODULES.items():
+        for node in ast.walk(tree):
+            if isinstance(node, ast.ClassDef):
+                homes[node.name].append(module)
+    assert not {name: modules for name, modules in homes.items() if len(modules) > 1}
 
 
 def test_help_loads_no_heavy_library():

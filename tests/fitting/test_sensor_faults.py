@@ -8,7 +8,7 @@ from tinysid.data.plants import random_steps, stiffening_spring
 from tinysid.errors import DataError
 from tinysid.fitting.options import Options
 from tinysid.fitting.prepare.faults.screening import without_faults
-from tinysid.fitting.prepare.findings import Fault, Stretch
+from tinysid.fitting.prepare.findings import FaultKind, Stretch
 from tinysid.fitting.prepare.samples import prepare
 
 ROWS = 1000
@@ -41,7 +41,7 @@ def test_dropouts_are_found(seed, fill, column, name):
     log, stretches = heater(seed), [(0, 4), (300, 311), (500, 501), (700, 790)]
     for first, stop in stretches:
         log[first:stop, column] = fill
-    assert places(log) == [(Fault.DROPOUT, name, stretches)]
+    assert places(log) == [(FaultKind.DROPOUT, name, stretches)]
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -49,21 +49,21 @@ def test_dropouts_are_found(seed, fill, column, name):
 def test_a_dropout_of_the_whole_logger_is_found(seed, fill):
     log = heater(seed)
     log[400:430] = fill
-    assert places(log) == [(Fault.DROPOUT, name, [(400, 430)]) for name in "yu"]
+    assert places(log) == [(FaultKind.DROPOUT, name, [(400, 430)]) for name in "yu"]
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_spikes_in_every_signal_at_once_are_found(seed):
     log = heater(seed)
     log[[150, 420, 800]] += [[9, 100], [-12, 170], [20, -90]]
-    assert places(log) == [(Fault.SPIKE, name, [(150, 151), (420, 421), (800, 801)]) for name in "yu"]
+    assert places(log) == [(FaultKind.SPIKE, name, [(150, 151), (420, 421), (800, 801)]) for name in "yu"]
 
 
 def test_a_dropout_is_found_in_an_output_that_crosses_its_range_in_a_row():
     u = np.random.default_rng(0).uniform(-1, 1, ROWS)
     log = np.column_stack([u, 2.5 + np.roll(u, 2)])
     log[300:311, 1] = 0
-    assert places(log) == [(Fault.DROPOUT, "y", [(300, 311)])]
+    assert places(log) == [(FaultKind.DROPOUT, "y", [(300, 311)])]
 
 
 def test_two_fill_values_in_one_signal_are_found():
@@ -76,12 +76,13 @@ def test_a_dropout_to_a_zero_within_the_range_is_found():
     log = heater(0)
     log[:, 1] = 10 * np.sin(np.arange(ROWS) / 50) + np.random.default_rng(0).normal(0, 0.05, ROWS)
     log[60:90, 1] = 0
-    assert places(log) == [(Fault.DROPOUT, "y", [(60, 90)])]
+    assert places(log) == [(FaultKind.DROPOUT, "y", [(60, 90)])]
 
 
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize(
-    ("columns", "kind", "name"), [([1], Fault.FROZEN, "y"), ([0], Fault.FROZEN, "u"), ([0, 1], Fault.HANG, "y")]
+    ("columns", "kind", "name"),
+    [([1], FaultKind.FROZEN, "y"), ([0], FaultKind.FROZEN, "u"), ([0, 1], FaultKind.HANG, "y")],
 )
 @pytest.mark.parametrize("stop", [400, ROWS])
 def test_frozen_stretches_are_found(seed, columns, kind, name, stop):
@@ -95,7 +96,7 @@ def test_a_frozen_sensor_with_no_noise_is_found_by_its_jump_back():
     log = np.column_stack([u, np.round(lag(u, 0.97), 2)])
     log[450:600, 1] = log[449, 1]
     ((kind, name, [(first, stop)]),) = places(log)
-    assert (kind, name, stop) == (Fault.FROZEN, "y", 600)
+    assert (kind, name, stop) == (FaultKind.FROZEN, "y", 600)
     assert np.all(log[first - 1 : 450, 1] == 1)  # it had come to rest there, which looks the same
 
 
@@ -106,7 +107,7 @@ def test_a_spike_is_found_wherever_it_is(inputs):
         u = np.column_stack([random_steps(500, rng, 20) for _ in range(inputs)])
         y = lfilter([0.1], [1, -0.9], u[:, 0]) + 0.02 * rng.normal(size=500)
         y[row] = 999
-        assert places(np.column_stack([u, y])) == [(Fault.SPIKE, "y", [(row, row + 1)])]
+        assert places(np.column_stack([u, y])) == [(FaultKind.SPIKE, "y", [(row, row + 1)])]
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -114,7 +115,7 @@ def test_a_spike_is_found_wherever_it_is(inputs):
 def test_spikes_in_an_input_are_found(seed, smooth):
     log = heater(seed, smooth)
     log[[200, 640, 641], 0] += [8, -11, -12]
-    assert places(log) == [(Fault.SPIKE, "u", [(200, 201), (640, 642)])]
+    assert places(log) == [(FaultKind.SPIKE, "u", [(200, 201), (640, 642)])]
 
 
 @pytest.mark.parametrize("export_period", [1, 2, 3, 4, 5])
@@ -219,7 +220,7 @@ def test_screening_only_makes_the_named_values_missing(seed):
     for fault in found:
         column = (records[0].inputs + records[0].outputs).index(fault.signal)
         for record, first, stop in fault.stretches:
-            expected[record][first:stop, slice(None) if fault.kind is Fault.HANG else column] = np.nan
+            expected[record][first:stop, slice(None) if fault.kind is FaultKind.HANG else column] = np.nan
     for record, values in zip(sound, expected, strict=True):
         assert np.array_equal(np.hstack([record.u, record.y]), values, equal_nan=True)
 

@@ -133,7 +133,7 @@ def run_segments(
     probes_at: Table,
     out: Floats,
 ) -> None:
-    """Run rows (first, stop) of `u` from each state in turn, and write the watched values to `out`, end to end."""
+    """Run rows (first, stop) of `u` from each state in turn, and write the probed values to `out`, end to end."""
     written = ZERO
     for segment in range(len(segments)):
         for row in range(segments[segment, 0], segments[segment, 1], BLOCK):

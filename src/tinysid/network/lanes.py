@@ -24,7 +24,7 @@ def run_lanes(
 ) -> Floats:
     """`run_segments` for each row of `weights`, all from `states`, which are left as they are.
 
-    Returns an array of (lanes, rows, watched units).
+    Returns an array of (lanes, rows, probed units).
     """
     probes = network.outputs if probes is None else probes
     plan = network.plan

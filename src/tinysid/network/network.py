@@ -8,13 +8,13 @@ import numpy as np
 from tinysid.arrays import Bools, Floats, Ints
 from tinysid.network.graph import reached
 from tinysid.network.kinds import Kind, has_bounded_range, is_source, is_unweighted, is_zero_at_zero
-from tinysid.network.plan import Plan, Structure
+from tinysid.network.plan import Plan, Topology
 
 MOST_LINKS_TO_SHARE = 1000  # the plan of a larger network is not worth its memory
 
 
 @lru_cache(maxsize=64)
-def _recent_plans(*_structure: bytes) -> list[Plan]:
+def _recent_plans(*_topology: bytes) -> list[Plan]:
     """A place for the plan of one structure."""
     return []
 
@@ -67,20 +67,20 @@ class Network:
         return np.flatnonzero(~self.frozen)
 
     @property
-    def structure(self) -> Structure:
-        return Structure(
+    def topology(self) -> Topology:
+        return Topology(
             self.kinds, self.low, self.high, self.source, self.target, self.delay, self.trainable, self.outputs
         )
 
     @cached_property
     def plan(self) -> Plan:
         """A search builds the same few small structures again and again, so those share their plans."""
-        structure = self.structure
+        topology = self.topology
         if self.link_count > MOST_LINKS_TO_SHARE:
-            return Plan(structure)
-        plans = _recent_plans(*(part.tobytes() for part in structure))
+            return Plan(topology)
+        plans = _recent_plans(*(part.tobytes() for part in topology))
         if not plans:
-            plans.append(Plan(structure))
+            plans.append(Plan(topology))
         return plans[0]
 
     def check(self) -> "Network":

@@ -1,4 +1,4 @@
-"""A network's structure as the tables that the kernels read. Topology is data, so a new net never recompiles."""
+"""A network's topology as the tables that the kernels read. It is data, so a new net never recompiles."""
 
 from functools import cached_property
 from itertools import groupby
@@ -20,7 +20,7 @@ Table = NDArray[Any]
 Arguments = tuple[Table, Table, Table, Floats, Floats, Table, Table]
 
 
-class Structure(NamedTuple):
+class Topology(NamedTuple):
     """A network without its names and weights."""
 
     kinds: Ints
@@ -82,29 +82,29 @@ def _table(record: np.dtype[Any], **columns: Any) -> Table:
     return table
 
 
-def _phases(structure: Structure) -> Ints:
+def _phases(topology: Topology) -> Ints:
     """For each unit: EARLY if no feedback reaches it, LOOP if it also feeds back, and otherwise LATE."""
-    source, target, count = structure.source, structure.target, len(structure.kinds)
+    source, target, count = topology.source, topology.target, len(topology.kinds)
     back = source >= target
     after_feedback = reached(target[back], source, target, count)
     before_feedback = reached(source[back], target, source, count)
     return np.where(after_feedback, np.where(before_feedback, LOOP, LATE), EARLY)
 
 
-def _link_ranges(structure: Structure, in_loop: Bools) -> tuple[Ints, Ints, Ints]:
+def _link_ranges(topology: Topology, in_loop: Bools) -> tuple[Ints, Ints, Ints]:
     """Each unit's `first`, `split` and `stop`. In a loop, the split follows the leading links from outside it."""
-    edges = structure.target.searchsorted(np.arange(len(in_loop) + 1))
+    edges = topology.target.searchsorted(np.arange(len(in_loop) + 1))
     first, stop = edges[:-1], edges[1:]
-    from_loop = np.append(in_loop[structure.source].nonzero()[0], len(structure.source))
+    from_loop = np.append(in_loop[topology.source].nonzero()[0], len(topology.source))
     first_from_loop = np.minimum(from_loop[from_loop.searchsorted(first)], stop)
     split = np.where(first_from_loop - first > FEW_LINKS, first_from_loop, first)
     return first, np.where(in_loop, split, stop), stop
 
 
-def _levels(structure: Structure, links: Bools) -> list[int]:
+def _levels(topology: Topology, links: Bools) -> list[int]:
     """For each unit, the longest chain of these links that leads to it."""
-    level = [0] * len(structure.kinds)
-    for source, target in zip(structure.source[links].tolist(), structure.target[links].tolist(), strict=True):
+    level = [0] * len(topology.kinds)
+    for source, target in zip(topology.source[links].tolist(), topology.target[links].tolist(), strict=True):
         if level[target] <= level[source]:
             level[target] = level[source] + 1
     return level
@@ -138,10 +138,10 @@ class Plan:
     `slots` lists the state as (unit, lag). The first `dynamic` slots belong to computed units; then come past inputs.
     """
 
-    def __init__(self, structure: Structure, block: int = BLOCK) -> None:
-        self.structure, self.block = structure, block
-        source, delay = structure.source, structure.delay
-        count, inputs = len(structure.kinds), structure.input_count
+    def __init__(self, topology: Topology, block: int = BLOCK) -> None:
+        self.topology, self.block = topology, block
+        source, delay = topology.source, topology.delay
+        count, inputs = len(topology.kinds), topology.input_count
 
         # The state: each unit has a slot for each lag up to its depth, and the inputs' slots come last.
         self.depth = np.zeros(count, dtype=np.int64)
@@ -161,28 +161,28 @@ class Plan:
         half = int(self.at[-1]) + length
         self.sum_at = self.at + half
         self.slot_at = (self.at[slot_unit] - slot_lag).astype(np.uint64)
-        self.output_at = self.at[structure.outputs].astype(np.uint64)
+        self.output_at = self.at[topology.outputs].astype(np.uint64)
 
         # A table of derivatives has a row for each unit, and then one for each dynamic slot.
         from_slot = (delay > 0) & (source > inputs)
         self.link_rows = np.where(from_slot, first_slot[source] + delay + (count - 1), source)
         self.links = _table(_LINK, at=self.at[source] - delay, row=self.link_rows)
 
-        phase = _phases(structure)
+        phase = _phases(topology)
         in_loop = phase == LOOP
-        first, split, stop = _link_ranges(structure, in_loop)
+        first, split, stop = _link_ranges(topology, in_loop)
         self.units = _table(
             _UNIT,
             index=index,
-            kind=structure.kinds,
+            kind=topology.kinds,
             phase=phase,
             at=self.at,
             sum_at=self.sum_at,
             first=first,
             split=split,
             stop=stop,
-            low=structure.low,
-            high=structure.high,
+            low=topology.low,
+            high=topology.high,
         ).take(phase.argsort(kind="stable"))
         self.groups, self.terms = self._group(in_loop, first, split, stop)
         self.buffer_size = 2 * half + WIDTH * len(self.terms)
@@ -195,15 +195,15 @@ class Plan:
         """
         if not in_loop.any():
             return np.empty(0, _GROUP), np.empty(0, _TERM)
-        structure = self.structure
-        source, target, delay = structure.source, structure.target, structure.delay
+        topology = self.topology
+        source, target, delay = topology.source, topology.target, topology.delay
         from_loop = in_loop[source]
-        level = _levels(structure, from_loop & (delay == 0))
-        kinds = np.where(structure.kinds == Kind.INTEGRATOR, Kind.LINEAR, structure.kinds)
+        level = _levels(topology, from_loop & (delay == 0))
+        kinds = np.where(topology.kinds == Kind.INTEGRATOR, Kind.LINEAR, topology.kinds)
         members, length = _share_packs(in_loop.nonzero()[0].tolist(), level, kinds.tolist(), (stop - split).tolist())
         kind = kinds[members[:, 0]]
         ends = length.cumsum()
-        constant = structure.input_count
+        constant = topology.input_count
         neutral_at = np.where(kind == Kind.PRODUCT, self.at[constant], self.sum_at[constant])[:, None]
 
         # Each unit's links, with the values that are ready last at the end, fill the last of its group's terms.
@@ -223,8 +223,8 @@ class Plan:
             start_at=np.where((split > first)[members], self.sum_at[members], neutral_at),
             at=self.at[members],
             sum_at=self.sum_at[members],
-            low=structure.low[members],
-            high=structure.high[members],
+            low=topology.low[members],
+            high=topology.high[members],
         )
         return groups, _table(_TERM, at=at, link=link)
 
@@ -265,19 +265,19 @@ class DerivativePlan:
 
     def __init__(self, plan: Plan) -> None:
         self.samples = whole(plan.block) + WIDTH
-        carried = (plan.depth > 0) & is_computed(plan.structure.kinds)
-        carried[plan.structure.outputs] = True
+        carried = (plan.depth > 0) & is_computed(plan.topology.kinds)
+        carried[plan.topology.outputs] = True
         targets = carried.nonzero()[0]
         self.targets = targets.astype(np.uint64)
-        self.output_targets = targets.searchsorted(plan.structure.outputs).astype(np.uint64)
+        self.output_targets = targets.searchsorted(plan.topology.outputs).astype(np.uint64)
         self.reach = _reach(plan, targets)
-        width = whole(len(plan.structure.trainable) + plan.dynamic + 1, STRIP)
+        width = whole(len(plan.topology.trainable) + plan.dynamic + 1, STRIP)
         self._plan_state_part(plan, targets, width)
         self._plan_weight_part(plan, targets, width)
 
     def _plan_state_part(self, plan: Plan, targets: Ints, width: int) -> None:
         """A(t) S(t − 1)"""
-        units = len(plan.structure.kinds)
+        units = len(plan.topology.kinds)
         slot_unit, lag = plan.slots[: plan.dynamic].T
         slot_target = targets.searchsorted(slot_unit)
         self.slots = _table(_SLOT, target=slot_target, lag=lag)
@@ -291,15 +291,15 @@ class DerivativePlan:
 
     def _plan_weight_part(self, plan: Plan, targets: Ints, width: int) -> None:
         """B(t)"""
-        structure = plan.structure
-        column_unit = structure.target[structure.trainable]
+        topology = plan.topology
+        column_unit = topology.target[topology.trainable]
         column = np.arange(len(column_unit))
         begins_piece = column % WIDTH == 0
         begins_piece[1:] |= column_unit[1:] != column_unit[:-1]
         unit = column_unit[begins_piece]
         pack = column[begins_piece] // WIDTH * WIDTH
-        at = np.full((len(unit), WIDTH), plan.sum_at[structure.input_count])  # other units' lanes read zero
-        at[begins_piece.cumsum() - 1, column % WIDTH] = plan.links["at"][structure.trainable]
+        at = np.full((len(unit), WIDTH), plan.sum_at[topology.input_count])  # other units' lanes read zero
+        at[begins_piece.cumsum() - 1, column % WIDTH] = plan.links["at"][topology.trainable]
         piece, reader = self.reach.T[unit].nonzero()
         self.pieces = _table(_PIECE, at=at, stop=piece.searchsorted(np.arange(len(unit)), "right"))
         gain_at = (unit[piece] * len(targets) + reader) * self.samples
@@ -320,11 +320,11 @@ class DerivativePlan:
 
 def _reach(plan: Plan, targets: Ints) -> Bools:
     """For each target and row of derivatives: whether the target depends on it, and it on a weight or the state."""
-    structure = plan.structure
-    units = len(structure.kinds)
+    topology = plan.topology
+    units = len(topology.kinds)
     rows = units + plan.dynamic
-    seeds = np.concatenate([targets, structure.target[structure.trainable], np.arange(units, rows)])
-    varies = reached(seeds, plan.link_rows, structure.target, rows)
+    seeds = np.concatenate([targets, topology.target[topology.trainable], np.arange(units, rows)])
+    varies = reached(seeds, plan.link_rows, topology.target, rows)
     copies = np.arange(len(targets))[:, None] * rows  # one search serves all: each target has a copy of the graph
-    tails, heads = (copies + structure.target).ravel(), (copies + plan.link_rows).ravel()
+    tails, heads = (copies + topology.target).ravel(), (copies + plan.link_rows).ravel()
     return reached(copies[:, 0] + targets, tails, heads, len(targets) * rows).reshape(-1, rows) & varies

@@ -59,7 +59,7 @@ class Tape:
     """One whole run kept in memory, so that ordered derivatives can be taken back through it."""
 
     def __init__(self, network: Network, rows: int) -> None:
-        self.plan, self.rows = Plan(network.structure, block=rows), rows
+        self.plan, self.rows = Plan(network.topology, block=rows), rows
         self.buffer = np.zeros(self.plan.buffer_size)
 
     def forward(self, weight: Floats, u: Floats, state: Floats) -> Floats:
@@ -67,18 +67,18 @@ class Tape:
         plan, self.weight = self.plan, weight
         tables = plan.units, plan.links, plan.slot_at, weight, self.buffer, plan.groups, plan.terms
         kernels.advance(*tables, state, u, kernels.ZERO, np.uint64(len(u)))
-        return np.column_stack([self.buffer[at : at + self.rows] for at in plan.at[plan.structure.outputs]])
+        return np.column_stack([self.buffer[at : at + self.rows] for at in plan.at[plan.topology.outputs]])
 
     def backward(self, by_output: Floats, by_final_state: Floats | None = None) -> tuple[Floats, Floats, Floats]:
         """From ∂E/∂y at each row, the ordered derivatives of E by every weight, the first state and the inputs."""
         plan, feedback, by_weight = self.plan, np.zeros(len(self.buffer)), np.zeros(len(self.weight))
-        for at, column in zip(plan.at[plan.structure.outputs], by_output.T, strict=True):
+        for at, column in zip(plan.at[plan.topology.outputs], by_output.T, strict=True):
             feedback[at : at + self.rows] += column
         if by_final_state is not None:
             feedback[plan.slot_at + np.uint64(self.rows)] += by_final_state
         kernels.sweep_back(plan.units, plan.links, self.weight, self.buffer, feedback, self.rows)
         kernels.weight_gradient(plan.units, plan.links, self.buffer, feedback, self.rows, by_weight)
-        inputs_at = plan.sum_at[: plan.structure.input_count]
+        inputs_at = plan.sum_at[: plan.topology.input_count]
         return by_weight, feedback[plan.slot_at], feedback[inputs_at + np.arange(self.rows)[:, None]]
 
 

@@ -9,7 +9,7 @@ from tinysid.wording import counted
 MOST_STRETCHES_NAMED = 4
 
 
-class Fault(Enum):
+class FaultKind(Enum):
     DROPOUT = auto()
     SPIKE = auto()
     FROZEN = auto()
@@ -29,7 +29,7 @@ class Stretch(NamedTuple):
 class SensorFault:
     """`value` is the faulty value furthest from the signal's median. `period` is that of repeats, in rows."""
 
-    kind: Fault
+    kind: FaultKind
     signal: str
     is_input: bool
     stretches: tuple[Stretch, ...]
@@ -47,10 +47,10 @@ class SensorFault:
                 period = f"{self.period * self.sample_time:.3g} s ({period})"
             return f"{name} is updated only every {period}; its {counted(count, 'repeat')} are treated as missing"
         what = {
-            Fault.DROPOUT: f"Dropout: {name} reads {self.value:g}",
-            Fault.SPIKE: f"Spike: {name} leaps, as far as {self.value:g},",
-            Fault.FROZEN: f"Frozen sensor: {name} does not change",
-            Fault.HANG: "Frozen log: no signal changes",
+            FaultKind.DROPOUT: f"Dropout: {name} reads {self.value:g}",
+            FaultKind.SPIKE: f"Spike: {name} leaps, as far as {self.value:g},",
+            FaultKind.FROZEN: f"Frozen sensor: {name} does not change",
+            FaultKind.HANG: "Frozen log: no signal changes",
         }[self.kind]
         places = ", ".join(map(self._place, self.stretches[:MOST_STRETCHES_NAMED]))
         if len(self.stretches) > MOST_STRETCHES_NAMED:

@@ -13,7 +13,7 @@ from tinysid.fitting.prepare.faults.frozen import frozen_input, frozen_output, h
 from tinysid.fitting.prepare.faults.repeats import repeated_rows, update_period
 from tinysid.fitting.prepare.faults.spikes import input_spikes, output_spikes
 from tinysid.fitting.prepare.faults.trace import Trace, quantile
-from tinysid.fitting.prepare.findings import Fault, SensorFault, Stretch
+from tinysid.fitting.prepare.findings import FaultKind, SensorFault, Stretch
 
 
 def without_faults(records: Sequence[Record]) -> tuple[list[Record], list[SensorFault]]:
@@ -45,25 +45,27 @@ class _Screening:
         # Repeats come first, since they make any extreme value look like a fill value.
         self._screen_repeats(column)
         if self._screen(
-            Fault.DROPOUT, column, lambda trace: output_dropouts(trace, self.u), thresholds.MOST_FILL_VALUES
+            FaultKind.DROPOUT, column, lambda trace: output_dropouts(trace, self.u), thresholds.MOST_FILL_VALUES
         ):
             self._screen_repeats(column)
-        self._screen(Fault.SPIKE, column, lambda trace: output_spikes(trace, self.u))
+        self._screen(FaultKind.SPIKE, column, lambda trace: output_spikes(trace, self.u))
         if (trace := self._trace(column)).testable:
             frozen = frozen_output(trace)
             hung = hung_rows(self.signals, frozen) if len(self.names) > 1 else np.zeros_like(frozen)
-            self._drop(Fault.FROZEN, column, frozen & ~hung)
-            if self._drop(Fault.HANG, column, hung):
+            self._drop(FaultKind.FROZEN, column, frozen & ~hung)
+            if self._drop(FaultKind.HANG, column, hung):
                 self.signals[hung] = np.nan
                 self.traces.clear()
 
     def screen_input(self, column: int) -> None:
         evidence = self.u, self.y, column
-        self._screen(Fault.DROPOUT, column, lambda trace: input_dropouts(trace, *evidence), thresholds.MOST_FILL_VALUES)
-        self._screen(Fault.SPIKE, column, lambda trace: input_spikes(trace, *evidence))
-        self._screen(Fault.FROZEN, column, lambda trace: frozen_input(trace, *evidence))
+        self._screen(
+            FaultKind.DROPOUT, column, lambda trace: input_dropouts(trace, *evidence), thresholds.MOST_FILL_VALUES
+        )
+        self._screen(FaultKind.SPIKE, column, lambda trace: input_spikes(trace, *evidence))
+        self._screen(FaultKind.FROZEN, column, lambda trace: frozen_input(trace, *evidence))
 
-    def _screen(self, fault: Fault, column: int, detect: Callable[[Trace], Bools], passes: int = 1) -> bool:
+    def _screen(self, fault: FaultKind, column: int, detect: Callable[[Trace], Bools], passes: int = 1) -> bool:
         """Whether any such fault was found."""
         for done in range(passes):
             trace = self._trace(column)
@@ -74,7 +76,7 @@ class _Screening:
     def _screen_repeats(self, column: int) -> None:
         trace = self._trace(column)
         if trace.testable and (period := update_period(trace, self.u)):
-            self._drop(Fault.REPEATS, column, repeated_rows(trace, period), period)
+            self._drop(FaultKind.REPEATS, column, repeated_rows(trace, period), period)
 
     def _trace(self, column: int) -> Trace:
         """Only the latest is kept, since a trace is several times as large as its signal."""
@@ -82,7 +84,7 @@ class _Screening:
             self.traces = {column: Trace(self.signals[:, column], self.starts)}
         return self.traces[column]
 
-    def _drop(self, fault: Fault, column: int, rows: Bools, period: float | None = None) -> bool:
+    def _drop(self, fault: FaultKind, column: int, rows: Bools, period: float | None = None) -> bool:
         """Note a fault, and make its values missing. False if it has no rows."""
         if not rows.any():
             return False
