@@ -295,7 +295,3 @@ def _keep_elsewhere(path: Path, content: Content, *, beside: bool) -> str:
                 raise
             return f"The result is kept in {kept}"
     return "The result could not be kept in the temporary folder either"
-
-
-def write_text(path: PathLike, text: str) -> None:
-    write_file(path, FileKind("a file", lambda _: True), text)

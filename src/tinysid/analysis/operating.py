@@ -156,10 +156,10 @@ def step_rows(points: list[OperatingPoint]) -> int:
 
 def _levels(model: Model, u: Floats) -> dict[str, Floats]:
     """Steady inputs within the training range, along the direction in which the log's inputs vary most."""
-    low, high = model.input_range
+    low = np.array([signal.low for signal in model.inputs])
     if not model.inputs:
         return {"rest": low}
-    width = high - low
+    width = np.array([signal.high for signal in model.inputs]) - low
     shares = (u[:: len(u) // SAMPLED_ROWS + 1] - low) / np.where(width > 0, width, 1)
     shares = shares[~np.isnan(shares).any(axis=1)].clip(0, 1) * (width > 0)
     if len(shares) < 2 or np.ptp(shares, axis=0).max() < 2 * STEP_SIZE:

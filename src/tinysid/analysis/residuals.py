@@ -51,7 +51,7 @@ def horizons(assessment: Assessment) -> Horizons:
     ahead, repeated, free = [], [], []
     for rows, warmup, skipped in _stretches(assessment, budget, lead_in):
         u, y = assessment.u[rows], assessment.measured[rows]
-        u = np.where(np.isnan(u).all(axis=0), [signal.middle for signal in model.inputs], u)
+        u = np.where(np.isnan(u).all(axis=0), model.input_middle, u)
         scored, free_run = np.arange(skipped, len(y)), assessment.modelled[rows]
         with quietly():
             predictions = [predicted(model, u, y, step) for step in steps]

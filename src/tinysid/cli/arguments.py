@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, TextIO
+from typing import Annotated, Any, TextIO
 
 import typer
 
@@ -21,7 +21,14 @@ Warmup = Annotated[
         help="Rows of each run whose measured outputs set the state. Default: 50, or a quarter of a short run.",
     ),
 ]
+CsvPath = Annotated[
+    Path, typer.Option("-o", "--out", metavar="FILE", help="The CSV file to write; - is standard output.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def out_option(metavar: str, text: str) -> Any:
+    return typer.Option("-o", "--out", metavar=metavar, help=text)
 
 
 def message_stream(*results: Path | None) -> TextIO:

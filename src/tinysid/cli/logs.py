@@ -12,8 +12,7 @@ from tinysid.fitting.options import Options
 
 if TYPE_CHECKING:
     from tinysid.arrays import Floats
-    from tinysid.data.reading import Log
-    from tinysid.data.record import Record
+    from tinysid.data.record import Log, Record
     from tinysid.model.model import Model
 
 

@@ -192,7 +192,7 @@ def _numbers(table: LogTable, columns: Sequence[Column]) -> Floats:
     for column, target in zip(columns, array.T, strict=True):
         target[:] = table.numbers(column)
         if not column.is_array:
-            # A file is full of markers such as Bad. In a frame they are a surprise: they make the whole column text.
+            # A file is full of markers such as Bad. In a frame they earn a warning: they make the whole column text.
             absent = set(np.flatnonzero(np.isnan(target)).tolist()) - table.parse(column).strays.keys()
             if marked := sorted(row for row in absent if as_text(column.cells[row])):
                 table.warnings.append(

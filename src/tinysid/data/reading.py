@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -14,48 +14,13 @@ from tinysid.data.options import ReadOptions
 from tinysid.data.readers.cells import CellKind
 from tinysid.data.readers.dataframe import as_frame
 from tinysid.data.readers.formats import open_table
-from tinysid.data.readers.table import Column, LogTable, date_texts
-from tinysid.data.record import Record
+from tinysid.data.readers.table import Column, LogTable
+from tinysid.data.record import Log, Record
 from tinysid.data.timebase.clock import Clock, find_clock, stated_sample_time
 from tinysid.data.timebase.timing import Timing, find_timing
 from tinysid.data.units import Units, check_units, split_unit
 from tinysid.errors import DataError, OptionError, warn
 from tinysid.wording import counted
-
-
-@dataclass
-class Log:
-    records: list[Record]
-    stamps: tuple[str, Any] | None
-    places: Floats | None = None  # each row's place among the records' samples, end to end; None if they are the rows
-
-    @property
-    def time(self) -> tuple[str, np.ndarray] | None:
-        """The time column's name, and its value in each row read: text, whole numbers or fractions."""
-        if self.stamps is None:
-            return None
-        name, values = self.stamps
-        if values.dtype.kind == "M":
-            return name, date_texts(values)
-        if values.dtype.kind == "S":
-            return name, np.array([text.decode(errors="replace") for text in values.tolist()], dtype=object)
-        whole = values.dtype.kind == "f" and not (values % 1).any() and np.abs(values).max() < 2.0**63
-        return name, values.astype(np.int64) if whole else values
-
-    def to_rows(self, arrays: Sequence[np.ndarray]) -> np.ndarray:
-        """One row for each data row of the file, from one array for each record."""
-        if [len(array) for array in arrays] != [len(record) for record in self.records]:
-            raise ValueError("to_rows needs one array for each record, of that record's length")
-        samples = np.concatenate(arrays)
-        if self.places is None:
-            return samples
-        rows = samples[np.rint(self.places).astype(np.int64)]
-        if samples.dtype.kind == "f" and self.records[0].labels is None:
-            between = np.flatnonzero(self.places % 1)
-            before = self.places[between].astype(np.int64)
-            share = (self.places[between] % 1).reshape(-1, *[1] * (samples.ndim - 1))
-            rows[between] = (1 - share) * samples[before] + share * samples[before + 1]
-        return rows
 
 
 def read(paths: Any, inputs: Sequence[str] = (), outputs: Sequence[str] = (), **overrides: Any) -> list[Record]:
@@ -83,7 +48,7 @@ def read_all(
     """As `read`, for a caller that holds its options already, and perhaps a model's sample time and units."""
     if isinstance(logs, str | os.PathLike | np.ndarray) or as_frame(logs) is not None:
         logs = [logs]
-    inputs, outputs = _as_names(inputs), _as_names(outputs)
+    inputs, outputs = as_names(inputs), as_names(outputs)
     given = inputs + outputs
     names: list[str] = []
     records: list[Record] = []
@@ -99,7 +64,7 @@ def read_all(
             check_units(expected, whole.units, earlier, table.source)
         if whole.units not in stated.values():
             stated[table.source] = whole.units
-        records += whole.split(timing, table.source, needed=sample_time, owner=owner, resample=options.resample)[0]
+        records += whole.split(timing, table.source, needed=sample_time, owner=owner, resample=options.resample).records
         if sample_time is None:
             sample_time, owner = records[-1].sample_time, table.source
     if not records:
@@ -120,15 +85,14 @@ def read_log(
     outputs_optional: bool = False,
 ) -> Log:
     """One log, for a model with this sample time and these units."""
-    inputs, outputs = _as_names(inputs), _as_names(outputs)
+    inputs, outputs = as_names(inputs), as_names(outputs)
     table = open_table(log, options, inputs + outputs)
     optional = outputs if outputs_optional else []
     whole, clock, timing = _read_rows(table, table.find_signals(inputs + outputs, optional), inputs, outputs, optional)
     check_units(units or {}, whole.units, "the model", table.source)
-    records, places = whole.split(
-        timing, table.source, needed=sample_time, owner="the model", resample=options.resample
-    )
-    return Log(records, (clock.name, clock.cells) if clock else None, places)
+    runs = whole.split(timing, table.source, needed=sample_time, owner="the model", resample=options.resample)
+    runs.clock = clock
+    return runs
 
 
 def frame_log(
@@ -153,9 +117,9 @@ def frame_log(
     whole.times = clock.seconds
     timing = whole.timing()
     timing.warnings += clock.warnings
-    records, places = whole.split(timing, "The data frame", needed=sample_time, owner="the model")
-    in_place = len(records) == 1 and places is None and np.array_equal(rows, np.arange(len(rows)))
-    return None if in_place else Log(records, None, places)
+    log = whole.split(timing, "The data frame", needed=sample_time, owner="the model")
+    in_place = len(log.records) == 1 and log.places is None and np.array_equal(rows, np.arange(len(rows)))
+    return None if in_place else log
 
 
 def _rows_at(dates: Any, wanted: Any) -> np.ndarray:
@@ -206,8 +170,10 @@ def _read_rows(
     return record, clock, timing
 
 
-def _as_names(names: Any) -> list[str]:
-    return [str(name) for name in ([names] if isinstance(names, str | int) else () if names is None else names)]
+def as_names(names: Any) -> list[str]:
+    if isinstance(names, str | int):
+        return [str(names)]
+    return [] if names is None else list(map(str, names))
 
 
 def read_time(table: LogTable, signals: Sequence[Column]) -> tuple[Clock | None, Timing]:

@@ -4,6 +4,7 @@ import copy
 import uuid
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from tinysid.arrays import Floats
 from tinysid.data.frames import as_signals, select
 from tinysid.data.names import find_column, find_signals
+from tinysid.data.readers.table import date_texts
 from tinysid.data.timebase.clock import Clock
 from tinysid.data.timebase.resampling import onto_grid
 from tinysid.data.timebase.timing import Timing, find_timing
@@ -126,8 +128,8 @@ class Record:
 
     def split(
         self, timing: Timing, source: str, *, needed: float | None, owner: str, resample: float | None = None
-    ) -> tuple[list["Record"], Floats | None]:
-        """The unbroken runs, on the even grid that `owner` needs, and each row's place among their samples."""
+    ) -> "Log":
+        """The unbroken runs, on the even grid that `owner` needs."""
         step = timing.choose_step(len(self), resample, needed, source, owner)
         runs, places = onto_grid(self.u, self.y, timing, step, asked=bool(resample), labels=self.labels is not None)
         records = [self.with_values(u, y) for u, y in runs]
@@ -140,7 +142,15 @@ class Record:
                 later.origin = origin = Origin(origin.clock, sample) if jump > 0 else Origin(uuid.uuid4(), 0)
         for message in timing.warnings:
             warn(f"{source}: {message}")
-        return records, places
+        return Log(records, places)
+
+    def as_log(self, sample_time: float | None) -> "Log":
+        """The runs that its own stamps show, for a model with this sample time."""
+        if self._time_error:
+            raise DataError(str(self._time_error))
+        owner = "the model" if sample_time else "its sample_time"
+        timing = Timing(self.sample_time, [0]) if self.times is None else self.timing()
+        return self.split(timing, "The record", needed=sample_time or self.sample_time, owner=owner)
 
     def classes(self) -> tuple[Floats, tuple[str, ...]]:
         """The first output as classes: each row's place in a list of labels, and that list. Numbers are labels too."""
@@ -155,22 +165,49 @@ class Record:
         return f"Record({len(self)} rows, inputs={self.inputs}, outputs={self.outputs}, sample_time={self.sample_time})"
 
 
+@dataclass
+class Log:
+    """A log's unbroken runs, and the way back from results on them to its rows."""
+
+    records: list[Record]
+    places: Floats | None = None  # each row's place among the records' samples, end to end; None if they are the rows
+    clock: Clock | None = None
+
+    @property
+    def time(self) -> tuple[str, np.ndarray] | None:
+        """The time column's name, and its value in each row read: text, whole numbers or fractions."""
+        if self.clock is None:
+            return None
+        name, values = self.clock.name, self.clock.cells
+        if values.dtype.kind == "M":
+            return name, date_texts(values)
+        if values.dtype.kind == "S":
+            return name, np.array([text.decode(errors="replace") for text in values.tolist()], dtype=object)
+        whole = values.dtype.kind == "f" and not (values % 1).any() and np.abs(values).max() < 2.0**63
+        return name, values.astype(np.int64) if whole else values
+
+    def to_rows(self, arrays: Sequence[np.ndarray]) -> np.ndarray:
+        """One row for each data row of the file, from one array for each record."""
+        if [len(array) for array in arrays] != [len(record) for record in self.records]:
+            raise ValueError("to_rows needs one array for each record, of that record's length")
+        samples = np.concatenate(arrays)
+        if self.places is None:
+            return samples
+        rows = samples[np.rint(self.places).astype(np.int64)]
+        if samples.dtype.kind == "f" and self.records[0].labels is None:
+            between = np.flatnonzero(self.places % 1)
+            before = self.places[between].astype(np.int64)
+            share = (self.places[between] % 1).reshape(-1, *[1] * (samples.ndim - 1))
+            rows[between] = (1 - share) * samples[before] + share * samples[before + 1]
+        return rows
+
+
 def as_records(records: Any, *, static: bool = False, sample_time: float | None = None) -> list[Record]:
     """A caller's record or records as unbroken runs. `sample_time` is a model's. A `static` table is left as it is."""
     given = list(records) if isinstance(records, Iterable) and not isinstance(records, str) else [records]
     if not given or not all(isinstance(record, Record) for record in given):
         raise DataError("This takes a Record or a list of them, from tinysid.Record(u, y) or tinysid.read(path, ...)")
-    if static:
-        return given
-    runs = []
-    for record in given:
-        if record._time_error:
-            raise DataError(str(record._time_error))
-        own = record.sample_time
-        timing = Timing(own, [0]) if record.times is None else record.timing()
-        owner = "the model" if sample_time else "its sample_time"
-        runs += record.split(timing, "The record", needed=sample_time or own, owner=owner)[0]
-    return runs
+    return given if static else [run for record in given for run in record.as_log(sample_time).records]
 
 
 def _shared_times(clocks: list[Clock], sample_time: float | None) -> Floats | None:

@@ -14,7 +14,6 @@ from tinysid.data.readers.cells import CellKind, as_text
 from tinysid.data.readers.formats import open_table
 from tinysid.data.readers.table import Column, LogTable
 from tinysid.data.reading import read_time
-from tinysid.data.timebase.timing import Timing
 from tinysid.errors import DataError
 from tinysid.files import PathLike
 
@@ -28,16 +27,18 @@ def summarize(path: PathLike, options: ReadOptions) -> dict[str, Any]:
     table = open_table(path, options)
     clock, timing = read_time(table, [])
     columns = [_describe(table, column, bool(clock and column in clock.columns)) for column in table.columns]
+    first_rows = timing.starts if timing.order is None else timing.order[timing.starts].tolist()
+    sampling = "even" if timing.even else "uneven"
     return {
         "file": table.source,
         "rows": len(table),
         "sample_time": timing.step,
-        "sampling": _sampling(timing),
+        "sampling": sampling if timing.step else None,
         "time": clock and {"columns": [column.name for column in clock.columns], "read_as": clock.reading},
         "runs": len(timing.starts),
         "gaps": [
             {"line": int(table.lines[row]), "seconds": jump}
-            for row, jump in zip(timing.first_rows[1:], timing.jumps, strict=False)
+            for row, jump in zip(first_rows[1:], timing.jumps, strict=False)
         ],
         "detected": table.detected,
         "other_lines": {reason: {"count": len(lines), "first": min(lines)} for reason, lines in table.skipped.items()},
@@ -45,10 +46,6 @@ def summarize(path: PathLike, options: ReadOptions) -> dict[str, Any]:
         "warnings": table.warnings + timing.warnings,
         "command": _fit_command(table, columns),
     }
-
-
-def _sampling(timing: Timing) -> str | None:
-    return None if timing.step is None else "even" if timing.even else "uneven"
 
 
 def _describe(table: LogTable, column: Column, is_time: bool) -> dict[str, Any]:

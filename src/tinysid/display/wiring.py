@@ -65,7 +65,7 @@ def wiring(network: Network) -> Plot:
 
 def _layers(network: Network) -> Ints:
     """The longest chain of same-step links into each unit. The outputs come last."""
-    layers = (is_computed(network.kinds)).astype(np.int64)
+    layers = is_computed(network.kinds).astype(np.int64)
     for source, target in np.column_stack([network.source, network.target])[network.delay == 0].tolist():
         layers[target] = max(layers[target], layers[source] + 1)
     layers[network.outputs] = np.delete(layers, network.outputs).max() + 1

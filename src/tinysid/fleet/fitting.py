@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from tinysid.data.options import ReadOptions
-from tinysid.data.reading import read_all
+from tinysid.data.reading import as_names, read_all
 from tinysid.data.record import Record
 from tinysid.errors import DataError, OptionError, TinysidError, TinysidWarning, explain
 from tinysid.files import PathLike
@@ -72,7 +72,7 @@ class Fleet:
         given = Options.of(options)
         self.jobs, self.cluster = given.jobs, given.cluster
         self.options = {name: value for name, value in options.items() if name not in ("jobs", "cluster")}
-        self.inputs, self.outputs = _as_list(inputs), _as_list(outputs)
+        self.inputs, self.outputs = as_names(inputs), as_names(outputs)
         self.start = start if start is None or isinstance(start, Model) else load(start)
         if self.start:
             chosen = refit_options(self.start, self.options)
@@ -145,12 +145,11 @@ class Fleet:
             yield _Job(name, records, notes)
 
     def _read(self, path: Path) -> tuple[list[Record], list[str]]:
-        expected: dict[str, Any] = {}
-        if self.start:
-            expected["sample_time"] = None if self.start.static else self.start.sample_time
-            expected["units"] = {signal.name: signal.unit for signal in (*self.start.inputs, *self.start.outputs)}
+        start = self.start
+        sample_time = start.sample_time if start and not start.static else None
+        units = start.units if start else None
         with warnings.catch_warnings(record=True, action="always", category=TinysidWarning) as caught:
-            records = read_all(path, self.inputs, self.outputs, self.reading, **expected)
+            records = read_all(path, self.inputs, self.outputs, self.reading, sample_time=sample_time, units=units)
         return records, [str(warning.message).removeprefix(f"{path}: ") for warning in caught or ()]
 
     def _take_signals(self, start: Model) -> None:
@@ -180,10 +179,6 @@ def _fit_one(settings: tuple[Model | None, dict[str, Any]], job: _Job) -> tuple[
     start, options = settings
     model = refit(start, job.records, **options) if start else fit(job.records, **options)
     return entry_of(job.name, model, job.notes), model.document()
-
-
-def _as_list(names: Sequence[str] | None) -> list[str]:
-    return [names] if isinstance(names, str) else list(names or ())
 
 
 def _named(logs: PathLike | Iterable[PathLike], folder: Folder) -> dict[str, Path]:

@@ -15,7 +15,7 @@ from tinysid.data.writing import first_line, format_header, format_rows
 from tinysid.errors import DestinationError, ModelFileError
 from tinysid.files import MODEL, FileKind, check_destination, check_folder, write_files
 from tinysid.fleet.summary import COLUMNS, Entry
-from tinysid.model.file import write_json
+from tinysid.model.file import encoded
 from tinysid.model.model import load
 
 # A spreadsheet may have saved the summary with other separators and quotes.
@@ -80,13 +80,10 @@ class Folder:
         check_destination(self.model(name), MODEL)
 
     def store(self, entry: Entry, document: dict[str, Any], recipe: str) -> None:
-        staged = self.hidden / f"{entry.name}.json.part"
-        write_json(staged, document)
-        model_text = staged.read_bytes()
-        receipt = Receipt(recipe, file_digest(staged), asdict(entry), self._digest(entry.name))
-        staged.unlink()
+        content = encoded(self.model(entry.name), document)
+        receipt = Receipt(recipe, hashlib.sha256(content).hexdigest(), asdict(entry), self._digest(entry.name))
         write_files({self._receipt_path(entry.name): (RECEIPT, json.dumps(asdict(receipt)))})
-        write_files({self.model(entry.name): (MODEL, model_text)}, self.hidden)
+        write_files({self.model(entry.name): (MODEL, content)}, self.hidden)
 
     def summarise(self, entries: Sequence[Entry]) -> None:
         columns = [np.array([getattr(entry, name) for entry in entries], dtype=object) for name in COLUMNS]

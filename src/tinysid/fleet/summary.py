@@ -6,6 +6,7 @@ from statistics import median
 from typing import Literal
 
 from tinysid.model.model import Model
+from tinysid.wording import aligned
 
 POOR = 0.5  # of a constant's error: a quarter of the output's variance is left unexplained
 OUTLYING = 3.0  # times the fleet's median error
@@ -65,10 +66,4 @@ def as_text(entries: Sequence[Entry]) -> str:
         error = "" if entry.error is None else f"{100 * entry.error:.1f}%"
         rank, links = ("", "") if entry.rank is None else (str(entry.rank), str(entry.links))
         rows.append((rank, entry.name, error, links, entry.status, entry.notes))
-    aligners = (str.rjust, str.ljust, str.rjust, str.rjust, str.ljust, str.ljust)
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = []
-    for row in rows:
-        cells = [align(cell, width) for align, cell, width in zip(aligners, row, widths, strict=True)]
-        lines.append("  ".join(cells).rstrip())
-    return "\n".join(lines)
+    return aligned(rows, right=(0, 2, 3))

@@ -7,8 +7,8 @@ import numpy as np
 from tinysid.arrays import Floats
 from tinysid.model.learning import output_limits
 from tinysid.model.live import DRIFTING, Live
-from tinysid.model.live_signals import measured_rows
 from tinysid.model.model import Model
+from tinysid.model.signals import measurements
 from tinysid.wording import counted
 
 EVENTS = {
@@ -30,27 +30,27 @@ class Comparison:
     """Both see the same measurements, and both correct their state. Memory does not grow with the rows."""
 
     def __init__(self, model: Model, delay: int, warmup: int, **options: Any) -> None:
-        self.model, self.warmup, self.unscored = model, warmup, warmup
+        self.model, self.unscored = model, warmup
         self.live = model.online(delay, warmup=warmup, **options)
         self.baseline = _Baseline(model, delay, warmup=warmup, **options)
         self.baseline.freeze()
         self.before = self.live.counts
         self.limits = output_limits(model)
-        self.losses, self.scored = np.zeros((2, len(model.outputs))), np.zeros(len(model.outputs))
-        self.rows, self.drifting, self.first_drift = 0, 0, 0
+        self.losses = np.zeros((2, len(model.outputs)))
+        self.scored = np.zeros(len(model.outputs))
+        self.rows = self.drifting = self.first_drift = 0
 
-    def restart(self, warmup: int | None = None) -> None:
-        """Start another run, with this warm-up or else the last one."""
-        self.warmup = self.unscored = self.warmup if warmup is None else warmup
-        for one in (self.live, self.baseline):
-            one.restart(self.warmup)
+    def restart(self, warmup: int) -> None:
+        self.unscored = warmup
+        self.live.restart(warmup)
+        self.baseline.restart(warmup)
 
     def run(self, u: Any, y: Any) -> Floats:
         """The live model's predictions, and then its signals for drift and for inputs outside the training range."""
         results = self.live.run(u, y, signals=True)
         outputs = len(self.model.network.outputs)
         both = np.stack([results[:, :outputs], self.baseline.run(u, y)])
-        self._score(both[:, self.unscored :], measured_rows(self.model, y)[self.unscored :])
+        self._score(both[:, self.unscored :], measurements(self.model, y)[self.unscored :])
         self.unscored = max(self.unscored - len(results), 0)
         drifting = np.flatnonzero(results[:, outputs] > DRIFTING)
         if len(drifting) and not self.drifting:

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat, ValidationError
 
 from tinysid.errors import ModelFileError
-from tinysid.files import MODEL, PathLike, write_file
+from tinysid.files import PathLike
 from tinysid.model.adaptation import Adaptation
 from tinysid.model.evidence import Evidence
 from tinysid.model.intervals import Intervals
@@ -148,11 +148,11 @@ def _validated(document: dict[str, Any], *within: str) -> ModelFile:
         raise ValueError(f"{'.'.join(map(str, within + first['loc']))}: {first['msg']}") from error
 
 
-def write_json(path: PathLike, document: dict[str, Any]) -> None:
+def encoded(path: PathLike, document: dict[str, Any]) -> bytes:
     content = json_text(document).encode()
     if len(content) > MOST_BYTES:
         raise ModelFileError(f"{path} would be larger than {MOST_BYTES // 10**6} MB, and could not be opened again")
-    write_file(path, MODEL, content)
+    return content
 
 
 def read_json(path: PathLike) -> Any:

@@ -31,5 +31,5 @@ class Intervals(Part):
 
 
 def deviations(level: float) -> float:
-    """How many deviations either side of its mean hold this share of a normal distribution."""
+    """How many standard deviations either side of its mean hold this share of a normal distribution."""
     return -NormalDist().inv_cdf((1 - level) / 2)

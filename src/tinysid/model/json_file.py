@@ -4,7 +4,7 @@ import io
 import json
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic_core import from_json
 
@@ -20,11 +20,6 @@ LEAST_CHARACTERS = 20  # for each list or object; a model has twice as many
 _OPENING_OR_END = re.compile(r"[\[{]|\Z")
 
 
-class Parsed(NamedTuple):
-    document: Any
-    whole: bool
-
-
 def json_text(document: dict[str, Any]) -> str:
     """One line for each field, and for each unit and link, so that two models can be compared line by line."""
 
@@ -36,8 +31,8 @@ def json_text(document: dict[str, Any]) -> str:
     return "{\n" + ",\n".join(f' "{name}": {text(value)}' for name, value in document.items()) + "\n}\n"
 
 
-def parsed(path: PathLike) -> Parsed:
-    """The file's content, or as much of it as comes before it is too crowded to be a model."""
+def parsed(path: PathLike) -> tuple[Any, bool]:
+    """The file's content, and whether it is whole: reading stops where it is too crowded to be a model."""
     with Path(path).open("rb") as file:
         content = bytearray()  # one read of the whole limit would claim that much memory
         while len(content) <= MOST_BYTES and (piece := file.read(io.DEFAULT_BUFFER_SIZE)):
@@ -47,8 +42,8 @@ def parsed(path: PathLike) -> Parsed:
     try:
         text = content.decode(json.detect_encoding(content))
         if (end := _crowded_from(text)) is not None:
-            return Parsed(from_json(text[:end], allow_partial=True), whole=False)
-        return Parsed(json.loads(text), whole=True)
+            return from_json(text[:end], allow_partial=True), False
+        return json.loads(text), True
     except (ValueError, RecursionError) as error:
         cause = f"it is cut short, or is not JSON ({error})" if content.strip() else "it is empty"
         raise ModelFileError(f"{path} is not a tinysid model: {cause}") from error

@@ -99,15 +99,14 @@ def adaptive_filter(model: Simulator, adaptation: Adaptation, delay: int = 0, st
     process, prior = np.array(model.noise.process), np.reshape(model.noise.prior, (slots, slots))
     f = build_filter(bounded_for(model.network, learning.links), process, measurement, prior, delay, learning)
     f.inputs[:], f.outputs[:] = _input_limits(model), output_limits(model)
-    f.stand_in[:] = model.input_scaling.apply(np.array([signal.middle for signal in model.inputs]))
+    f.stand_in[:] = model.input_scaling.apply(model.input_middle)
     return f
 
 
 def _input_limits(model: Simulator) -> np.ndarray:
     """An input that the network does not read is never believed, and never counted."""
     table = np.array([_limits(signal, any_level=not model.summary.rows) for signal in model.inputs], SIGNAL)
-    unused = ~np.isin(np.arange(len(table)), model.network.source)
-    table[unused] = (0, 1, -np.inf, np.inf, np.inf, -np.inf, False)
+    table[~model.used_inputs] = (0, 1, -np.inf, np.inf, np.inf, -np.inf, False)
     return table
 
 

@@ -14,15 +14,18 @@ from tinysid.errors import OptionError
 from tinysid.files import PathLike
 from tinysid.filtering.runner import Predictions
 from tinysid.filtering.tables import COUNTS
+from tinysid.model.checkpoint import MOST_DELAY
 from tinysid.model.file import check_parts
+from tinysid.model.learning import adaptation_of
 from tinysid.model.live_filters import M
-from tinysid.model.live_options import check_warmup, filters_for
-from tinysid.model.live_signals import given_row, given_rows, measured_rows
-from tinysid.model.resuming import checkpointed
+from tinysid.model.resuming import checkpointed, resumed
+from tinysid.model.signals import given_row, given_rows, measurements
 from tinysid.model.simulator import State, checked_state
-from tinysid.model.warmup import warmup_rows
+from tinysid.model.warmup import check_warmup, warmup_rows
 from tinysid.training.losses import softmax
 
+STEP_SIZE = 0.1  # of the delta rule, which is stable from 0 to 2
+MOST_RATE = 1e9
 DRIFTING = 3.0  # the drift signal's alarm level: the fitted weights err by this many times what they should
 
 
@@ -62,12 +65,19 @@ class Live(Generic[M]):
         state: State | None = None,
     ) -> None:
         check_warmup(warmup)
+        _check_options(delay, rule, rate, step_size)
         try:
             check_parts(model.network, model)
         except ValueError as error:
             raise OptionError(f"This model cannot learn: {error}") from error
+        adaptation = adaptation_of(model, weights)
+        if rate:
+            adaptation = adaptation.model_copy(update={"drift": [rate * value for value in adaptation.drift]})
+        if step_size is None and rule != "kalman":  # the Kalman rule has a step size of 0
+            saved = adaptation.checkpoint.step_size if adaptation.checkpoint else 0.0
+            step_size = STEP_SIZE if rule == "delta" and not saved else saved
         reference = self._signals_drift and not model.static
-        self._filters = filters_for(model, delay, rule, weights, rate, step_size, reference=reference)
+        self._filters = resumed(model, adaptation, int(delay), float(step_size or 0), reference=reference)
         self._model, self._status = self._filters.fitted, self._filters.learner.status[0]
 
         # For `step`, which has no time to look these up.
@@ -129,7 +139,7 @@ class Live(Generic[M]):
         """Start a new run of the plant, and keep what has been learnt."""
         check_warmup(warmup)
         state = None if state is None else checked_state(self._model, state)
-        self._filters.restart(warmup, None if y_init is None else measured_rows(self._model, y_init).copy(), state)
+        self._filters.restart(warmup, None if y_init is None else measurements(self._model, y_init).copy(), state)
         self._quick = False
 
     @property
@@ -211,6 +221,17 @@ class Live(Generic[M]):
         else:
             self._quick = not self._filters.starting
         return predictions
+
+
+def _check_options(delay: int, rule: str | None, rate: float | None, step_size: float | None) -> None:
+    if not isinstance(delay, int | np.integer) or not 0 <= delay <= MOST_DELAY:
+        raise OptionError(f"The delay is a whole number of rows from 0 to {MOST_DELAY:,}, not {delay!r}")
+    if rule not in (None, "kalman", "delta"):
+        raise OptionError(f"The rule is 'kalman' or 'delta', not {rule!r}")
+    if rate is not None and (rule == "delta" or step_size is not None or not 1 / MOST_RATE <= rate <= MOST_RATE):
+        raise OptionError("The rate goes with the Kalman rule, and is a factor from 1e-9 to 1e9")
+    if step_size is not None and (rule == "kalman" or not 0 < step_size < 2):
+        raise OptionError("The step size goes with the delta rule, and lies between 0 and 2")
 
 
 def _plain(values: Any) -> Any:

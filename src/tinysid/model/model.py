@@ -7,8 +7,8 @@ import numpy as np
 
 from tinysid.arrays import Floats
 from tinysid.data.frames import select, select_row
-from tinysid.data.reading import Log, frame_log
-from tinysid.data.record import Record
+from tinysid.data.reading import frame_log
+from tinysid.data.record import Log, Record
 from tinysid.errors import DataError, OptionError
 from tinysid.files import PathLike
 from tinysid.model.equations import equations

@@ -6,6 +6,7 @@ import numpy as np
 
 from tinysid.arrays import Ints
 from tinysid.filtering.tables import COUNTS, Filter
+from tinysid.model.adaptation import Adaptation
 from tinysid.model.checkpoint import Checkpoint, Counts, Estimate, Statistics, Waiting, with_nulls
 from tinysid.model.live_filters import LiveFilters, M
 
@@ -39,8 +40,18 @@ def checkpointed(live: LiveFilters[M]) -> M:
     return replace(model, adaptation=model.adaptation.model_copy(update={"checkpoint": checkpoint}))
 
 
-def restore(live: LiveFilters[M], saved: Checkpoint) -> None:
-    """Into new filters. Under another delay the waiting rows are of no use, so a new run starts."""
+def resumed(model: M, adaptation: Adaptation, delay: int, step_size: float, *, reference: bool) -> LiveFilters[M]:
+    """Filters that carry on from the checkpoint, if there is one and it is of the same rule.
+
+    Under another delay the waiting rows are of no use, so a new run starts.
+    """
+    saved, adaptation = adaptation.checkpoint, adaptation.model_copy(update={"checkpoint": None})
+    if saved is None or bool(step_size) != bool(saved.step_size):
+        return LiveFilters(model, adaptation, delay, step_size, reference=reference)
+    fitted = model.network.weight.copy()
+    fitted[adaptation.links] = saved.fitted
+    model = replace(model, network=model.network.with_weights(fitted))
+    live = LiveFilters(model, adaptation, delay, step_size, reference=reference)
     live.last_row.outside[:] = saved.outside
     if saved.y_init:
         live.y_init = np.array(saved.y_init, dtype=np.float64).T
@@ -59,6 +70,7 @@ def restore(live: LiveFilters[M], saved: Checkpoint) -> None:
     live.learner.status["frozen"] = saved.frozen
     if saved.delay != live.delay:
         live.restart(0, None, None)
+    return live
 
 
 def _estimate_of(f: Filter) -> Estimate:

@@ -7,12 +7,11 @@ from itertools import pairwise
 import numpy as np
 
 from tinysid.arrays import Floats
-from tinysid.data.reading import Log
-from tinysid.data.record import Record, as_records
-from tinysid.errors import DataError, DivergenceError
+from tinysid.data.record import Log, Record, as_records
+from tinysid.errors import DivergenceError
 from tinysid.model.dynamics import memory_rows
 from tinysid.model.ranges import warn_if_outside
-from tinysid.model.signals import one_hot
+from tinysid.model.signals import recorded_signals
 from tinysid.model.simulator import Simulator, State, predicted, settled_state, simulated
 from tinysid.model.warmup import warmup_rows
 
@@ -45,13 +44,12 @@ def matched_records(
     model: Simulator, records: Record | Sequence[Record], warmup: int | None = None
 ) -> list[MatchedRecord]:
     """The records, checked against the model's names, units and sample time, each with its warm-up."""
-    records = as_records(records, static=model.static, sample_time=None if model.static else model.sample_time)
+    records = as_records(records, static=model.static, sample_time=model.sample_time)
     if warmup is None and sum(map(len, records)) == 1:
         warmup = 0  # it would use up the only row
     parts = []
     for record, pause in zip(records, _short_pauses(model, records), strict=True):
-        u, y = record.select(model.input_names, model.output_names, model.units)
-        y = _measured(model, record, y)
+        u, y = recorded_signals(model, record)
         # After a pause too the first rows are left out, since they show the inputs that the log lacks.
         unscored = warmup_rows(model, y, warmup)
         parts.append(MatchedRecord(record, u, y, 0, unscored, pause))
@@ -65,8 +63,9 @@ def run_records(
     outputs, last = [], None
     for chain in _chains(parts):
         u, y, firsts = _joined(chain)
-        if horizon is None or model.labels:
-            whole, last = simulated(model, u, _warmup_measurements(chain, y, firsts), state)
+        if horizon is None:
+            stops = [first + part.warmup for part, first in zip(chain, firsts, strict=True) if part.warmup]
+            whole, last = simulated(model, u, y[: max(stops, default=0)], state)
         else:
             whole = predicted(model, u, y, horizon)
         outputs += [whole[first : first + len(part)] for part, first in zip(chain, firsts, strict=True)]
@@ -78,7 +77,8 @@ def simulate_records(
     model: Simulator, records: Record | Sequence[Record], warmup: int | None, state: State | None
 ) -> tuple[Floats, State | None]:
     """A free run, with one row for each row of the records. One that carries on from a `state` needs no warm-up."""
-    logs = [_as_log(model, record) for record in as_records(records, static=True)]
+    given = as_records(records, static=True)
+    logs = [Log([record]) if model.static else record.as_log(model.sample_time) for record in given]
     if state is not None and warmup is None:
         warmup = 0
     parts = matched_records(model, [run for log in logs for run in log.records], warmup)
@@ -101,28 +101,12 @@ def run_frame(
     return log.to_rows(outputs), last
 
 
-def _as_log(model: Simulator, record: Record) -> Log:
-    if model.static or record.times is None:
-        return Log([record], None)
-    runs, places = record.split(record.timing(), "The record", needed=model.sample_time, owner="the model")
-    return Log(runs, None, places)
-
-
-def _measured(model: Simulator, record: Record, y: Floats) -> Floats:
-    if model.labels:
-        codes, names = record.with_values(record.u, y).classes()
-        return one_hot(model.labels, [*names, None])[np.nan_to_num(codes, nan=-1).astype(np.int64)]
-    if record.labels:
-        raise DataError(f"The output {record.outputs[0]!r} holds text, and this model is not a classifier")
-    return y
-
-
 def _short_pauses(model: Simulator, records: Sequence[Record]) -> list[int | None]:
     """For each record, the rows missing before it if the plant's state outlasts them, and otherwise None."""
     pauses = [None, *(later.pause_after(earlier) for earlier, later in pairwise(records))]
     if model.static or all(pause is None for pause in pauses):
         return [None] * len(records)
-    middle = model.input_scaling.apply(np.array([signal.middle for signal in model.inputs]))
+    middle = model.input_scaling.apply(model.input_middle)
     try:
         memory = memory_rows(model.network, middle, settled_state(model, middle).values)
     except (DivergenceError, np.linalg.LinAlgError):  # it has no steady state to forget its past in
@@ -157,8 +141,3 @@ def _with_warmup(model: Simulator, chain: Sequence[MatchedRecord], asked: int | 
     for part, first in zip(chain, firsts, strict=True):
         warmup = min(max(rows - first, 0), len(part))
         yield replace(part, warmup=warmup, unscored=max(warmup, part.unscored))
-
-
-def _warmup_measurements(chain: Sequence[MatchedRecord], y: Floats, firsts: list[int]) -> Floats:
-    stops = [first + part.warmup for part, first in zip(chain, firsts, strict=True) if part.warmup]
-    return y[: max(stops, default=0)]

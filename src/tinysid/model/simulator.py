@@ -15,7 +15,7 @@ import numpy as np
 from tinysid.arrays import Bools, Floats
 from tinysid.data.gaps import held
 from tinysid.errors import DataError, DivergenceError, OptionError, warn
-from tinysid.files import PathLike
+from tinysid.files import MODEL, PathLike, write_file
 from tinysid.filtering.correction import Tracker
 from tinysid.model import file
 from tinysid.model.adaptation import Adaptation
@@ -111,9 +111,9 @@ class Simulator:
         return np.isin(np.arange(len(self.inputs)), self.network.source)
 
     @cached_property
-    def input_range(self) -> tuple[Floats, Floats]:
-        """The lowest and the highest value of each input in training."""
-        return np.array([signal.low for signal in self.inputs]), np.array([signal.high for signal in self.inputs])
+    def input_middle(self) -> Floats:
+        """The middle of each input's training range."""
+        return np.array([signal.middle for signal in self.inputs])
 
     @cached_property
     def input_scaling(self) -> Scaling:
@@ -143,7 +143,7 @@ class Simulator:
         return cls(network, **parts)
 
     def save(self, path: PathLike) -> None:
-        file.write_json(path, self.document())
+        write_file(path, MODEL, file.encoded(path, self.document()))
 
     def __repr__(self) -> str:
         signals = f"{reprlib.repr(self.input_names)} -> {reprlib.repr(self.output_names)}"
@@ -207,8 +207,8 @@ def predicted(model: Simulator, u: Floats, y: Floats, horizon: int) -> Floats:
     """Each row, from the inputs up to it and the measurements up to `horizon` rows before it."""
     if not isinstance(horizon, int | np.integer) or horizon < 1:
         raise OptionError(f"The horizon is a whole number of steps, 1 or more, not {horizon}")
-    if not len(y):
-        return simulated(model, u, y)[0]
+    if not len(y) or model.labels:  # a label corrects no state
+        return simulated(model, u, y[:0])[0]
     inputs = _scaled_inputs(model, u, None)
     state = settled_state(model, inputs[0])
     outputs = _tracked(model, state, inputs, y, int(horizon))[0]
@@ -263,8 +263,7 @@ def _scaled_inputs(model: Simulator, u: Floats, state: State | None) -> Floats:
         stand_in = "the middle of its training range" if model.static else "its last known value"
         warn(f"A missing input was taken as {stand_in} in {counted(rows, 'row')}")
     if model.static:
-        middle = model.input_scaling.apply(np.array([signal.middle for signal in model.inputs]))
-        return np.where(missing, middle, inputs)
+        return np.where(missing, model.input_scaling.apply(model.input_middle), inputs)
     first_known = np.nan_to_num(inputs[missing.argmin(axis=0), np.arange(len(model.inputs))])
     return held(inputs, state.last_input if state else first_known)
 

@@ -4,10 +4,16 @@ import numpy as np
 
 from tinysid.arrays import Floats
 from tinysid.errors import OptionError
+from tinysid.model.checkpoint import MOST_COUNT
 from tinysid.model.simulator import Simulator
 
 WARMUP = 50  # rows
 WARMUP_SHARE = 4  # a short run gives at most one row in so many to its warm-up
+
+
+def check_warmup(warmup: int) -> None:
+    if not isinstance(warmup, int | np.integer) or not 0 <= warmup <= MOST_COUNT:
+        raise OptionError(f"The warm-up is a whole number of rows, 0 or more, not {warmup!r}")
 
 
 def warmup_rows(model: Simulator, y: Floats | None, asked: int | None = None) -> int:
@@ -16,8 +22,8 @@ def warmup_rows(model: Simulator, y: Floats | None, asked: int | None = None) ->
     Unless one is `asked` for, it is WARMUP rows from the first measurement, or a quarter of a short run. It goes on to
     the first measurement of a slow output, if that comes within the same quarter.
     """
-    if asked is not None and (not isinstance(asked, int | np.integer) or asked < 0):
-        raise OptionError(f"The warm-up is a whole number of rows, 0 or more, not {asked!r}")
+    if asked is not None:
+        check_warmup(asked)
     if model.static or model.labels:
         return 0
     if asked is not None:

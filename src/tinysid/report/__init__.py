@@ -1,1 +1,1 @@
-"""The validation report, and the page and plot style that it shares with the study."""
+"""The validation report: a verdict, its checks, tables and plots, on one page."""

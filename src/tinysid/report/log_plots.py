@@ -28,7 +28,7 @@ from tinysid.display.drawing import (
     thinned,
 )
 from tinysid.model.intervals import deviations
-from tinysid.report.labels import MOST_OUTPUTS, columns_for, time_unit, titled
+from tinysid.report.captions import MOST_OUTPUTS, columns_for, time_unit, titled
 from tinysid.selection.correlation import autocorrelation
 
 CLOSE_UP = 150  # rows

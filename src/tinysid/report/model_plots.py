@@ -24,7 +24,7 @@ from tinysid.display.drawing import (
 from tinysid.model.describe import stored_error_name
 from tinysid.model.dynamics import ON_CIRCLE
 from tinysid.model.model import Model
-from tinysid.report.labels import time_unit, titled
+from tinysid.report.captions import time_unit, titled
 from tinysid.report.log_plots import LEAST_ERROR
 
 MOST_INPUTS = 3

@@ -22,7 +22,7 @@ from tinysid.model.model import Model
 from tinysid.model.view import fact_table, first_equations
 from tinysid.report import classifier, log_plots, model_plots, static_plots, tables
 from tinysid.report.baseline import linear_baseline
-from tinysid.report.labels import MOST_OUTPUTS
+from tinysid.report.captions import MOST_OUTPUTS
 from tinysid.report.verdict import judge
 
 PAGE_EQUATIONS = 200_000  # characters

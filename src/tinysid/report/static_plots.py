@@ -7,7 +7,7 @@ import numpy as np
 from tinysid.analysis.assessment import LEVEL, Assessment
 from tinysid.arrays import Floats, Ints
 from tinysid.display.drawing import BLUE, GREY, INK, ORANGE, Plot, legend, panels, short, styled
-from tinysid.report.labels import MOST_OUTPUTS, columns_for, titled
+from tinysid.report.captions import MOST_OUTPUTS, columns_for, titled
 from tinysid.report.log_plots import TRAINING_RANGE
 
 MOST_DOTS = 1500

@@ -12,7 +12,7 @@ from tinysid.model.describe import stored_error_name
 from tinysid.model.equations import Writer
 from tinysid.model.model import Model
 from tinysid.report.baseline import LinearBaseline
-from tinysid.report.labels import titled
+from tinysid.report.captions import titled
 
 LONGEST_NAME = 60  # characters
 

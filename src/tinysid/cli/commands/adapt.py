@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tinysid.cli.arguments import ModelPath, Warmup, message_stream
+from tinysid.cli.arguments import CsvPath, ModelPath, Warmup, message_stream
 from tinysid.cli.logs import read_for, reading_for, result_columns
+from tinysid.cli.options import with_reading
 from tinysid.cli.progress import compile_notice
-from tinysid.cli.reading_options import with_reading
 from tinysid.cli.stopping import StopSignals
 from tinysid.data.options import ReadOptions
 from tinysid.errors import OptionError, TinysidError, explain
@@ -27,9 +27,7 @@ if TYPE_CHECKING:
 def adapt(
     model_path: ModelPath,
     log_path: Annotated[Path, typer.Argument(metavar="LOG", help="A log, or - for rows on standard input.")],
-    out: Annotated[
-        Path, typer.Option("-o", "--out", metavar="FILE", help="The CSV file to write; - is standard output.")
-    ] = STANDARD_STREAM,
+    out: CsvPath = STANDARD_STREAM,
     warmup: Warmup = None,
     delay: Annotated[
         int | None, typer.Option(min=0, metavar="N", help="Delay each measurement by this many rows.")
@@ -75,8 +73,7 @@ class _Adapting:
     rule_options: dict[str, Any]
 
     def on_file(self, path: Path, reading: ReadOptions) -> str:
-        import numpy as np
-
+        from tinysid.model.signals import recorded_outputs
         from tinysid.model.warmup import warmup_rows
 
         log = read_for(self.model, path, reading, outputs_optional=True)
@@ -86,11 +83,7 @@ class _Adapting:
         for record in log.records:
             if results:
                 comparison.restart(warmup_rows(self.model, record.y, self.warmup))
-            measured = record.y
-            if self.model.labels:
-                codes, labels = record.classes()
-                measured = np.array([*labels, None], dtype=object)[np.nan_to_num(codes, nan=-1).astype(int)]
-            results.append(comparison.run(record.u, measured))
+            results.append(comparison.run(record.u, recorded_outputs(self.model, record)))
         with self._saving(comparison):
             table.write(self.out, self._columns(log.time, log.to_rows(results)))
         return comparison.summary()

@@ -4,11 +4,10 @@ from typing import Annotated, Any
 
 import typer
 
-from tinysid.cli.arguments import Inputs, LogPaths, Outputs, Warmup
+from tinysid.cli.arguments import Inputs, LogPaths, Outputs, Warmup, out_option
 from tinysid.cli.logs import read_to_fit
-from tinysid.cli.options import with_fit_options
+from tinysid.cli.options import with_fit_options, with_reading
 from tinysid.cli.progress import INTERRUPTED, progress
-from tinysid.cli.reading_options import with_reading
 from tinysid.data.options import ReadOptions
 from tinysid.files import PAGE, STUDY, check_destination
 
@@ -21,9 +20,7 @@ def compare(
     inputs: Inputs = None,
     outputs: Outputs,
     test: Annotated[list[Path], typer.Option(metavar="LOG", help="A log to score on. Repeatable.")],
-    out: Annotated[
-        Path, typer.Option("-o", "--out", metavar="FILE", help="The page to write; its JSON goes beside it.")
-    ] = Path("study.html"),
+    out: Annotated[Path, out_option("FILE", "The page to write; its JSON goes beside it.")] = Path("study.html"),
     method: Annotated[
         list[str] | None,
         typer.Option(

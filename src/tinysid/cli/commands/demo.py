@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from tinysid.cli.arguments import out_option
 from tinysid.cli.progress import INTERRUPTED, progress
 from tinysid.errors import OptionError
 from tinysid.files import FileKind, check_folder, holds_content, write_files
@@ -12,9 +13,7 @@ DEMO_FILE = FileKind("a file of the demo", lambda _: False)
 
 
 def demo(
-    out: Annotated[Path, typer.Option("-o", "--out", metavar="FOLDER", help="Where the files go.")] = Path(
-        "tinysid-demo"
-    ),
+    out: Annotated[Path, out_option("FOLDER", "Where the files go.")] = Path("tinysid-demo"),
 ) -> None:
     """Fit a built-in simulated plant, score the model on a second run, and plot it."""
     check_folder(out)

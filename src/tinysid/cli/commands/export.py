@@ -3,14 +3,14 @@ from typing import Annotated
 
 import typer
 
-from tinysid.cli.arguments import ModelPath
+from tinysid.cli.arguments import ModelPath, out_option
 from tinysid.cli.progress import compile_notice
 
 
 def export(
     model_path: ModelPath,
     to: Annotated[str, typer.Option(metavar="c|onnx|fmu", help="The format.")],
-    out: Annotated[Path, typer.Option("-o", "--out", metavar="FOLDER", help="The folder to write in.")],
+    out: Annotated[Path, out_option("FOLDER", "The folder to write in.")],
     name: Annotated[str, typer.Option("--name", metavar="NAME", help="Names the files and the C functions.")] = "plant",
     precision: Annotated[str, typer.Option(metavar="float|double", help="Use float on a microcontroller.")] = "double",
     adaptive: Annotated[bool, typer.Option("--adaptive", help="Include the online learning rule.")] = False,

@@ -4,11 +4,10 @@ from typing import Annotated, Any
 
 import typer
 
-from tinysid.cli.arguments import Inputs, LogPaths, Outputs, message_stream
+from tinysid.cli.arguments import Inputs, LogPaths, Outputs, message_stream, out_option
 from tinysid.cli.logs import read_to_fit
-from tinysid.cli.options import with_fit_options
+from tinysid.cli.options import with_fit_options, with_reading
 from tinysid.cli.progress import INTERRUPTED, progress
-from tinysid.cli.reading_options import with_reading
 from tinysid.data.options import ReadOptions
 from tinysid.errors import OptionError
 from tinysid.files import MODEL, check_destination, free_name, holds_content
@@ -21,9 +20,7 @@ def fit(
     *,
     inputs: Inputs = None,
     outputs: Outputs,
-    out: Annotated[
-        Path, typer.Option("-o", "--out", metavar="FILE", help="The model file to write; - is standard output.")
-    ] = Path("model.json"),
+    out: Annotated[Path, out_option("FILE", "The model file to write; - is standard output.")] = Path("model.json"),
     options: dict[str, Any],
     reading: ReadOptions,
 ) -> None:

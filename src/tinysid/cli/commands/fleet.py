@@ -5,10 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from tinysid.cli.arguments import Inputs, LogPaths
-from tinysid.cli.options import with_fit_options
+from tinysid.cli.arguments import Inputs, LogPaths, out_option
+from tinysid.cli.options import with_fit_options, with_reading
 from tinysid.cli.progress import INTERRUPTED, progress
-from tinysid.cli.reading_options import with_reading
 from tinysid.data.options import ReadOptions
 from tinysid.errors import DataError
 
@@ -22,7 +21,7 @@ def fleet(
     outputs: Annotated[
         list[str] | None, typer.Option("-y", "--output", metavar="COLUMN", help="An output. Repeatable.")
     ] = None,
-    out: Annotated[Path, typer.Option("-o", "--out", metavar="FOLDER", help="The folder to write.")] = Path("models"),
+    out: Annotated[Path, out_option("FOLDER", "The folder to write.")] = Path("models"),
     start: Annotated[
         Path | None, typer.Option(metavar="MODEL", help="Keep this model's structure, and retrain it on each log.")
     ] = None,

@@ -2,30 +2,26 @@ import json
 from typing import Any
 
 from tinysid.cli.arguments import AsJson, LogPath
-from tinysid.cli.reading_options import with_reading
+from tinysid.cli.options import with_reading
 from tinysid.data.options import ReadOptions
 from tinysid.errors import warn
+from tinysid.wording import aligned
 
 _CHARACTERS = {",": "comma", ";": "semicolon", "\t": "tab", " ": "spaces", ".": "point"}
 
 
 @with_reading
-def inspect(
-    log: LogPath,
-    as_json: AsJson = False,
-    *,
-    reading: ReadOptions,
-) -> None:
+def inspect(log: LogPath, as_json: AsJson = False, *, reading: ReadOptions) -> None:
     """Show how a log is read, what its columns hold, and a fit command to start from."""
     from tinysid.data.summary import summarize
 
     summary = summarize(log, reading)
-    print(json.dumps(summary, indent=2) if as_json else "\n".join(_describe(summary)))
+    print(json.dumps(summary, indent=2) if as_json else _describe(summary))
     for message in summary["warnings"]:
         warn(f"{log}: {message}")
 
 
-def _describe(summary: dict[str, Any]) -> list[str]:
+def _describe(summary: dict[str, Any]) -> str:
     detected = [
         f"{key.replace('_', ' ')} {_CHARACTERS.get(str(value), 'none' if value is None else value)}"
         for key, value in summary["detected"].items()
@@ -49,12 +45,11 @@ def _describe(summary: dict[str, Any]) -> list[str]:
         notes = column["flags"] if kind == "number" or "time" in column["flags"] else [kind, *column["flags"]]
         cells = [column[key] for key in ("number", "name", "unit", "first", "min", "max", "missing")]
         columns.append([*map(_cell, cells), ", ".join(notes)])
-    advice = [
-        "",
-        "To fit a model, name each input (what drives the machine) with -u and each output (what responds) with -y:",
-        f"  {summary['command']}",
-    ]
-    return [*_aligned(facts), "", *_aligned(columns), *(advice if summary["command"] else [])]
+    text = f"{aligned(facts)}\n\n{aligned(columns)}"
+    if summary["command"]:
+        text += "\n\nTo fit a model, name each input (what drives the machine) with -u "
+        text += f"and each output (what responds) with -y:\n  {summary['command']}"
+    return text
 
 
 def _sample_time(summary: dict[str, Any]) -> str:
@@ -71,8 +66,3 @@ def _sample_time(summary: dict[str, Any]) -> str:
 def _cell(value: Any) -> str:
     text = "" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
     return text if text.isprintable() else repr(text)  # a file's control codes must not reach the terminal
-
-
-def _aligned(rows: list[list[str]]) -> list[str]:
-    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -4,11 +4,10 @@ from typing import Annotated, Any
 
 import typer
 
-from tinysid.cli.arguments import Inputs, LogPaths, Outputs
+from tinysid.cli.arguments import Inputs, LogPaths, Outputs, out_option
 from tinysid.cli.logs import read_to_fit
-from tinysid.cli.options import with_fit_options
+from tinysid.cli.options import with_fit_options, with_reading
 from tinysid.cli.progress import INTERRUPTED, progress
-from tinysid.cli.reading_options import with_reading
 from tinysid.data.options import ReadOptions
 from tinysid.errors import DestinationError
 from tinysid.files import MODEL, check_destination, check_folder, free_name
@@ -21,7 +20,7 @@ def path(
     *,
     inputs: Inputs = None,
     outputs: Outputs,
-    out: Annotated[Path, typer.Option("-o", "--out", metavar="FOLDER", help="Where to write model-N.json files.")],
+    out: Annotated[Path, out_option("FOLDER", "Where to write model-N.json files.")],
     links: Annotated[
         list[int] | None,
         typer.Option(min=1, metavar="N", help="Write only the best model of up to N links. Repeatable."),

@@ -2,29 +2,25 @@ import warnings
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
-from tinysid.cli.arguments import LogPaths, ModelPath, Warmup, message_stream
+from tinysid.cli.arguments import LogPaths, ModelPath, Warmup, message_stream, out_option
 from tinysid.cli.logs import read_for
+from tinysid.cli.options import with_reading
 from tinysid.cli.progress import compile_notice
-from tinysid.cli.reading_options import with_reading
 from tinysid.data.options import ReadOptions
+from tinysid.errors import TinysidWarning, warn
+from tinysid.files import PAGE, check_destination
 
 
 @with_reading
 def report(
     model_path: ModelPath,
     logs: LogPaths,
-    out: Annotated[Path, typer.Option("-o", "--out", metavar="FILE", help="The HTML file to write.")] = Path(
-        "report.html"
-    ),
+    out: Annotated[Path, out_option("FILE", "The HTML file to write.")] = Path("report.html"),
     warmup: Warmup = None,
     *,
     reading: ReadOptions,
 ) -> None:
     """Validate a model on logs that it has not seen, and write one offline HTML page."""
-    from tinysid.errors import TinysidWarning, warn
-    from tinysid.files import PAGE, check_destination
     from tinysid.model.model import load
     from tinysid.report.report import part_names, validate
 

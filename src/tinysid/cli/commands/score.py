@@ -6,8 +6,8 @@ import typer
 
 from tinysid.cli.arguments import AsJson, LogPaths, ModelPath, Warmup
 from tinysid.cli.logs import read_for
+from tinysid.cli.options import with_reading
 from tinysid.cli.progress import compile_notice
-from tinysid.cli.reading_options import with_reading
 from tinysid.data.options import ReadOptions
 
 

@@ -1,22 +1,22 @@
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from tinysid.cli.arguments import LogPath, ModelPath, Warmup, message_stream
+from tinysid.cli.arguments import CsvPath, LogPath, ModelPath, Warmup, message_stream
 from tinysid.cli.logs import read_for, result_columns
+from tinysid.cli.options import with_reading
 from tinysid.cli.progress import compile_notice
-from tinysid.cli.reading_options import with_reading
 from tinysid.data.options import ReadOptions
+from tinysid.errors import warn
+from tinysid.files import check_destination, is_standard_output
+from tinysid.wording import counted
 
 
 @with_reading
 def simulate(
     model_path: ModelPath,
     log_path: LogPath,
-    out: Annotated[
-        Path, typer.Option("-o", "--out", metavar="FILE", help="The CSV file to write; - is standard output.")
-    ],
+    out: CsvPath,
     warmup: Warmup = None,
     interval: Annotated[
         float | None, typer.Option(metavar="LEVEL", help="Add the edges of a prediction band, such as 0.9 for 90%.")
@@ -28,13 +28,10 @@ def simulate(
     import numpy as np
 
     from tinysid.data.writing import ResultTable
-    from tinysid.errors import warn
-    from tinysid.files import check_destination
     from tinysid.model.model import load
     from tinysid.model.ranges import warn_if_outside
     from tinysid.model.runs import matched_records, run_records
     from tinysid.model.score import starts_in_words
-    from tinysid.wording import counted
 
     model = load(model_path)
     widths = None if interval is None else model.half_widths(interval)
@@ -57,6 +54,6 @@ def simulate(
     table.write(out, result_columns(model, time, outputs, edges))
 
     pauses = sum(part.pause is not None for part in parts)
-    where = "standard output" if str(out) == "-" else out
+    where = "standard output" if is_standard_output(out) else out
     how = "" if model.static else starts_in_words(len(parts) - pauses, used, pauses)
     print(f"Wrote {counted(len(outputs), 'row')} to {where}{how}", file=message_stream(out))

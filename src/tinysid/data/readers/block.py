@@ -80,11 +80,8 @@ class Block:
                 self.found["cut"].append(self.lines[end])
         while end > max(self.layout.start + 1, keep):
             row, kind = self.rows[end - 1], self._kind(end - 1)
-            if (
-                self.shape.starts_with_word(row)
-                and CellKind.NUMBER in self.shape.kinds(row)
-                and not self._is_beside(row)
-            ):
+            named_figures = self.shape.starts_with_word(row) and CellKind.NUMBER in self.shape.kinds(row)
+            if named_figures and not self._is_beside(row):
                 kind = kind if kind == "comment" else "summary"
             elif kind in _KEPT and kind != "bare":
                 break
@@ -183,15 +180,13 @@ def _read_settings(rows: list[Row], header: int | None) -> dict[str, str]:
         cells = [text for cell in row if (text := as_text(cell))]
         if place == header:  # Rigol puts its settings' names in the header, and their values beneath
             below = rows[place + 1] if place + 1 < len(rows) else []
-            settings |= {
-                as_text(key): as_text(value) for key, value in zip(row, below, strict=False) if key == "Increment"
-            }
+            if "Increment" in row[: len(below)]:
+                settings["Increment"] = as_text(below[row.index("Increment")])
         elif cells:
             joined = " ".join(cells)
-            key, *value = (
-                re.split(r"\s*[:=]\s*", joined, maxsplit=1)
-                if re.match(r"[^\d]*[:=]", joined)
-                else [cells[0], " ".join(cells[1:])]
-            )
-            settings.setdefault(key.lstrip("#%/; "), value[0])
+            if re.match(r"[^\d]*[:=]", joined):
+                key, value = re.split(r"\s*[:=]\s*", joined, maxsplit=1)
+            else:
+                key, value = cells[0], " ".join(cells[1:])
+            settings.setdefault(key.lstrip("#%/; "), value)
     return settings

@@ -17,7 +17,7 @@ HEAD_ROWS = 5000  # the data must start within these, unless the user says where
 # A row that names every column of values scores 1 as a header. These move its score.
 _HINT = 0.3  # it is as wide as the data, or it names a time
 _SAYS_NAMES = 0.8  # its first cell says that it holds names, as `TraceName` does
-_DOUBT = 0.5  # it looks like a row of units, or like a setting
+_UNLIKE_NAMES = 0.5  # it looks like a row of units, or like a setting
 _PER_ROW_ABOVE = 0.1  # for each row between it and the data
 _TIME_WORD = re.compile(r"(?i)time|date|zeit|^t$|^x[-_ ](axis|value)")
 _COMMENT_SIGN = re.compile(r"^(#+ ?|% |// ?)(?=\w)(?!of )")
@@ -138,9 +138,9 @@ def _find_header(above: list[list[str]], shape: Shape) -> int | None:
             score += _SAYS_NAMES
         just_below_best = best is not None and best >= place - 2 and "t" not in row
         if just_below_best and (_is_unit_row(row, shape) or _unit_count(row) > 1 + _unit_count(above[best or 0])):
-            score -= _DOUBT
+            score -= _UNLIKE_NAMES
         if row[0].endswith((":", "=")):
-            score -= _DOUBT
+            score -= _UNLIKE_NAMES
         if best is None or score >= best_score:
             best, best_score = place, score
     return best

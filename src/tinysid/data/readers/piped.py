@@ -82,7 +82,8 @@ class PipedText:
                 if self._take_header(line.removeprefix("# "), lines[place + 1 : place + 4]):
                     return lines[place if self._header is None else place + 1 :]
                 above += 1
-                numeric += bool(re.match(r"\W*\d", line))
+                if re.match(r"\W*\d", line):
+                    numeric += 1
                 if numeric == TRIAL_ROWS or above == HEAD_ROWS:
                     raise self._no_header()
         raise self._no_header() if above else DataError(f"{SOURCE} is empty. Its first line must name the columns")
@@ -120,7 +121,9 @@ class PipedText:
     def _is_sample(self, row: list[str]) -> bool:
         """False for a comment or a repeat of the header."""
         is_comment = bool(row) and row[0].startswith("#") and (row[0] == "#" or kind_of(row[0]) is CellKind.TEXT)
-        return row != self._header and not (is_comment and not (self.options.classify and self.places[-1] == 0))
+        if self.options.classify and self.places[-1] == 0:  # a label may start with #
+            is_comment = False
+        return row != self._header and not is_comment
 
     def _is_unit_row(self, row: list[str]) -> bool:
         cells = [text for cell in row if (text := cell.strip())]

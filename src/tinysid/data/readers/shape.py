@@ -92,18 +92,12 @@ def find_shape(rows: list[Row], options: ReadOptions) -> Shape | None:
         if column[CellKind.TEXT] > (0 if options.classify else len(body) / 2) and (place,) != usual and place >= side
     ]
     usual = tuple(place for place in usual if place not in words) or usual
-    values = [
-        place
-        for place, column in enumerate(columns)
-        if place in usual
-        or (
-            place >= side
-            and place not in words
-            and column[CellKind.NUMBER] > column[CellKind.TEXT]
-            and 2 * column.total() > len(body)
-        )
-    ]
-    return Shape(usual, values, words, side, options.markers)
+    values, taken = list(usual), {*words, *usual}
+    for place, column in enumerate(columns):
+        holds_numbers = column[CellKind.NUMBER] > column[CellKind.TEXT] and 2 * column.total() > len(body)
+        if holds_numbers and place >= side and place not in taken:
+            values.append(place)
+    return Shape(usual, sorted(values), words, side, options.markers)
 
 
 def find_start(rows: list[Row], shape: Shape, sure: int) -> int:

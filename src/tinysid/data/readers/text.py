@@ -193,9 +193,9 @@ def find_decimal(cells: list[str], separator: str, source: str) -> str | None:
     """The decimal mark of these cells; None if they do not show it."""
     if mark := vote_decimal(cells):
         return mark
-    doubtful = next((cell for cell in cells if "," in cell and kind_of(cell) is CellKind.NUMBER), None)
-    if doubtful and (separator != ";" or any("." in cell and kind_of(cell) is CellKind.NUMBER for cell in cells)):
+    ambiguous = next((cell for cell in cells if "," in cell and kind_of(cell) is CellKind.NUMBER), None)
+    if ambiguous and (separator != ";" or any("." in cell and kind_of(cell) is CellKind.NUMBER for cell in cells)):
         raise DataError(
-            f"{source}: the comma in {doubtful} may mark decimals or thousands. Add --decimal , or --decimal ."
+            f"{source}: the comma in {ambiguous} may mark decimals or thousands. Add --decimal , or --decimal ."
         )
-    return "," if doubtful else None  # semicolons are what a decimal comma brings with it
+    return "," if ambiguous else None  # semicolons are what a decimal comma brings with it

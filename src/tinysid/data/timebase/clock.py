@@ -63,23 +63,18 @@ def find_clock(table: LogTable, signals: Collection[Column]) -> Clock | None:
         backward = np.mean(steps < 0) if len(steps) else 0
         share = float(max(forward, backward))
         # A time that goes up and down, as a cycle time does, is a signal, unless it is a shuffled log's only stamp.
-        if (
-            min(forward, backward) > 0.2
-            and table.kind(columns[0]) is CellKind.NUMBER
-            and not _is_shuffled(clock.seconds)
-        ):
+        is_cyclic = min(forward, backward) > 0.2 and table.kind(columns[0]) is CellKind.NUMBER
+        if is_cyclic and not _mostly_even(np.diff(np.sort(clock.seconds))):
             continue
-        if share > best_share + 0.05 or (
-            best is None and np.fmax.reduce(clock.seconds) > np.fmin.reduce(clock.seconds)
-        ):
+        varies = np.fmax.reduce(clock.seconds) > np.fmin.reduce(clock.seconds)
+        if share > best_share + 0.05 or (best is None and varies):
             best, best_share = clock, share
         if best_share > 0.95:
             break
     return best
 
 
-def _is_shuffled(seconds: Floats) -> bool:
-    steps = np.diff(np.sort(seconds))
+def _mostly_even(steps: Floats) -> bool:
     return bool(np.mean(np.abs(steps - np.median(steps)) < 0.25 * np.median(steps)) > 0.8)
 
 
@@ -175,12 +170,9 @@ def _runs_like_time(table: LogTable, column: Column) -> bool:
     step, (name, unit) = np.median(steps), _name_and_unit(column)
     if _is_unnamed(table, column) and not unit and step == 1 and values[0] < 1e8:  # it counts the rows
         return False
-    first = column is table.columns[0]
-    return bool(
-        (first and (unit or column.name == "t" or values[0] > 1e9))
-        or name == "ts"
-        or np.mean(np.abs(steps - step) < 0.25 * step) > 0.8
-    )
+    if name == "ts" or (column is table.columns[0] and (unit or column.name == "t" or values[0] > 1e9)):
+        return True
+    return _mostly_even(steps)
 
 
 def read_clock(table: LogTable, columns: list[Column]) -> Clock:
@@ -235,14 +227,8 @@ def _find_unit(values: Floats, stated: str | None, column: Column) -> tuple[floa
     size, step, name = np.median(known), np.median(steps[steps > 0]), fold(column.name)
     whole = not (known % 1).any()
     # Whole stamps thousands apart are a flight controller's microseconds, unless they fall on whole minutes.
-    if (
-        whole
-        and "stamp" in name
-        and size < 1e11
-        and step >= 1000
-        and (known % 60).any()
-        and not (1e9 < size < 2.2e9 and np.mean(steps % 60 == 0) > 0.9)
-    ):
+    on_minutes = not (known % 60).any() or (1e9 < size < 2.2e9 and np.mean(steps % 60 == 0) > 0.9)
+    if whole and "stamp" in name and size < 1e11 and step >= 1000 and not on_minutes:
         return 1e-6, "microseconds", True
     for scale, unit in ((1.0, "seconds"), (1e-3, "milliseconds"), (1e-6, "microseconds"), (1e-9, "nanoseconds")):
         if 6e8 < size * scale < 4.2e9:  # 1989 to 2100, or LabVIEW's count from 1904

@@ -17,7 +17,7 @@ DAY = 24 * HOUR
 _BLOCK = 2**15  # stamps that fit in the processor's cache
 FEW_STAMPS = 50  # so few are read sooner one by one than by a call to pandas
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.]*(?P<zone>Z|[+-][\d:]+)?)?")
-# The spellings of a date, once its parts stand between single spaces. Only those with two numbers first are in doubt.
+# The spellings of a date, once its parts stand between single spaces. Only those with two numbers first are ambiguous.
 _PLAIN_DATES = ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%d %b %y", "%b %d %Y", "%Y %b %d", "%Y %m")
 _DAY_FIRST, _MONTH_FIRST, _YEAR_FIRST = ("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y"), ("%y %m %d",)
 _PARTS = re.compile(r"\d+|[A-Za-z]+").findall
@@ -160,10 +160,11 @@ def _clock(match: re.Match[str], in_minutes: bool = False) -> float:
     if in_minutes and not match["third"]:
         return 60 * first + second + fraction
     if match["half"]:
-        first = first % 12 + 12 * (match["half"] in "pP")
+        first = first % 12 + (12 if match["half"] in "pP" else 0)
     offset = 3600 * int(match["hours"] or 0) + 60 * int(match["minutes"] or 0)
-    offset *= -1 if match["sign"] == "-" else 1
-    if match["zone"] and not match["sign"]:
+    if match["sign"] == "-":
+        offset = -offset
+    elif match["zone"] and not match["sign"]:
         offset = round(HOUR * OFFSETS.get(match["zone"].upper(), 0))
     return int(match["days"] or 0) * DAY + 3600 * first + 60 * second + int(match["third"] or 0) + fraction - offset
 
@@ -198,11 +199,11 @@ def _read_dates(dates: tuple[str, ...], day_first: bool | None, where: str, warn
     ):
         raise DataError(f"{where}: {dates[0]} may have its year first or last; give --time-format, such as %y-%m-%d")
     if len(by_day) == len(by_month) and by_day != by_month:
-        doubtful = next(date for date in dates if by_day.get(date) != by_month.get(date))
-        doubt = f"{doubtful} may have the day or the month first"
+        ambiguous = next(date for date in dates if by_day.get(date) != by_month.get(date))
+        ambiguity = f"{ambiguous} may have the day or the month first"
         if len(dates) > 1:
-            raise DataError(f"{where}: {doubt}. Add --day-first or --month-first")
-        warn(f"{doubt}; the log lies within that one day, so its steps are the same either way")
+            raise DataError(f"{where}: {ambiguity}. Add --day-first or --month-first")
+        warn(f"{ambiguity}; the log lies within that one day, so its steps are the same either way")
     return chosen
 
 

@@ -31,11 +31,6 @@ class Timing:
     jumps: list[float] = field(default_factory=list)  # from the end of each run to the start of the next, in seconds
     warnings: list[str] = field(default_factory=list)
 
-    @property
-    def first_rows(self) -> list[int]:
-        """The log's row at which each run begins."""
-        return self.starts if self.order is None else self.order[self.starts].tolist()
-
     def choose_step(
         self, rows: int, asked: float | None, needed: float | None, source: str, owner: str
     ) -> float | None:
@@ -84,18 +79,14 @@ def find_timing(
         timing.warnings.append("the newest row comes first, so the rows were reversed")
     times, wild = _mend_wild_stamps(times)
     report(order[wild], "stamp", "out of step with both neighbours took the time between them")
-    sorting, restarts = _sort(
-        times, _repeated_hours(times, lambda rows: _conflicts(signals(), order[rows], order[rows - 1]))
-    )
-    report(
-        order[1:][(np.diff(times) < 0) & ~np.isin(np.arange(1, len(times)), restarts)],
-        "stamp",
-        "went backward, so the rows were sorted",
-    )
+    restarts = _repeated_hours(times, lambda rows: _conflicts(signals(), order[rows], order[rows - 1]))
+    sorting, restarts = _sort(times, restarts)
+    backward = np.setdiff1d(np.flatnonzero(np.diff(times) < 0) + 1, restarts)
+    report(order[backward], "stamp", "went backward, so the rows were sorted")
     order, times = order[sorting], times[sorting]
     same = np.flatnonzero(np.diff(times) == 0) + 1
     if len(same) > len(times) / 10 and _conflicts(signals(), order[same], order[same - 1]).mean() >= 0.02:
-        times = _spread_coarse(times, restarts)
+        times = _space_coarse(times, restarts)
         timing.warnings.append("the stamps are coarser than the sampling, so rows that share one were spaced evenly")
     _find_runs(timing, times, restarts, max_gap)
     timing.order = None if (np.diff(order) == 1).all() else order
@@ -139,9 +130,8 @@ def _mend_wild_stamps(times: Floats) -> tuple[Floats, Ints]:
     """A lone stamp that is not between its neighbours, though they leave just its place free, is a slip."""
     step = _usual_step(times)
     before, here, after = times[:-2], times[1:-1], times[2:]
-    wild = (
-        np.flatnonzero((np.abs(after - before - 2 * step) < JITTER * step) & ((here <= before) | (here >= after))) + 1
-    )
+    place_is_free = np.abs(after - before - 2 * step) < JITTER * step
+    wild = np.flatnonzero(place_is_free & ((here <= before) | (here >= after))) + 1
     # Two rows that have changed places look the same, but there the stamp fills a hole elsewhere.
     if len(wild):
         ordered = np.sort(times)
@@ -185,7 +175,7 @@ def _sort(times: Floats, restarts: Ints) -> tuple[Ints, Ints]:
     return np.lexsort((times, np.searchsorted(restarts, rows, side="right"))), restarts
 
 
-def _spread_coarse(times: Floats, restarts: Ints) -> Floats:
+def _space_coarse(times: Floats, restarts: Ints) -> Floats:
     """Space out the rows within each tick of a clock that is slower than the sampling."""
     tick = _usual_step(times)
     pieces = np.split(times, np.union1d(restarts, np.flatnonzero(np.diff(times) > 1.5 * tick) + 1))
@@ -197,10 +187,11 @@ def _spread_coarse(times: Floats, restarts: Ints) -> Floats:
     step = float(np.divide(*np.sum(whole, axis=0))) if whole else tick * (len(np.unique(times)) / len(times))
     spaced = []
     for piece, at in zip(pieces, ticks, strict=True):
-        rows, at = np.arange(len(piece)), at if len(at) else np.zeros(1, dtype=np.int64)
-        bent = np.interp(rows, at, piece[at]) + step * (rows - rows.clip(at[0], at[-1]))
-        straight = bent[at[0]] + step * (rows - at[0])
-        spaced.append(straight if np.abs(bent - straight).max() < max(2 * step, tick / 2) else bent)
+        rows = np.arange(len(piece))
+        at = at if len(at) else rows[:1]
+        through_ticks = np.interp(rows, at, piece[at]) + step * (rows - rows.clip(at[0], at[-1]))
+        straight = through_ticks[at[0]] + step * (rows - at[0])
+        spaced.append(straight if np.abs(through_ticks - straight).max() < max(2 * step, tick / 2) else through_ticks)
     joined = np.concatenate(spaced)
     return np.concatenate([np.maximum.accumulate(run) for run in np.split(joined, restarts)])
 
@@ -257,7 +248,7 @@ def _count_steps(times: Floats) -> Floats:
     halves of a step add up to one."""
     steps = np.diff(times, prepend=times[0])
     on_time = np.abs(steps - np.rint(steps)) <= JITTER
-    since = np.floor(times - times[np.maximum.accumulate(np.arange(len(times)) * on_time)] + 0.501)
+    since = np.floor(times - times[np.maximum.accumulate(np.where(on_time, np.arange(len(times)), 0))] + 0.501)
     return np.cumsum(np.where(on_time, np.rint(steps), np.diff(since, prepend=0)))
 
 
@@ -276,7 +267,7 @@ def _keeps_pace(steps: Floats) -> bool:
     return len(blocks) < 2 or bool(np.ptp(blocks) < 0.1 * blocks.mean())
 
 
-def _round_step(step: float, doubt: float) -> float:
+def _round_step(step: float, uncertainty: float) -> float:
     """The shortest decimal that the stamps cannot tell from `step`."""
-    doubt = max(doubt, 1e-9 * step)
-    return next(short for digits in range(17) if abs((short := float(f"{step:.{digits}e}")) - step) <= doubt)
+    uncertainty = max(uncertainty, 1e-9 * step)
+    return next(short for digits in range(17) if abs((short := float(f"{step:.{digits}e}")) - step) <= uncertainty)
