@@ -228,11 +228,6 @@ def test_two_columns_of_one_name_are_refused_only_where_they_are_used(library):
         Record(frame, values[:, 0], outputs=["z"])
 
 
-def test_a_structured_array_is_matched_by_name():
-    rows = np.array([(1.0, 2.0), (3.0, 4.0)], dtype=[("q", float), ("p", float)])
-    assert_array_equal(select(rows, ["p", "q"], "u"), [[2, 1], [4, 3]])
-
-
 def test_ambiguous_dates_stop_only_a_dynamic_model():
     days = [f"0{month}/0{day}/2024" for month in (1, 2, 3) for day in range(1, 10)]
     frame = pd.DataFrame({"u": np.sin(K[:27]), "y": 2 * np.sin(K[:27])}, index=days)

@@ -200,3 +200,14 @@ def test_a_correction_does_not_undo_an_edit_of_the_state(model):
     state.values[0] += 1
     with pytest.raises(OptionError, match="edited"):
         model.correct(state, Y[0])
+
+
+@pytest.mark.filterwarnings("ignore::tinysid.TinysidWarning")
+def test_a_time_column_among_a_record_s_signals_is_checked(model):
+    model = replace(model, sample_time=2.0)
+    names = {"inputs": ["time (ms)", *model.input_names], "outputs": model.output_names}
+    stamps = 2000.0 * np.arange(len(U))
+    expected = model.score(tinysid.Record(U, Y))
+    assert model.score(tinysid.Record(np.c_[stamps, U][::-1], Y[::-1], **names)) == expected
+    with pytest.raises(DataError, match="sample time of 10 s"):
+        model.score(tinysid.Record(np.c_[5 * stamps, U], Y, **names))

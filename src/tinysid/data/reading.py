@@ -114,8 +114,7 @@ def frame_log(
         if of_u and of_y and of_u.columns[0].is_dates and of_y.columns[0].is_dates:
             rows = _rows_at(of_u.cells, of_y.cells)
         whole.y[rows] = y
-    whole.times = clock.seconds
-    timing = whole.timing()
+    timing = whole.timing(clock.seconds)
     timing.warnings += clock.warnings
     log = whole.split(timing, "The data frame", needed=sample_time, owner="the model")
     in_place = len(log.records) == 1 and log.places is None and np.array_equal(rows, np.arange(len(rows)))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tinysid.arrays import Floats
-from tinysid.data.frames import as_signals, select
+from tinysid.data.frames import as_signals, clock_of, select
 from tinysid.data.names import find_column, find_signals
 from tinysid.data.readers.table import date_texts
 from tinysid.data.timebase.clock import Clock
@@ -70,7 +70,9 @@ class Record:
         self.times = _shared_times([clock for clock in clocks if isinstance(clock, Clock)], sample_time)
         # Stamps that cannot be read do no harm to a static model, or to rows whose sample time is stated.
         self._time_error = next((error for error in clocks if isinstance(error, DataError) and not sample_time), None)
-        self.sample_time = self.timing().step if sample_time is None else float(sample_time)
+        self.sample_time = None if sample_time is None else float(sample_time)
+        if sample_time is None and self.times is not None:
+            self.sample_time = self.timing(self.times).step
 
     def __len__(self) -> int:
         return len(self.y)
@@ -121,10 +123,8 @@ class Record:
         pause = self.origin.sample - earlier.origin.sample - len(earlier)
         return pause if pause >= 0 else None
 
-    def timing(self) -> Timing:
-        if self.times is None:
-            return Timing(None, [0])
-        return find_timing(self.times, lambda: [*self.u.T, *self.y.T], "row {}".format)
+    def timing(self, times: Floats) -> Timing:
+        return find_timing(times, lambda: [*self.u.T, *self.y.T], "row {}".format)
 
     def split(
         self, timing: Timing, source: str, *, needed: float | None, owner: str, resample: float | None = None
@@ -144,12 +144,17 @@ class Record:
             warn(f"{source}: {message}")
         return Log(records, places)
 
-    def as_log(self, sample_time: float | None) -> "Log":
-        """The runs that its own stamps show, for a model with this sample time."""
+    def as_log(self, sample_time: float | None, signals: Sequence[str] = ()) -> "Log":
+        """The runs that its stamps show, for a model with this sample time. A column beyond `signals` may be time."""
         if self._time_error:
             raise DataError(str(self._time_error))
+        times, names = self.times, self.inputs + self.outputs
+        if times is None and self.sample_time is None and 0 < len(signals) < len(names):
+            titles = [f"{split_unit(name)[0]} [{self.units[name]}]" if name in self.units else name for name in names]
+            clock = clock_of(dict(zip(titles, [*self.u.T, *self.y.T], strict=True)), signals, "The record")
+            times = clock.seconds if clock else None
+        timing = Timing(self.sample_time, [0]) if times is None else self.timing(times)
         owner = "the model" if sample_time else "its sample_time"
-        timing = Timing(self.sample_time, [0]) if self.times is None else self.timing()
         return self.split(timing, "The record", needed=sample_time or self.sample_time, owner=owner)
 
     def classes(self) -> tuple[Floats, tuple[str, ...]]:

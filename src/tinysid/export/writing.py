@@ -41,7 +41,8 @@ def export_model(
     """
     _check_options(to, name, precision, adaptive, step_only)
     check_folder(folder)
-    check_destination(Path(folder, f"{name}.{to}"), FILE_KINDS[to])
+    for suffix in ("h", "c") if to == "c" else (to,):
+        check_destination(Path(folder, f"{name}.{suffix}"), FILE_KINDS[to])
     source = Source(model, name, precision, adaptive=adaptive, correct=not step_only and to != "onnx")
     if obstacle := source.c.rounding.obstacle:
         raise OptionError(f"float cannot hold this model's accuracy: {obstacle}. Use --precision double.")

@@ -26,6 +26,7 @@ from tinysid.model.model import Model, load
 from tinysid.parallel.environment import ClusterError, code_digest
 from tinysid.parallel.pool import parallel_stream, workers
 from tinysid.progress import current_progress
+from tinysid.wording import counted
 
 
 def fit_fleet(
@@ -99,7 +100,7 @@ class Fleet:
         with workers(self.jobs, self.cluster, processes=len(self.logs) > 1), warnings.catch_warnings():
             warnings.simplefilter("ignore", TinysidWarning)  # they go into each log's row
             self.folder.open()
-            current_progress().stage(f"Fitting {len(self.logs)} logs", len(self.logs))
+            current_progress().stage(f"Fitting {counted(len(self.logs), 'log')}", len(self.logs))
             self._fit_all()
         entries = ranked(list(self.entries.values()))
         self.folder.summarise(entries)

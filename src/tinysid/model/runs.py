@@ -40,11 +40,18 @@ class MatchedRecord:
         return len(self.u)
 
 
+def logs_for(model: Simulator, records: Record | Sequence[Record]) -> list[Log]:
+    """Each record's unbroken runs, at the model's sample time. A static model takes the rows as they are."""
+    signals = model.input_names + model.output_names
+    given = as_records(records, static=True)
+    return [Log([record]) if model.static else record.as_log(model.sample_time, signals) for record in given]
+
+
 def matched_records(
     model: Simulator, records: Record | Sequence[Record], warmup: int | None = None
 ) -> list[MatchedRecord]:
     """The records, checked against the model's names, units and sample time, each with its warm-up."""
-    records = as_records(records, static=model.static, sample_time=model.sample_time)
+    records = [run for log in logs_for(model, records) for run in log.records]
     if warmup is None and sum(map(len, records)) == 1:
         warmup = 0  # it would use up the only row
     parts = []
@@ -77,8 +84,7 @@ def simulate_records(
     model: Simulator, records: Record | Sequence[Record], warmup: int | None, state: State | None
 ) -> tuple[Floats, State | None]:
     """A free run, with one row for each row of the records. One that carries on from a `state` needs no warm-up."""
-    given = as_records(records, static=True)
-    logs = [Log([record]) if model.static else record.as_log(model.sample_time) for record in given]
+    logs = logs_for(model, records)
     if state is not None and warmup is None:
         warmup = 0
     parts = matched_records(model, [run for log in logs for run in log.records], warmup)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tinysid.arrays import Floats
-from tinysid.data.timebase.timing import SAME_STEP
 from tinysid.errors import DataError, warn
 from tinysid.model.ranges import outside_range
 from tinysid.model.runs import MatchedRecord
@@ -70,11 +69,6 @@ def starts_in_words(starts: int, warmup: int, pauses: int) -> str:
 
 def horizon_name(horizon: int | None) -> str:
     return "free-run" if horizon is None else f"{horizon}-step-ahead"
-
-
-def check_sample_time(given: float | None, fitted: float | None) -> None:
-    if given and fitted and abs(given / fitted - 1) > SAME_STEP:
-        raise DataError(f"The log's sample time is {given:g} s and the model's is {fitted:g} s; resample the log")
 
 
 def score_of(

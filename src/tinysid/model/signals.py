@@ -25,12 +25,6 @@ def rescaled(signals: Sequence[Signal], scaling: Scaling) -> tuple[Signal, ...]:
     return tuple(signal.model_copy(update={"offset": offset, "scale": scale}) for signal, offset, scale in changes)
 
 
-def matched_record(record: Record, inputs: Sequence[Signal], outputs: Sequence[Signal]) -> tuple[Floats, Floats]:
-    """A record's u and y in the order of these signals."""
-    units = {signal.name: signal.unit for signal in (*inputs, *outputs)}
-    return record.select([signal.name for signal in inputs], [signal.name for signal in outputs], units)
-
-
 def recorded_signals(model: Simulator, record: Record) -> tuple[Floats, Floats]:
     """A record's u and y, in the model's order."""
     u, y = record.select(model.input_names, model.output_names, model.units)

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from tinysid.analysis.assessment import Assessment
 from tinysid.analysis.operating import operating_points
 from tinysid.analysis.residuals import correlations, horizons
-from tinysid.data.record import Record, as_records
+from tinysid.data.record import Record
 from tinysid.display.drawing import Plot
 from tinysid.display.page import render
 from tinysid.display.wiring import wiring
@@ -19,6 +19,7 @@ from tinysid.errors import DataError, OptionError, warn
 from tinysid.export.c_source import cost
 from tinysid.files import PAGE, PathLike, write_file
 from tinysid.model.model import Model
+from tinysid.model.runs import logs_for
 from tinysid.model.view import fact_table, first_equations
 from tinysid.report import classifier, log_plots, model_plots, static_plots, tables
 from tinysid.report.baseline import linear_baseline
@@ -125,15 +126,12 @@ def validate(
     """
     if not isinstance(model, Model):
         raise DataError("validate takes a Model, and a Record or a list of them from tinysid.read(path, ...)")
-    given = as_records(records, static=True)
-    names = [f"record {index + 1}" for index in range(len(given))] if names is None else names
-    if len(names) != len(given):
-        raise OptionError(f"There are {len(given)} records and {len(names)} names")
-    runs, run_names = [], []
-    for name, record in zip(names, given, strict=True):
-        own = as_records(record, static=model.static, sample_time=model.sample_time)
-        runs += own
-        run_names += part_names(name, len(own))
+    logs = logs_for(model, records)
+    names = [f"record {index + 1}" for index in range(len(logs))] if names is None else names
+    if len(names) != len(logs):
+        raise OptionError(f"There are {len(logs)} records and {len(names)} names")
+    runs = [run for log in logs for run in log.records]
+    run_names = [part for name, log in zip(names, logs, strict=True) for part in part_names(name, len(log.records))]
     with threadpool_limits(1):
         report = Report(Assessment(model, runs, run_names, warmup), notes)
     if not report.verdict.unseen:

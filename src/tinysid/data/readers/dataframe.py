@@ -15,8 +15,6 @@ from tinysid.errors import DataError, import_extra
 
 def as_frame(values: Any) -> Any | None:
     """A Narwhals frame from a frame, a series or a dict of columns; None for arrays, lists and all else."""
-    if isinstance(values, np.ndarray) and values.dtype.names:  # as np.genfromtxt gives with names=True
-        values = {name: np.atleast_1d(values[name]) for name in values.dtype.names}
     if values is None or isinstance(values, (np.ndarray, list, tuple, float, int)):
         return None
     import narwhals as nw
