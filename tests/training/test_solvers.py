@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from tinysid import Record
 from tinysid.fitting.options import Options
 from tinysid.fitting.prepare.samples import prepare
+from tinysid.network.running import free_run
 from tinysid.progress import Progress, reporting_to
 from tinysid.training.backprop import Backpropagation
 from tinysid.training.decay import Decay
@@ -16,6 +17,7 @@ from tinysid.training.least_squares import least_squares
 from tinysid.training.linear_start import started, subspace_start
 from tinysid.training.objective import Objective
 from tinysid.training.result import Stop, Trained
+from tinysid.training.state_space import StateSpace
 
 
 def samples_of(*records, **options):
@@ -98,3 +100,12 @@ def test_a_result_says_why_it_stopped(second_order):
     with reporting_to(Progress()) as shown:
         shown.interrupted = True
         assert least_squares(start, objective, 5).stop == Stop.INTERRUPTED
+
+
+def test_the_modal_form_is_the_same_model_with_fewer_links():
+    rng = np.random.default_rng(0)
+    samples = samples_of(Record(*rng.normal(size=(2, 100, 2))))
+    system = StateSpace(rng.normal(0, 0.25, (11, 12)), 9, ((0, 0), (1, 2)), np.zeros(2))
+    dense, modal = system.network(samples), system.in_modal_form().network(samples)
+    assert_allclose(free_run(modal, samples.u), free_run(dense, samples.u), atol=1e-9)
+    assert modal.link_count <= dense.link_count - 9 * 7

@@ -1,1 +1,1 @@
-"""Held-back splits, metrics and stability checks."""
+"""What models are chosen by: folds, windows, the score, and tests for feedback and for stability."""

@@ -41,12 +41,14 @@ class StateSpace:
     """[x(k); y(k)] = matrix · [x(k − 1); taps(k); 1].
 
     Where `rates` is not zero, that row gives the output's change in a step, in units of its rate.
+    A `sparse` model has no links for the zeros among its states.
     """
 
     matrix: Floats
     states: int
     taps: tuple[Tap, ...]
     rates: Floats
+    sparse: bool = False
 
     @property
     def poles(self) -> Floats:
@@ -94,11 +96,14 @@ class StateSpace:
             builder.link(sums[index], outputs[index], weight=self.rates[index], frozen=True)
 
         past = [(state, 1) for state in states]
+        values = [*past, *self.taps, (builder.one, 0)]
         for unit, row in zip(states + sums, self.matrix, strict=True):
-            builder.connect([*past, *self.taps, (builder.one, 0)], unit, row)
+            linked = np.flatnonzero(
+                (row != 0) | (np.arange(len(row)) >= self.states) | (not self.sparse or unit in sums)
+            )
+            builder.connect([values[column] for column in linked], unit, row[linked])
             if unit in sums or hidden.placement != Placement.OUTPUT:
                 builder.connect(((own, 0) for own in nonlinear), unit, np.zeros(len(nonlinear)))
-        values = [*past, *self.taps, (builder.one, 0)]
         read = values
         if hidden.placement == Placement.INPUT:
             read = values[self.states :]
@@ -126,7 +131,7 @@ class StateSpace:
         return (row + 0.2 * weights) * (1 if kind == Kind.ABS else 1.5 * spread)
 
     def taken_from(self, trained: Trained, objective: Objective) -> "StateSpace":
-        """The trained form of this linear model, with states of zero mean and unit covariance."""
+        """The trained form of this linear model, with states of zero mean and unit variance: uncorrelated, if dense."""
         network, count, matrix = trained.network, self.states, np.zeros_like(self.matrix)
         first = network.input_count + 1
         values = [*((first + index, 1) for index in range(count)), *self.taps, (first - 1, 0)]
@@ -136,13 +141,25 @@ class StateSpace:
 
         states = objective.run(network, trained.starts, np.arange(first, first + count))
         mean = states.mean(axis=0)
-        variances, axes = np.linalg.eigh((states - mean).T @ (states - mean) / len(states))
+        covariance = (states - mean).T @ (states - mean) / len(states)
+        variances, axes = (np.diag(covariance), np.eye(count)) if self.sparse else np.linalg.eigh(covariance)
         deviations = np.sqrt(np.maximum(variances, 1e-8 * variances.max(initial=1e-8)))
         matrix[:, -1] += matrix[:, :count] @ mean
         matrix[:count, -1] -= mean
         matrix[:, :count] = matrix[:, :count] @ (axes * deviations)
         matrix[:count] = (axes / deviations).T @ matrix[:count]
         return replace(self, matrix=matrix)
+
+    def in_modal_form(self) -> "StateSpace":
+        """The same model with a block of one or two states for each mode, so that its size grows only as its order."""
+        from scipy.linalg import cdf2rdf
+
+        count, matrix = self.states, self.matrix.copy()
+        blocks, modes = cdf2rdf(*np.linalg.eig(matrix[:count, :count]))
+        matrix[:count] = np.linalg.pinv(modes) @ matrix[:count]
+        matrix[count:, :count] = matrix[count:, :count] @ modes
+        matrix[:count, :count] = blocks
+        return replace(self, matrix=matrix, sparse=True)
 
     def with_spare_states(self, count: int, rng: np.random.Generator) -> "StateSpace":
         """More states, which follow the others and the inputs but affect nothing yet.

@@ -28,7 +28,7 @@ def plausible(cv: CrossValidation, leaders: list[Result], chance: float) -> list
     best = leaders[0]
     if cv.horizon or best.network.has_integrator or best.errors.free_run < settings.NO_NEED_OF_ENSEMBLE:
         return []
-    limit = best.errors.score * np.exp(min(settings.ENSEMBLE_MARGIN * chance, settings.MOST_MARGIN))
+    limit = best.errors.score * np.exp(min(settings.ENSEMBLE_MARGIN * chance, settings.MOST_ENSEMBLE_MARGIN))
     members = [one for one in leaders if one.errors.score <= limit and not one.network.has_integrator]
     spare = [one for one in members if one.structure.linear][settings.MOST_LINEAR_MEMBERS :]  # they are much alike
     members = [one for one in members if one not in spare][: settings.MOST_MEMBERS]

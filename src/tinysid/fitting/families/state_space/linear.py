@@ -100,6 +100,8 @@ class Sweeper:
         steps = settings.SWEEP_STEPS // 2 if short or self.options.work < 1 else settings.SWEEP_STEPS
         fits = []
         for system in systems:
+            if system.states > settings.MOST_DENSE_ORDER:
+                system = system.in_modal_form()
             start = JointFit.of(started(system.network(objective.samples), objective), objective, order, guess)
             fits.append(LinearFit(system, train_jointly(start, objective, order, steps // 2, turns=1, tolerance=1e-3)))
         best = min(fits, key=lambda one: one.fit.criterion)
@@ -215,7 +217,7 @@ class Sweeper:
             if order <= settings.TRIAL_ORDER or (self.best_of(fits) == len(fits) - 1 and fit.system.longest_delay > 1):
                 fits[-1] = fit = self.with_best_delays(fit)
             best = self.best_of(fits)
-            levelled = order > 4 * len(self.rates) and len(fits) > 1 and fit.misfit > settings.LEVEL * fits[-2].misfit
+            levelled = order > 4 * len(self.rates) and len(fits) > 2 and fit.misfit > settings.LEVEL * fits[-3].misfit
             hurried = order >= settings.TRIAL_ORDER and early_stop()
             if self.options.states is None and (levelled or len(fits) - best > 2 or fit.misfit < exact or hurried):
                 break
@@ -277,8 +279,8 @@ def _integrator_rates(cv: CrossValidation, system: StateSpace) -> Floats:
     """The usual change in a step of each output whose step response is still a ramp after long; 0 for the others."""
     samples, longest = cv.samples, int(np.diff(cv.stretches).max())
     rows = max(int(settings.RAMP_SHARE * min(longest, settings.LONGEST_RAMP_RECORD)), 2)
-    early, late = (np.abs(system.step_response(count)).sum(axis=1) for count in (rows // 2, rows))
-    ramps = late > settings.RAMP_GROWTH * early
+    early, middle, late = (np.abs(system.step_response(rows // part)).sum(axis=1) for part in (4, 2, 1))
+    ramps = (middle > settings.RAMP_GROWTH * early) & (late > settings.RAMP_GROWTH * middle)
     if not ramps.any():
         return np.zeros(len(ramps))
     drive = min(map(correlation_time, samples.u[: settings.CORRELATED_ROWS, samples.usable].T))

@@ -90,7 +90,7 @@ class Search:
 
         Under a disturbance, the free-run error on a few validation blocks says little, and the likelihood much.
         """
-        margin = np.exp(min(settings.LINEAR_MARGIN * self.chance(), settings.MOST_MARGIN))
+        margin = np.exp(min(settings.LINEAR_MARGIN * self.chance(), settings.MOST_LINEAR_MARGIN))
         close = [one for one in self.results if one.errors.score <= margin * self.results[0].errors.score < np.inf]
         if not (linear := [one for one in close if one.structure.linear]):
             return None

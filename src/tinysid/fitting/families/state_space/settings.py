@@ -26,16 +26,17 @@ DELAY_EVIDENCE = 6.0  # in −2 log likelihood: a delay is the best of many that
 DELAY_ROOM, MOST_MOVED_TAPS, MOST_DELAY_MOVES = 8, 4, 12
 
 # Linear models
-ORDERS = (1, 2, 3, 4, 6, 8, 11, 15)
+ORDERS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 28, 38, 52)
+MOST_DENSE_ORDER = 8  # higher ones are fitted in modal form
 TRIAL_ORDER = 2  # up to which delays are compared and moved
 ROWS_PER_PARAMETER = 8
 SWEEP_STEPS, SWEEP_TURNS = 16, 4
-LEVEL = 0.9  # beyond four states for each output, an order must lower the error to this share
+LEVEL = 0.9  # beyond four states for each output, two orders must lower the error to this share
 INPUT_EVIDENCE = 4.0  # Wald's statistic for each weight, below which an input may be idle
 KNEE = 1.4  # nets start from the lowest order whose error is within this factor of the best
 EXACT, EXACT_ON_SHORT_RUNS = 1e-7, 1e-3  # errors that end a sweep; on short runs a higher order only fits its starts
 SUBSPACE_STRIDES, INTEGRATOR_MEMORY = 10, 10.0  # samples in one correlation time; that time for an integrator's rate
-# An output may integrate if its step response grows by this factor over the second half of this share of a record.
+# An output may integrate if its step response grows by this factor at each doubling, up to this share of a record.
 RAMP_GROWTH, RAMP_SHARE, LONGEST_RAMP_RECORD = 1.3, 1 / 8, 2500
 FINAL_LINEAR_WORK = 1.0
 
@@ -105,8 +106,9 @@ HOPELESS = 3.0  # times the best score so far
 MOST_RESTARTS, RESTART_WARMUP = 12, 30
 RESTART_PLACES = (0, 0.21, 0.44, 0.7)  # uneven, or a periodic log would always restart at one point of its cycle
 
-# Selection. Margins are in standard errors of the score, and the largest is the logarithm of a factor.
-LINEAR_MARGIN, ENSEMBLE_MARGIN, MOST_MARGIN = 2.0, 3.5, 0.7
+# Selection. Margins are in standard errors of the score, and the largest are logarithms of factors.
+LINEAR_MARGIN, MOST_LINEAR_MARGIN = 2.0, 0.35
+ENSEMBLE_MARGIN, MOST_ENSEMBLE_MARGIN = 3.5, 0.7
 NONLINEAR_EVIDENCE = 15.0  # in −2 log likelihood
 MOST_MEMBERS, MOST_LINEAR_MEMBERS, FEWEST_NETS = 6, 3, 3  # each member brings a net for each fold
 VOTE_POWER = 3  # a member's vote falls with this power of its score
