@@ -25,6 +25,7 @@ class CrossValidation:
     folds: tuple[int, ...]
     horizon: int | None = None
     closed_loop: bool = False
+    disturbed: bool = False  # by a load, so that the likelihood can be trusted where the free-run error cannot
 
     @staticmethod
     def of(
@@ -46,6 +47,11 @@ class CrossValidation:
     @property
     def rows(self) -> int:
         return int(np.diff(self.stretches).sum())
+
+    @property
+    def predictive(self) -> bool:
+        """Whether every candidate must be trained with a full disturbance model."""
+        return self.closed_loop or self.disturbed
 
     @property
     def undelayed_taps(self) -> tuple[Tap, ...]:

@@ -87,7 +87,9 @@ def _budget(samples: Samples, options: Options) -> float:
 
 def _searched(cv: CrossValidation, options: Options, work: float) -> tuple[Search, Result]:
     """The finished search, and its best linear model."""
-    proposals = Proposals(cv, order_sweeps(cv, options), options)
+    sweeps = order_sweeps(cv, options)
+    cv = replace(cv, disturbed=sweeps[0].external)
+    proposals = Proposals(cv, sweeps, options)
     search = Search(cv, proposals)
     linear_only = options.family == "linear" or options.hidden == 0
     jobs = (Job(structure, settings.LINEAR_STEPS) for structure in proposals.linear())
@@ -118,7 +120,7 @@ def _narx_jobs(cv: CrossValidation, linear: Result, options: Options) -> list[Jo
     structure = Structure(
         network=found.trained.network,
         uncentred=not found.objective.samples.output_scaling.offset.any(),
-        noise_order=HIGHEST_ORDER if cv.closed_loop else 0,
+        noise_order=HIGHEST_ORDER if cv.predictive else 0,
         decay=min(settings.DECAYS),
     )
     return [Job(structure, settings.LINEAR_STEPS)]
@@ -126,6 +128,7 @@ def _narx_jobs(cv: CrossValidation, linear: Result, options: Options) -> list[Jo
 
 def _selected(search: Search, linear: Result, whole: CrossValidation, work: float, options: Options) -> Candidate:
     """A linear model if that will do; else one net distilled from the plausible ones; else the best net."""
+    whole = replace(whole, disturbed=search.cv.disturbed)
     cv, tried = search.cv, f"{len(search.results)} candidates"
     if plant := search.linear_plant():
         candidate = replace(_on_all_rows(plant, cv, whole), linear_error=plant.errors.free_run)

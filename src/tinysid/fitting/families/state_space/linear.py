@@ -55,6 +55,7 @@ class OrderSweep:
     noise_order: int
     fits: list[LinearFit]
     best: int
+    external: bool  # its errors are a disturbance from outside, and not the model's own
     by_fold: dict[int, tuple[StateSpace, ...]]
 
     @property
@@ -92,6 +93,7 @@ class Sweeper:
     rates: Floats
     memory: float  # the outputs' correlation time
     least_delay: int
+    highest_order: int = max(settings.ORDERS)
     longest_delay: int = 2 * settings.LONGEST_DEAD_TIME
 
     def fitted(self, systems: list[StateSpace], guess: Disturbance | None = None, short: bool = False) -> LinearFit:
@@ -186,7 +188,7 @@ class Sweeper:
 
     def orders(self, taps: int) -> list[int]:
         most = max(self.objective.count / settings.ROWS_PER_PARAMETER / (taps + len(self.rates)), 2)
-        orders = [order for order in settings.ORDERS if order <= most]
+        orders = [order for order in settings.ORDERS if order <= min(most, self.highest_order)]
         if self.options.states is not None:
             return [*[order for order in orders if order < self.options.states][-1:], self.options.states]
         return [0, *orders] if self.rates.any() else orders
@@ -223,11 +225,27 @@ class Sweeper:
                 break
         if self.options.states is not None:
             fits, best = fits[-1:], 0
-        return OrderSweep(self.noise_order, fits, best, {})
+        return OrderSweep(self.noise_order, fits, best, self._errs_from_outside(fits[best].fit), {})
+
+    @np.errstate(all="ignore")
+    def _errs_from_outside(self, fit: JointFit) -> bool:
+        """Whether the errors are coloured, and the log is long enough to show that their size ignores the plant.
+
+        A model's own error grows when the plant moves. Whitening that error trades slow accuracy for fast.
+        """
+        if not fit.disturbance.orders.any() or not np.isfinite(fit.criterion):
+            return False
+        outputs = self.objective.run(fit.trained.network, fit.trained.starts)
+        sizes, moves = np.abs(fit.weighing(self.objective).innovations(outputs))[1:], np.abs(np.diff(outputs, axis=0))
+        for size, move, cells in zip(sizes.T, moves.T, self.objective.measured_cells[1:].T, strict=True):
+            correlation = np.corrcoef(size[cells].argsort().argsort(), move[cells].argsort().argsort())[0, 1]
+            if not correlation + settings.OWN_ERROR_DOUBT / np.sqrt(cells.sum()) < settings.MOST_OWN_ERROR:
+                return False
+        return True
 
 
 def order_sweeps(cv: CrossValidation, options: Options) -> list[OrderSweep]:
-    """Free-run models, unless the loop is closed; Box-Jenkins models; and integrating or leaner ones, if likely."""
+    """Free-run models, if those can be trusted; Box-Jenkins models; and integrating or leaner ones, if likely."""
     samples, least = cv.samples, int(cv.closed_loop)
     memories = np.array([correlation_time(column[: settings.CORRELATED_ROWS]) for column in samples.y.T])
     # A single fold's validation rows are left out from the start, which spares fitting everything again.
@@ -240,11 +258,19 @@ def order_sweeps(cv: CrossValidation, options: Options) -> list[OrderSweep]:
     scans = [] if early_stop() else [scanned_taps(samples, least, own) for own in (None, pilot.fit.disturbance)]
     guesses = list(dict.fromkeys([plain, *scans]))
 
-    sweepers = [sweeper] if cv.closed_loop else [replace(sweeper, noise_order=0), sweeper]
+    sweepers = (
+        [sweeper]
+        if cv.closed_loop
+        else [replace(sweeper, noise_order=0), replace(sweeper, highest_order=settings.HIGHEST_OPEN_LOOP_ORDER)]
+    )
     sweeps = parallel_map(_sweep, guesses, sweepers, "Fitting linear models")
     box_jenkins = sweeps[-1].chosen
+    if sweeps[-1].external:
+        sweepers, sweeps = sweepers[-1:], sweeps[-1:]
     if not cv.horizon and (rates := _integrator_rates(cv, box_jenkins.system)).any():
-        sweepers.append(replace(sweeper, rates=rates, memory=settings.INTEGRATOR_MEMORY))
+        sweepers.append(
+            replace(sweeper, highest_order=settings.MOST_DENSE_ORDER, rates=rates, memory=settings.INTEGRATOR_MEMORY)
+        )
         sweeps.append(sweepers[-1].sweep(guesses))
     if not early_stop() and (fewer := sweeper.relevant_taps(box_jenkins)) != box_jenkins.system.taps:
         sweepers.append(sweepers[0])

@@ -35,17 +35,18 @@ class Proposals:
         shapes = [replace(shape, kinds=more + shape.kinds) for shape in settings.SHAPES]
         shapes = shapes if options.hidden is None else [Hidden(settings.TANH * options.hidden)]
         spare_states = cycle(settings.SPARE_STATES)
-        # A linear model cannot show what an integrator is worth, since that sums all that the model misses.
-        sweeps = [sweep for sweep in self.sweeps if sweep.integrates] + self.sweeps
-        for index, sweep, hidden, decay in zip(count(), cycle(sweeps), cycle(shapes), cycle(settings.DECAYS)):
-            turn = index // len(sweeps)
-            place = (sweep.knee + 1, sweep.best, sweep.knee)[turn % 3]
-            if sweep.integrates and free_shape and index % len(sweeps) == 0:  # a speed meets friction and drag
+        starts = self._starts()
+        for index, (sweep, noise_order), hidden, decay in zip(
+            count(), cycle(starts), cycle(shapes), cycle(settings.DECAYS)
+        ):
+            turn = index // len(starts)
+            place = (sweep.knee + 1, sweep.best, sweep.knee)[(turn + index % len(starts)) % 3]
+            if sweep.integrates and free_shape and index % len(starts) == 0:  # a speed meets friction and drag
                 hidden, place = Hidden(settings.TANH * (2 + turn % 3), Placement.STATE), sweep.knee
-            structure = self._on(sweep, place, hidden, decay)
+            structure = replace(self._on(sweep, place, hidden, decay), noise_order=noise_order)
             if options.states is None and (next(spare_states) or not structure.systems[0].states):
                 structure = self._with_spare_state(structure)
-            if self.blind and free_shape and turn % 2 and not sweep.integrates and options.states != 0:
+            if self.blind and free_shape and (turn + index) % 2 and not sweep.integrates and options.states != 0:
                 structure = self._on_a_random_core(structure, index // 2)
             yield structure
 
@@ -58,7 +59,7 @@ class Proposals:
             del odds["units"]
         if self.options.states is not None:
             del odds["state"]
-        if self.cv.closed_loop or leader.network.has_integrator:
+        if self.cv.predictive or leader.network.has_integrator:
             del odds["error"]
         change = rng.choice(list(odds), p=np.array(list(odds.values())) / sum(odds.values()))
         structure = replace(structure, seed=self._seed(), fresh_pole=None)
@@ -69,9 +70,20 @@ class Proposals:
         if change == "state":
             return self._with_spare_state(structure)
         if change == "error":
-            return replace(structure, noise_order=HIGHEST_ORDER - structure.noise_order)
+            return replace(structure, noise_order=0 if structure.noise_order else settings.MILD_NOISE_ORDER)
         factor = settings.DECAY_CHANGE if change == "tighter" else 1 / settings.DECAY_CHANGE
         return replace(structure, decay=structure.decay * factor)
+
+    def _starts(self) -> list[tuple[OrderSweep, int]]:
+        """The sweeps that nets are built on in turn, each with the order of the disturbance to train with."""
+        first, mild = self.sweeps[0], settings.MILD_NOISE_ORDER
+        if self.cv.predictive:
+            starts = [(sweep, HIGHEST_ORDER) for sweep in self.sweeps]
+        else:
+            others = [(sweep, min(sweep.noise_order, mild)) for sweep in self.sweeps[1:]]
+            starts = [(first, 0), (first, mild), (first, 0), *others]
+        # A linear model cannot show what an integrator is worth, since that sums all that the model misses.
+        return [start for start in starts if start[0].integrates] + starts
 
     def _seed(self) -> int:
         return int(self.rng.integers(2**31))
@@ -94,5 +106,5 @@ class Proposals:
             hidden=settings.BLIND_SHAPES[index // 2 % len(settings.BLIND_SHAPES)],
             fresh_pole=self.rng.uniform(*settings.RANDOM_POLES),
             decay=min(settings.DECAYS),
-            noise_order=HIGHEST_ORDER if self.cv.closed_loop else 0,
+            noise_order=HIGHEST_ORDER if self.cv.predictive else 0,
         )

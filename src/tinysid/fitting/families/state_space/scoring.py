@@ -1,7 +1,7 @@
 """The one score by which the search ranks its candidates, from their errors on validation rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -38,40 +38,52 @@ def validation_errors(
     fits: Sequence[JointFit], objectives: Sequence[Objective], one_step_share: float, penalty: float, bar: float
 ) -> Errors:
     """A candidate that cannot come near the score `bar` is spared the slow checks, which only ever raise a score."""
-    through, innovations, criteria, beside_drift = [], [], [], []
-    for fit, objective in zip(fits, objectives, strict=True):
-        outputs = objective.run(fit.trained.network, fit.trained.starts)
-        through.append(np.where(objective.validation_cells, objective.y - outputs, np.nan))
-        beside_drift.append(_share_beside_a_drift(objective.y - outputs, objective))
-        full = fit if fit.disturbance.orders.any() else JointFit.of(fit.trained, objective, HIGHEST_ORDER)
-        innovations.append(np.where(objective.validation_cells, full.weighing(objective).innovations(outputs), np.nan))
-        criteria.append(full.criterion)
+    pairs = list(zip(fits, objectives, strict=True))
+    runs = [objective.run(fit.trained.network, fit.trained.starts) for fit, objective in pairs]
+    through = [np.where(o.validation_cells, o.y - run, np.nan) for o, run in zip(objectives, runs, strict=True)]
     training, size = float(np.mean([fit.trained.error for fit in fits])), len(fits[0].trained.network.trainable)
     count = int(sum(objective.validation_cells.sum() for objective in objectives))
-    one_step = float(np.exp(np.log(_means(np.vstack(innovations) ** 2) + 1e-30).mean() / 2)) if count else training
     # Otherwise a false slow mode that mimics a drifting load would beat the true plant.
-    relief = max(beside_drift) if max(beside_drift) < settings.MOSTLY_DRIFT else 1.0
+    relief = max(_share_beside_a_drift(o.y - run, o) for o, run in zip(objectives, runs, strict=True))
+    relief = relief if relief < settings.MOSTLY_DRIFT else 1.0
 
-    def errors(groups: list[list[Floats]], penalty: float) -> Errors:
-        stacked = [np.vstack(runs) for runs in groups if runs and count]
-        rms = np.mean([np.sqrt(_means(runs**2)).mean() for runs in stacked] or [training])
+    def scored(groups: list[list[Floats]], penalty: float, one_step: float, criterion: float) -> Errors:
+        stacked = [np.vstack(group) for group in groups if group and count]
+        rms = np.mean([np.sqrt(_means(errors**2)).mean() for errors in stacked] or [training])
         # Squares are ruled by one unvisited regime or one slow drift, so the score takes the mean size.
-        mean = np.mean([_means(np.abs(runs)).mean() for runs in stacked] or [training])
+        mean = np.mean([_means(np.abs(errors)).mean() for errors in stacked] or [training])
         score = settings.SCORE(relief * mean, size, relief * training) ** (1 - one_step_share) * penalty
         score *= (one_step * np.exp(size / max(count, 1))) ** one_step_share
-        if not np.isfinite(score + rms):
-            return Errors()
-        return Errors(float(score), float(rms), one_step, training, float(np.mean(criteria)), count)
+        return (
+            Errors(float(score), float(rms), one_step, training, criterion, count) if np.isfinite(score) else Errors()
+        )
 
-    quick = errors([through], penalty)
-    if not objectives[0].stable or not objectives[0].samples.usable.size or quick.score > settings.HOPELESS * bar:
+    likelihood = _one_step(pairs, runs) if one_step_share else (np.inf, np.inf)
+    quick = scored([through], penalty, *likelihood)
+    if not quick.score <= settings.HOPELESS * bar or not np.isfinite(quick.score):
         return quick
     restarted, fault_cost = [], 0.0
-    for fit, objective in zip(fits, objectives, strict=True):
+    for fit, objective in pairs if objectives[0].stable and objectives[0].samples.usable.size else []:
         tight = tightened(fit.trained, objective)
         restarted += _restart_errors(tight, objective)
         fault_cost += sum(settings.FAULT_COSTS[fault] for fault in faults(tight, objective)) / len(fits)
-    return errors([through, restarted], penalty * (1 + fault_cost))
+    checked = scored([through, restarted], penalty * (1 + fault_cost), *likelihood)
+    if one_step_share or checked.score > np.exp(settings.MOST_LINEAR_MARGIN) * bar:
+        return checked
+    one_step, criterion = _one_step(pairs, runs)  # for the test of linearity
+    return replace(checked, one_step=one_step, criterion=criterion)
+
+
+def _one_step(pairs: list[tuple[JointFit, Objective]], runs: list[Floats]) -> tuple[float, float]:
+    """The one-step validation error and the training criterion, with a disturbance of any order."""
+    innovations, criteria = [], []
+    for (fit, objective), run in zip(pairs, runs, strict=True):
+        if not (fit.disturbance.orders == HIGHEST_ORDER).all():
+            fit = JointFit.of(fit.trained, objective, HIGHEST_ORDER, fit.disturbance)
+        cells = objective.validation_cells if objective.validation_cells.any() else objective.trained_cells
+        innovations.append(np.where(cells, fit.weighing(objective).innovations(run), np.nan))
+        criteria.append(fit.criterion)
+    return float(np.exp(np.log(_means(np.vstack(innovations) ** 2) + 1e-30).mean() / 2)), float(np.mean(criteria))
 
 
 def _share_beside_a_drift(errors: Floats, objective: Objective) -> float:

@@ -39,7 +39,10 @@ class Search:
         chosen: list[tuple[float, Job]] = []
         for job in jobs:
             network = replace(job.structure, fresh_pole=None).build(job.structure.objective(self.cv, 0))
-            cost = (job.steps * self.cv.step_work(network) + settings.SCORING_WORK) * len(self.cv.folds)
+            cost = job.steps * self.cv.step_work(network) + settings.SCORING_WORK
+            each, by_row = settings.DISTURBANCE_WORK
+            cost += job.structure.noise_order * len(network.outputs) * (each + by_row * self.cv.rows)
+            cost *= len(self.cv.folds)
             if cost > work and len(chosen) >= fewest:
                 break
             work, self.spent = work - cost, self.spent + cost
@@ -61,7 +64,12 @@ class Search:
         width = 0
         for done in range(rounds):
             stalled = done > 2 and scores[-1] > settings.STANDSTILL * scores[-3]
-            linear = may_be_linear and done > 1 and not self.proposals.blind and self.linear_plant()
+            linear = (
+                may_be_linear
+                and done > (0 if self.cv.disturbed else 1)
+                and not self.proposals.blind
+                and self.linear_plant()
+            )
             if self.decided or stalled or linear:
                 break
             if done:
@@ -86,12 +94,14 @@ class Search:
         return float(np.mean(counts or [1]) ** -0.5)
 
     def linear_plant(self) -> Result | None:
-        """The best linear model, if it is within chance of the best score and no net is clearly more likely.
+        """The best linear model, if no net is clearly more likely.
 
-        Under a disturbance, the free-run error on a few validation blocks says little, and the likelihood much.
+        Unless the errors are known to be external, its score must also be within chance of the best.
         """
-        margin = np.exp(min(settings.LINEAR_MARGIN * self.chance(), settings.MOST_LINEAR_MARGIN))
-        close = [one for one in self.results if one.errors.score <= margin * self.results[0].errors.score < np.inf]
+        close = [one for one in self.results if np.isfinite(one.errors.one_step)]
+        if close and not self.cv.disturbed:
+            margin = np.exp(min(settings.LINEAR_MARGIN * self.chance(), settings.MOST_LINEAR_MARGIN))
+            close = [one for one in close if one.errors.score <= margin * self.results[0].errors.score]
         if not (linear := [one for one in close if one.structure.linear]):
             return None
         count = close[0].errors.count

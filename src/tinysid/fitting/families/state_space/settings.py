@@ -31,6 +31,9 @@ MOST_DENSE_ORDER = 8  # higher ones are fitted in modal form
 TRIAL_ORDER = 2  # up to which delays are compared and moved
 ROWS_PER_PARAMETER = 8
 SWEEP_STEPS, SWEEP_TURNS = 16, 4
+HIGHEST_OPEN_LOOP_ORDER = 15  # of a Box-Jenkins model
+# Errors are external if their size's rank correlation with the plant's moves, plus so many standard errors, is small.
+MOST_OWN_ERROR, OWN_ERROR_DOUBT = 0.15, 3.0
 LEVEL = 0.9  # beyond four states for each output, two orders must lower the error to this share
 INPUT_EVIDENCE = 4.0  # Wald's statistic for each weight, below which an input may be idle
 KNEE = 1.4  # nets start from the lowest order whose error is within this factor of the best
@@ -50,7 +53,7 @@ WORK, WORK_GROWTH = 5.0, 0.56  # for 1,000 rows, and its power of the rows
 BUDGET_ROWS, BUDGET_OUTPUTS = (800, 100_000), 3  # beyond which it does not change
 LINEAR_SHARE, FIRST_SHARE, WHOLE_LOG_SHARE = 0.1, 0.3, 0.3
 GIVEN_SIZE_SHARE = 0.12
-SCORING_WORK = 0.014  # of one fold
+SCORING_WORK, DISTURBANCE_WORK = 0.012, (1e-3, 1e-6)  # of one fold; the latter for an output, and for a row of it
 MOST_WEIGHTS = 4000
 
 # Rounds
@@ -63,6 +66,7 @@ FINALISTS, FINALIST_MARGIN = 2, 1.3  # that train on the whole of a long log
 RESUMED_DAMPING = 1e-7, 1e-2
 
 # Structures
+MILD_NOISE_ORDER = 1  # where the errors may be the model's own, some nets train with a disturbance of this order
 LINEAR_DECAYS = (1.0, 100.0)
 BLIND, RANDOM_POLES = 0.65, (0.7, 0.93)  # past this error a linear model sees little, and random cores are tried
 NARX_OWN_DELAY = 3  # a NARX model finds dead times up to this by itself
@@ -92,7 +96,7 @@ ODDS_IF_OVERFITTED = {"units": 1.0, "state": 0.5, "looser": 1.0, "tighter": 2.0,
 
 # The score
 SCORE = ScoreRule(size_exponent=0.025, training_share=0.15, least_training=1 / 6)
-ONE_STEP_SHARE, CLOSED_LOOP_ONE_STEP_SHARE = 0.2, 0.6  # in a geometric mean with the free-run score
+ONE_STEP_SHARE = 0.6  # under feedback or a load, in a geometric mean with the free-run score
 NARX_PENALTY, NARX_CHOICE_SIZE = 8.0, 10  # over the root of the rows; in weights
 FAULT_COSTS = {
     Fault.OSCILLATES: 0.25,
@@ -102,12 +106,12 @@ FAULT_COSTS = {
     Fault.DRIFTS_BY_ITSELF: 20.0,
 }
 MOSTLY_DRIFT = 0.3  # errors that a straight line over the log cuts to this share are judged without it
-HOPELESS = 3.0  # times the best score so far
+HOPELESS = 2.0  # times the best score so far
 MOST_RESTARTS, RESTART_WARMUP = 12, 30
 RESTART_PLACES = (0, 0.21, 0.44, 0.7)  # uneven, or a periodic log would always restart at one point of its cycle
 
 # Selection. Margins are in standard errors of the score, and the largest are logarithms of factors.
-LINEAR_MARGIN, MOST_LINEAR_MARGIN = 2.0, 0.35
+LINEAR_MARGIN, MOST_LINEAR_MARGIN = 2.0, 0.25
 ENSEMBLE_MARGIN, MOST_ENSEMBLE_MARGIN = 3.5, 0.7
 NONLINEAR_EVIDENCE = 15.0  # in −2 log likelihood
 MOST_MEMBERS, MOST_LINEAR_MEMBERS, FEWEST_NETS = 6, 3, 3  # each member brings a net for each fold

@@ -120,7 +120,7 @@ def run_job(cv: CrossValidation, job: Job, bar: float = np.inf) -> Result:
             return Result(structure, (fits[-1],) * len(cv.folds), Errors())
     # A NARX model's terms were chosen with a look at rows that are validation rows here.
     penalty = 1 + settings.NARX_PENALTY / np.sqrt(len(cv.samples)) if structure.network else 1.0
-    share = settings.CLOSED_LOOP_ONE_STEP_SHARE if cv.closed_loop else settings.ONE_STEP_SHARE
+    share = settings.ONE_STEP_SHARE if cv.predictive else 0.0
     return Result(structure, tuple(fits), validation_errors(fits, objectives, share, penalty, bar))
 
 

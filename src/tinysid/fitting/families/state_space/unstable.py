@@ -36,7 +36,7 @@ def unstable_plant(samples: Samples, options: Options) -> StateSpace | None:
         usable=np.append(samples.usable, inputs + np.arange(outputs)),
     )
     cv = CrossValidation.of(predicting, settings.WINDOW_ROWS, closed_loop=True)
-    sweeper = Sweeper(cv.objective(), replace(options, states=None), 0, np.zeros(outputs), 1.0, 1, 1)
+    sweeper = Sweeper(cv.objective(), replace(options, states=None), 0, np.zeros(outputs), 1.0, 1, longest_delay=1)
     predictor = sweeper.sweep([cv.undelayed_taps]).chosen.system
 
     states, taps, matrix = predictor.states, len(samples.usable), predictor.matrix
