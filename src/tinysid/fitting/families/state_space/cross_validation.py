@@ -8,6 +8,7 @@ import numpy as np
 from tinysid.arrays import Bools, Ints
 from tinysid.fitting.families.state_space import settings
 from tinysid.network.network import Network
+from tinysid.selection.error_source import ErrorSource
 from tinysid.selection.folds import FOLDS, independent_rows, validation_rows
 from tinysid.selection.windows import split_into_runs, windows_along, without_leads
 from tinysid.training.objective import Objective
@@ -25,7 +26,7 @@ class CrossValidation:
     folds: tuple[int, ...]
     horizon: int | None = None
     closed_loop: bool = False
-    disturbed: bool = False  # by a load, so that the likelihood can be trusted where the free-run error cannot
+    error_source: ErrorSource = ErrorSource.UNCLEAR
 
     @staticmethod
     def of(
@@ -51,7 +52,7 @@ class CrossValidation:
     @property
     def predictive(self) -> bool:
         """Whether every candidate must be trained with a full disturbance model."""
-        return self.closed_loop or self.disturbed
+        return self.closed_loop or self.error_source is ErrorSource.EXTERNAL
 
     @property
     def undelayed_taps(self) -> tuple[Tap, ...]:

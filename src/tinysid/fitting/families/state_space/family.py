@@ -88,7 +88,7 @@ def _budget(samples: Samples, options: Options) -> float:
 def _searched(cv: CrossValidation, options: Options, work: float) -> tuple[Search, Result]:
     """The finished search, and its best linear model."""
     sweeps = order_sweeps(cv, options)
-    cv = replace(cv, disturbed=sweeps[0].external)
+    cv = replace(cv, error_source=next(sweep.error_source for sweep in sweeps if sweep.noise_order))
     proposals = Proposals(cv, sweeps, options)
     search = Search(cv, proposals)
     linear_only = options.family == "linear" or options.hidden == 0
@@ -128,7 +128,7 @@ def _narx_jobs(cv: CrossValidation, linear: Result, options: Options) -> list[Jo
 
 def _selected(search: Search, linear: Result, whole: CrossValidation, work: float, options: Options) -> Candidate:
     """A linear model if that will do; else one net distilled from the plausible ones; else the best net."""
-    whole = replace(whole, disturbed=search.cv.disturbed)
+    whole = replace(whole, error_source=search.cv.error_source)
     cv, tried = search.cv, f"{len(search.results)} candidates"
     if plant := search.linear_plant():
         candidate = replace(_on_all_rows(plant, cv, whole), linear_error=plant.errors.free_run)
@@ -179,7 +179,7 @@ def _candidate(cv: CrossValidation, result: Result) -> Candidate:
 
 
 def _on_all_rows(result: Result, cv: CrossValidation, whole: CrossValidation) -> Candidate:
-    """A linear model at the maximum of its likelihood, by which pruning is then to judge it."""
+    """A linear model at the maximum of its likelihood, by which pruning then judges it if it is true."""
     fit, objective, order = result.best_fit, whole.objective(skip=result.structure.skip), result.structure.noise_order
     start = started(fit.trained.network, objective, fit.trained.decay)
     steps = int(np.clip(settings.FINAL_LINEAR_WORK / whole.step_work(start.network), *settings.FINAL_STEPS))
@@ -192,7 +192,7 @@ def _on_all_rows(result: Result, cv: CrossValidation, whole: CrossValidation) ->
         turns=settings.SWEEP_TURNS,
         tolerance=1e-5,
     )
-    objective = fit.weighing(objective).changed(predictive=True)
+    objective = fit.weighing(objective).changed(predictive=cv.error_source is not ErrorSource.OWN)
     return replace(_candidate(cv, result), trained=fit.trained.judged_on(objective), objective=objective)
 
 

@@ -13,6 +13,7 @@ from tinysid.fitting.families.state_space.dead_times import scanned_taps
 from tinysid.fitting.options import Options
 from tinysid.parallel.pool import parallel_map
 from tinysid.selection.correlation import correlation_time, error_correlation_time
+from tinysid.selection.error_source import ErrorSource, error_source
 from tinysid.training.decay import Decay
 from tinysid.training.disturbance import HIGHEST_ORDER, Disturbance
 from tinysid.training.linear_start import pole_start, started, subspace_start
@@ -55,7 +56,7 @@ class OrderSweep:
     noise_order: int
     fits: list[LinearFit]
     best: int
-    external: bool  # its errors are a disturbance from outside, and not the model's own
+    error_source: ErrorSource
     by_fold: dict[int, tuple[StateSpace, ...]]
 
     @property
@@ -145,7 +146,9 @@ class Sweeper:
             taps[tap] = taps[tap][0], int(np.clip(taps[tap][1] + change, self.least_delay, self.longest_delay))
             if len(set(taps)) < len(taps) or tuple(taps) == fit.system.taps or early_stop():
                 return fit
-            starts = [replace(fit.system, taps=tuple(taps)), *self.subspace_starts(fit.system.states, tuple(taps))[:1]]
+            starts = [replace(fit.system, taps=tuple(taps))]
+            if change < 0:  # the same weights would answer too soon
+                starts += self.subspace_starts(fit.system.states, tuple(taps))[:1]
             trial = self.fitted(starts, fit.fit.disturbance, short=True)
             return trial if trial.criterion(self.objective, length) < fit.criterion(self.objective, length) else fit
 
@@ -216,7 +219,8 @@ class Sweeper:
         for order in self.orders(len(taps)):
             fit = self.at_order(order, fits[best].system.taps if fits else taps, fits[-1] if fits else None)
             fits.append(fit)
-            if order <= settings.TRIAL_ORDER or (self.best_of(fits) == len(fits) - 1 and fit.system.longest_delay > 1):
+            improves = self.best_of(fits) == len(fits) - 1 and fit.system.longest_delay > 1
+            if order <= settings.TRIAL_ORDER or (improves and len(taps) * order <= settings.MOST_MOVED_SIZE):
                 fits[-1] = fit = self.with_best_delays(fit)
             best = self.best_of(fits)
             levelled = order > 4 * len(self.rates) and len(fits) > 2 and fit.misfit > settings.LEVEL * fits[-3].misfit
@@ -225,23 +229,8 @@ class Sweeper:
                 break
         if self.options.states is not None:
             fits, best = fits[-1:], 0
-        return OrderSweep(self.noise_order, fits, best, self._errs_from_outside(fits[best].fit), {})
-
-    @np.errstate(all="ignore")
-    def _errs_from_outside(self, fit: JointFit) -> bool:
-        """Whether the errors are coloured, and the log is long enough to show that their size ignores the plant.
-
-        A model's own error grows when the plant moves. Whitening that error trades slow accuracy for fast.
-        """
-        if not fit.disturbance.orders.any() or not np.isfinite(fit.criterion):
-            return False
-        outputs = self.objective.run(fit.trained.network, fit.trained.starts)
-        sizes, moves = np.abs(fit.weighing(self.objective).innovations(outputs))[1:], np.abs(np.diff(outputs, axis=0))
-        for size, move, cells in zip(sizes.T, moves.T, self.objective.measured_cells[1:].T, strict=True):
-            correlation = np.corrcoef(size[cells].argsort().argsort(), move[cells].argsort().argsort())[0, 1]
-            if not correlation + settings.OWN_ERROR_DOUBT / np.sqrt(cells.sum()) < settings.MOST_OWN_ERROR:
-                return False
-        return True
+        fit = fits[best].fit
+        return OrderSweep(self.noise_order, fits, best, error_source(fit.trained, fit.weighing(self.objective)), {})
 
 
 def order_sweeps(cv: CrossValidation, options: Options) -> list[OrderSweep]:
@@ -265,7 +254,7 @@ def order_sweeps(cv: CrossValidation, options: Options) -> list[OrderSweep]:
     )
     sweeps = parallel_map(_sweep, guesses, sweepers, "Fitting linear models")
     box_jenkins = sweeps[-1].chosen
-    if sweeps[-1].external:
+    if sweeps[-1].error_source is ErrorSource.EXTERNAL:
         sweepers, sweeps = sweepers[-1:], sweeps[-1:]
     if not cv.horizon and (rates := _integrator_rates(cv, box_jenkins.system)).any():
         sweepers.append(
@@ -291,7 +280,9 @@ def _on_fold(cv: CrossValidation, task: tuple[OrderSweep, Sweeper, int]) -> list
     sweep, sweeper, fold = task
     fits: list[LinearFit] = []
     for system in (sweep.fits[place].system for place in sweep.useful):
-        own = replace(sweeper, objective=cv.objective(fold, system.longest_delay))
+        own = replace(
+            sweeper, objective=sweeper.objective.changed(validation=cv.validation(fold), skip=system.longest_delay)
+        )
         fits.append(own.at_order(system.states, system.taps, fits[-1] if fits else None))
     return [fit.system for fit in fits]
 

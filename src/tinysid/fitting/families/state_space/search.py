@@ -12,6 +12,7 @@ from tinysid.fitting.families.state_space.proposals import Proposals
 from tinysid.fitting.families.state_space.training_jobs import Job, Result, run_job
 from tinysid.parallel.pool import parallel_map
 from tinysid.selection.correlation import correlation_time
+from tinysid.selection.error_source import ErrorSource
 from tinysid.training.result import early_stop
 
 
@@ -64,12 +65,8 @@ class Search:
         width = 0
         for done in range(rounds):
             stalled = done > 2 and scores[-1] > settings.STANDSTILL * scores[-3]
-            linear = (
-                may_be_linear
-                and done > (0 if self.cv.disturbed else 1)
-                and not self.proposals.blind
-                and self.linear_plant()
-            )
+            linear = may_be_linear and done >= settings.ROUNDS_TO_PROVE_LINEAR[self.cv.error_source]
+            linear = linear and not self.proposals.blind and self.linear_plant() is not None
             if self.decided or stalled or linear:
                 break
             if done:
@@ -96,10 +93,12 @@ class Search:
     def linear_plant(self) -> Result | None:
         """The best linear model, if no net is clearly more likely.
 
-        Unless the errors are known to be external, its score must also be within chance of the best.
+        Where the errors may be the model's own, its score must be within chance of the best; where they are, the best.
         """
+        if self.cv.error_source is ErrorSource.OWN:
+            return self.results[0] if self.results and self.results[0].structure.linear else None
         close = [one for one in self.results if np.isfinite(one.errors.one_step)]
-        if close and not self.cv.disturbed:
+        if close and self.cv.error_source is ErrorSource.UNCLEAR:
             margin = np.exp(min(settings.LINEAR_MARGIN * self.chance(), settings.MOST_LINEAR_MARGIN))
             close = [one for one in close if one.errors.score <= margin * self.results[0].errors.score]
         if not (linear := [one for one in close if one.structure.linear]):

@@ -1,6 +1,7 @@
 """Every number that tunes the default search. docs/methods.md describes the search in the same order."""
 
 from tinysid.network.kinds import Kind
+from tinysid.selection.error_source import ErrorSource
 from tinysid.selection.score import ScoreRule
 from tinysid.selection.stability import Fault
 from tinysid.training.state_space import Hidden, Placement
@@ -24,6 +25,7 @@ SCAN_EDGE = 0.97  # a fit that is still improving this near the longest delay sh
 TAP_SHARE, TAP_SPACING = 0.3, 4  # an input gets a tap for each output that it explains so well, if they differ
 DELAY_EVIDENCE = 6.0  # in −2 log likelihood: a delay is the best of many that were tried
 DELAY_ROOM, MOST_MOVED_TAPS, MOST_DELAY_MOVES = 8, 4, 12
+MOST_MOVED_SIZE = 8  # taps times states, up to which delays are moved again at each order
 
 # Linear models
 ORDERS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 28, 38, 52)
@@ -32,8 +34,6 @@ TRIAL_ORDER = 2  # up to which delays are compared and moved
 ROWS_PER_PARAMETER = 8
 SWEEP_STEPS, SWEEP_TURNS = 16, 4
 HIGHEST_OPEN_LOOP_ORDER = 15  # of a Box-Jenkins model
-# Errors are external if their size's rank correlation with the plant's moves, plus so many standard errors, is small.
-MOST_OWN_ERROR, OWN_ERROR_DOUBT = 0.15, 3.0
 LEVEL = 0.9  # beyond four states for each output, two orders must lower the error to this share
 INPUT_EVIDENCE = 4.0  # Wald's statistic for each weight, below which an input may be idle
 KNEE = 1.4  # nets start from the lowest order whose error is within this factor of the best
@@ -59,6 +59,7 @@ MOST_WEIGHTS = 4000
 # Rounds
 LINEAR_STEPS, FIRST_STEPS, LATER_STEPS, FINAL_STEPS = 8, 20, 26, (3, 200)  # of least squares
 PASSES_PER_WORK, MOST_ROUNDS = 6400, 8  # there is one more round each time the passes over the rows double
+ROUNDS_TO_PROVE_LINEAR = {ErrorSource.EXTERNAL: 1, ErrorSource.UNCLEAR: 2, ErrorSource.OWN: MOST_ROUNDS}
 NARROWING = 0.55  # the share of the leaders that go on to the next round
 STANDSTILL = 0.995  # two rounds must lower the score to this share
 GOOD_ENOUGH = 5e-5  # an error that is finer than any sensor
@@ -101,7 +102,7 @@ NARX_PENALTY, NARX_CHOICE_SIZE = 8.0, 10  # over the root of the rows; in weight
 FAULT_COSTS = {
     Fault.OSCILLATES: 0.25,
     Fault.RUNS_AWAY: 0.25,
-    Fault.FALSE_EQUILIBRIUM: 10.0,
+    Fault.FALSE_EQUILIBRIUM: 3.0,
     Fault.FRAGILE: 3.0,
     Fault.DRIFTS_BY_ITSELF: 20.0,
 }
