@@ -21,6 +21,7 @@ from tinysid.fitting.finalize.diagnostics import SHOWS_THE_CONTROLLER
 from tinysid.fitting.options import Options
 from tinysid.fitting.prepare.limits import with_limits
 from tinysid.network.kinds import Kind
+from tinysid.selection.error_source import ErrorSource
 from tinysid.selection.feedback import find_feedback
 from tinysid.selection.folds import validation_rows
 from tinysid.training.disturbance import HIGHEST_ORDER

@@ -75,13 +75,14 @@ class OrderSweep:
         return next(n for n, one in enumerate(self.fits) if not one.misfit > settings.KNEE * self.chosen.misfit)
 
     @property
-    def useful(self) -> list[int]:
-        """The fits that the search builds on."""
-        return sorted({min(max(n, 0), len(self.fits) - 1) for n in (self.knee, self.knee + 1, self.best)})
+    def for_nets(self) -> list[int]:
+        """The fits that nets are built on, in turn."""
+        highest = max(sum(one.system.states <= settings.HIGHEST_NET_ORDER for one in self.fits) - 1, 0)
+        return [min(place, highest) for place in (self.knee + 1, self.best, self.knee)]
 
-    def systems(self, place: int) -> tuple[StateSpace, ...]:
-        """For each fold, at the useful order that is nearest to this fit's."""
-        return self.by_fold[min(self.by_fold, key=lambda own: abs(own - place))]
+    @property
+    def useful(self) -> list[int]:
+        return sorted({self.best, *self.for_nets})
 
 
 @dataclass(frozen=True, eq=False)

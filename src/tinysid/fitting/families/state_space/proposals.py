@@ -40,9 +40,9 @@ class Proposals:
             count(), cycle(starts), cycle(shapes), cycle(settings.DECAYS)
         ):
             turn = index // len(starts)
-            place = (sweep.knee + 1, sweep.best, sweep.knee)[(turn + index % len(starts)) % 3]
+            place = sweep.for_nets[(turn + index % len(starts)) % 3]
             if sweep.integrates and free_shape and index % len(starts) == 0:  # a speed meets friction and drag
-                hidden, place = Hidden(settings.TANH * (2 + turn % 3), Placement.STATE), sweep.knee
+                hidden, place = Hidden(settings.TANH * (2 + turn % 3), Placement.STATE), min(sweep.for_nets)
             structure = replace(self._on(sweep, place, hidden, decay), noise_order=noise_order)
             if options.states is None and (next(spare_states) or not structure.systems[0].states):
                 structure = self._with_spare_state(structure)
@@ -90,7 +90,7 @@ class Proposals:
 
     def _on(self, sweep: OrderSweep, place: int, hidden: Hidden, decay: float) -> Structure:
         seed = self._seed()
-        return Structure(sweep.systems(place), hidden, sweep.noise_order, decay, seed, lineage=seed)
+        return Structure(sweep.by_fold[place], hidden, sweep.noise_order, decay, seed, lineage=seed)
 
     def _with_spare_state(self, structure: Structure) -> Structure:
         return replace(structure, systems=tuple(one.with_spare_states(1, self.rng) for one in structure.systems))

@@ -28,7 +28,8 @@ DELAY_ROOM, MOST_MOVED_TAPS, MOST_DELAY_MOVES = 8, 4, 12
 MOST_MOVED_SIZE = 8  # taps times states, up to which delays are moved again at each order
 
 # Linear models
-ORDERS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 28, 38, 52)
+ORDERS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 28, 38)
+HIGHEST_NET_ORDER = 11  # that nets are built on, since their units read and write every state
 MOST_DENSE_ORDER = 8  # higher ones are fitted in modal form
 TRIAL_ORDER = 2  # up to which delays are compared and moved
 ROWS_PER_PARAMETER = 8
@@ -59,7 +60,7 @@ MOST_WEIGHTS = 4000
 # Rounds
 LINEAR_STEPS, FIRST_STEPS, LATER_STEPS, FINAL_STEPS = 8, 20, 26, (3, 200)  # of least squares
 PASSES_PER_WORK, MOST_ROUNDS = 6400, 8  # there is one more round each time the passes over the rows double
-ROUNDS_TO_PROVE_LINEAR = {ErrorSource.EXTERNAL: 1, ErrorSource.UNCLEAR: 2, ErrorSource.OWN: MOST_ROUNDS}
+ROUNDS_TO_PROVE_LINEAR = {ErrorSource.EXTERNAL: 2, ErrorSource.UNCLEAR: 2, ErrorSource.OWN: MOST_ROUNDS}
 NARROWING = 0.55  # the share of the leaders that go on to the next round
 STANDSTILL = 0.995  # two rounds must lower the score to this share
 GOOD_ENOUGH = 5e-5  # an error that is finer than any sensor
