@@ -121,3 +121,25 @@ def test_an_open_loop_is_not_taken_for_a_closed_one(signal, numerator, noise):
     u = signal(rng)
     y = lfilter(numerator, [1, -0.7], u) + noise * rng.normal(size=ROWS)
     assert not find_feedback(prepare(Record(u, y), Options()).samples)
+
+
+def test_a_setpoint_says_that_the_loop_was_closed_and_is_no_input(cli, tmp_path):
+    rng = np.random.default_rng(0)
+    setpoint = np.interp(np.arange(ROWS), np.arange(0, ROWS, 200), rng.normal(size=ROWS // 200))
+    record = under_control(setpoint, rng, dither=0.3)
+    np.savetxt(tmp_path / "log.csv", np.c_[setpoint, record.u, record.y], delimiter=",", header="r,u,y", comments="")
+    options = ["-u", "u", "-y", "y", "--setpoint", "r", "--effort", "quick", "--jobs", "1", "-o"]
+    assert cli("fit", tmp_path / "log.csv", *options, tmp_path / "model.json").status == 0
+    model = tinysid.load(tmp_path / "model.json")
+    assert model.input_names == ["u"] and "controller" in model.summary.reasons[0] and response_error(model) < 0.1
+    with pytest.raises(DataError, match="setpoint 'r' must be read with the inputs"):
+        fit(record, setpoint="r")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_random_walk_is_not_spent_on_a_false_slow_mode(seed):
+    rng = np.random.default_rng(seed)
+    u = steps(rng, 20)
+    y = lfilter([0, 0.2], [1, -0.8], u) + np.cumsum(rng.normal(0, 0.01, ROWS)) + rng.normal(0, 0.01, ROWS)
+    response = fit(Record(u, y)).simulate(np.append(0, np.full(20_000, 0.5)))[:, 0]
+    assert response[-1] - response[0] == pytest.approx(0.5, rel=0.05)

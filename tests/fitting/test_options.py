@@ -37,7 +37,7 @@ UNUSUAL = {
 }
 # These choose the family or the pruner, or hold for any fit; other tests cover them.
 GENERAL = {"static", "classify", "family", "trainer", "prune", "effort", "time_limit", "max_links", "protect"}
-GENERAL |= {"keep_faults", "seed", "jobs", "cluster"}
+GENERAL |= {"keep_faults", "setpoint", "seed", "jobs", "cluster"}
 
 
 def options_of(family):

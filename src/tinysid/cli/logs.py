@@ -24,7 +24,10 @@ def read_to_fit(
 
     chosen = Options.of(options)
     reading = replace(reading, static=chosen.static or chosen.classify, classify=chosen.classify)
-    return read_all(paths, inputs or [], outputs, reading)
+    inputs = inputs or []
+    if chosen.setpoint and chosen.setpoint not in inputs:
+        inputs = [*inputs, chosen.setpoint]
+    return read_all(paths, inputs, outputs, reading)
 
 
 def reading_for(model: "Model", reading: ReadOptions) -> ReadOptions:

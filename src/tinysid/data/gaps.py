@@ -4,7 +4,7 @@ import numpy as np
 
 from tinysid.arrays import Bools, Floats, Ints
 from tinysid.data.record import Record
-from tinysid.data.timebase.timing import LONGEST_BRIDGE as LONGEST_BRIDGE
+from tinysid.data.timebase.timing import LONGEST_BRIDGE
 
 
 def runs_of(flags: Bools) -> Ints:

@@ -94,6 +94,12 @@ class Options:
         takers=(*STATE_SPACE, NARX),
         refit=True,
     )
+    setpoint: str | None = _option(
+        Values(),
+        "The column of a controller's setpoint. It is no input of the model, but says that the loop was closed.",
+        takers=STATE_SPACE,
+        not_for=("estimators", "compare", "fleet"),
+    )
     keep_faults: bool = _option(
         Switch(),
         "Fit every value as logged: do not look for dropouts, frozen stretches, spikes or repeats.",

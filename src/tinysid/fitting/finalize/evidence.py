@@ -14,12 +14,13 @@ from tinysid.model.signals import rescaled
 from tinysid.network.kinds import is_linear
 from tinysid.network.running import Sensitivities
 from tinysid.selection.correlation import correlation_time
+from tinysid.selection.windows import spread_evenly
 from tinysid.training.least_squares import least_squares
 from tinysid.training.objective import Objective
 from tinysid.training.result import Trained
 from tinysid.training.whitening import whiten_rows
 
-MARKS = 32
+ROWS_PER_MARK, MARKS = 50, (32, 256)  # the fewest and the most
 MOST_TERMS = 100  # a longer read-out is not read term by term
 REFIT_STEPS = 5
 
@@ -29,7 +30,8 @@ def gather(model: Model, trained: Trained, objective: Objective, linear: Candida
     samples = objective.samples
     sums, rows, counts = np.unique(checksums(samples.u, samples.y, samples.static), True, return_counts=True)
     once = sums[counts == 1][np.argsort(rows[counts == 1])]  # a stretch that repeats, as at rest, may be in any log
-    marks = np.unique(once[((np.arange(MARKS) + 0.5) * len(once) / MARKS).astype(np.int64)]) if len(once) else once
+    count = int(np.clip(len(once) // ROWS_PER_MARK, *MARKS))
+    marks = np.unique(once[spread_evenly(len(once), count)]) if len(once) else once
     network = trained.network
     targets = np.unique(network.target[network.trainable])
     read_out = len(targets) <= len(network.outputs) and is_linear(network.kinds[targets])
@@ -109,6 +111,6 @@ def _as_document(model: Model, linear: Candidate) -> dict | None:
     start, noise = start_and_noise(trained, objective)
     inputs = rescaled(model.inputs, objective.samples.input_scaling)
     outputs = rescaled(model.outputs, objective.samples.output_scaling)
-    summary = Summary(description=linear.description)
+    summary = Summary(description=linear.description, family=linear.family, trainer=linear.trainer)
     bare = Model(trained.network, inputs, outputs, start, noise, model.sample_time, model.labels)
     return replace(bare, summary=summary).document()

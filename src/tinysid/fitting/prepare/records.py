@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tinysid.data.gaps import LONGEST_BRIDGE, unbroken
+from tinysid.data.gaps import unbroken
 from tinysid.data.record import Record
+from tinysid.data.timebase.timing import LONGEST_BRIDGE
 from tinysid.data.units import check_units
 from tinysid.errors import DataError
 from tinysid.wording import counted
@@ -30,6 +31,18 @@ def alike(records: Sequence[Record]) -> list[Record]:
     for record in ordered:
         record.inputs, record.outputs, record.units = first.inputs, first.outputs, units
     return ordered
+
+
+def without_setpoint(records: Sequence[Record], name: str) -> list[Record]:
+    """The records, with this one of their inputs left out."""
+    if name not in records[0].inputs:
+        inputs = ", ".join(records[0].inputs)
+        raise DataError(f"The setpoint {name!r} must be read with the inputs, which are: {inputs}")
+    kept = [index for index, own in enumerate(records[0].inputs) if own != name]
+    twins = [record.with_values(record.u[:, kept], record.y) for record in records]
+    for twin in twins:
+        twin.inputs = tuple(twin.inputs[index] for index in kept)
+    return twins
 
 
 def check_signals(records: Sequence[Record], static: bool) -> None:
@@ -93,7 +106,7 @@ def unbroken_runs(records: Sequence[Record]) -> tuple[list[Record], list[str]]:
     runs = [run for own in pieces for run in own if not np.isnan(run.y).all()]
     warnings = []
     if sum(bridged):
-        warnings.append(f"{sum(bridged)} rows with a missing input are interpolated")
+        warnings.append(f"A missing input is interpolated in {counted(sum(bridged), 'row')}")
     if sum(lost):
         warnings.append(
             f"{sum(lost)} rows in input gaps longer than {LONGEST_BRIDGE} rows are left out, "

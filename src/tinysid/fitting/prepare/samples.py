@@ -17,6 +17,7 @@ from tinysid.fitting.prepare.records import (
     shared_classes,
     shared_sample_time,
     unbroken_runs,
+    without_setpoint,
 )
 from tinysid.fitting.prepare.scaling import idle_inputs, standard_scaling
 from tinysid.model.parts import Signal
@@ -42,6 +43,8 @@ def prepare(records: Record | Sequence[Record], options: Options, *, retraining:
     classify = options.classify or given[0].labels is not None
     static = options.static or classify
     given = alike(as_records(given, static=static))
+    if options.setpoint:
+        given = without_setpoint(given, options.setpoint)
     check_signals(given, static)
     sample_time = None if static else shared_sample_time(given)
     pieces, labels = shared_classes(given) if classify else (given, None)

@@ -22,13 +22,14 @@ from tinysid.fitting.options import Options
 from tinysid.fitting.prepare.limits import with_limits
 from tinysid.network.kinds import Kind
 from tinysid.selection.error_source import ErrorSource
-from tinysid.selection.feedback import find_feedback
+from tinysid.selection.feedback import Feedback, find_feedback
 from tinysid.selection.folds import validation_rows
 from tinysid.training.disturbance import HIGHEST_ORDER
 from tinysid.training.linear_start import started
 from tinysid.training.prediction_error import train_jointly
 from tinysid.training.result import early_stop
 from tinysid.training.samples import Samples
+from tinysid.wording import counted
 
 
 def fit_default(samples: Samples, options: Options) -> Candidate:
@@ -41,6 +42,8 @@ def fit_default(samples: Samples, options: Options) -> Candidate:
 def fit_state_space(samples: Samples, options: Options) -> Candidate:
     _check_size(samples, options)
     feedback = find_feedback(samples)
+    if options.setpoint and not feedback:
+        feedback = Feedback(tuple(samples.usable.tolist()))
     if feedback.unexcited and options.family == "auto":
         raise DataError(f"{SHOWS_THE_CONTROLLER} If the loop was open, name a family, such as --family recurrent.")
     unstable = unstable_plant(samples, options)
@@ -72,8 +75,8 @@ def _check_size(samples: Samples, options: Options) -> None:
     if (weights := reads * writes + hidden * (reads + writes)) > settings.MOST_WEIGHTS:
         remedies = [f"lower {flag}" for flag in options.given("hidden", "states")]
         raise OptionError(
-            f"With {len(samples.usable):,} inputs and {len(samples.outputs):,} outputs this net would have {weights:,} "
-            f"weights, and least squares takes at most {settings.MOST_WEIGHTS:,}; "
+            f"With {counted(len(samples.usable), 'input')} and {counted(len(samples.outputs), 'output')} this net "
+            f"would have {weights:,} weights, and least squares takes at most {settings.MOST_WEIGHTS:,}; "
             + ", or ".join([*remedies, "use fewer signals"])
         )
 

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from tinysid.arrays import Bools, Floats, Ints
-from tinysid.data.gaps import LONGEST_BRIDGE
+from tinysid.data.timebase.timing import LONGEST_BRIDGE
 from tinysid.fitting.prepare.faults import thresholds
 
 
