@@ -62,7 +62,6 @@ def distillation_set(cv: CrossValidation, members: list[Result], options: Option
     # The log's own error may be a load, or come from one regime that the other rows never visit.
     training_error = np.mean([member.errors.training for member in members])
     noise = errors * min(settings.NOISE_OVER_TRAINING_ERROR * training_error / errors.mean(), 1)
-    noise = np.minimum(noise, settings.NOISE_OVER_DISAGREEMENT * np.median(disagreement, axis=0) + 1e-9)
     added = noise * rng.normal(size=middle.shape)
     taught, asked = middle[:rows] + added[:rows] / 2, middle[rows:] + added[rows:]
 
