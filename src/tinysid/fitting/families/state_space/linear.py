@@ -230,8 +230,9 @@ class Sweeper:
                 break
         if self.options.states is not None:
             fits, best = fits[-1:], 0
-        fit = fits[best].fit
-        return OrderSweep(self.noise_order, fits, best, error_source(fit.trained, fit.weighing(self.objective)), {})
+        chosen = fits[best].fit
+        source = error_source(chosen.trained, chosen.weighing(self.objective))
+        return OrderSweep(self.noise_order, fits, best, source, {})
 
 
 def order_sweeps(cv: CrossValidation, options: Options) -> list[OrderSweep]:

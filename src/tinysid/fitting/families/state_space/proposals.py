@@ -74,6 +74,11 @@ class Proposals:
         factor = settings.DECAY_CHANGE if change == "tighter" else 1 / settings.DECAY_CHANGE
         return replace(structure, decay=structure.decay * factor)
 
+    def restarted(self, leader: Result) -> Structure:
+        """The same structure from other starting weights, as a lineage of its own."""
+        seed = self._seed()
+        return replace(leader.structure, seed=seed, lineage=seed)
+
     def _starts(self) -> list[tuple[OrderSweep, int]]:
         """The sweeps that nets are built on in turn, each with the order of the disturbance to train with."""
         first, mild = self.sweeps[0], settings.MILD_NOISE_ORDER

@@ -113,6 +113,8 @@ class Search:
     def _later_jobs(self, width: int) -> Iterator[Job]:
         """The first `width` nets carry on, or are changed once they have converged. Newcomers use the work left."""
         nets = [one for one in self.leaders() if one.structure.hidden.kinds and np.isfinite(one.errors.score)][:width]
+        if nets and nets[0].errors.free_run > settings.OVERFITTING * nets[0].errors.training:
+            yield Job(self.proposals.restarted(nets[0]), settings.LATER_STEPS)
         for rank, leader in enumerate(nets):
             moving = not leader.converged and leader not in self.continued
             if moving:
