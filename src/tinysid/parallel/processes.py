@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 from contextlib import suppress
+from multiprocessing import resource_tracker
 from typing import Any
 
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
@@ -24,6 +25,8 @@ class Processes:
     def __init__(self, width: int) -> None:
         self.width = width
         self.closed = False
+        if sys.platform != "win32":  # starting this later would unblock Ctrl-C in the thread that starts a worker
+            resource_tracker.ensure_running()
         self.stop_pipes = [multiprocessing.Pipe(duplex=False) for _ in range(width)]
         self.executors = [self._executor(index) for index in range(width)]
         self.idle: queue.LifoQueue[int] = queue.LifoQueue()  # last in, first out: a process starts only if needed
