@@ -2,8 +2,8 @@
 
 `tinysid.fit(records, seed=...)` with no other option, on every core. Errors are in free run on the test records.
 The five named sets give RMSE in their own units, after their official warm-ups. The wide suite gives each output's RMSE
-over its deviation, averaged, after a warm-up of 20. Peers' errors are not rerun here: each is the best on the test
-record of several settings of jax-sysid 1.1.0, fastcan 0.6.0 and SysIdentPy 0.9.0, which favours the peers.
+over its standard deviation, averaged, after a warm-up of 20. Peers' errors are not rerun here: each is the best on the
+test record of several settings of jax-sysid 1.1.0, fastcan 0.6.0 and SysIdentPy 0.9.0, which favours the peers.
 "Covered" is the share of test rows inside the 90% prediction interval.
 """
 

@@ -11,7 +11,7 @@ from tinysid.network.enhancements import POLYNOMIAL, Features, count_terms, expa
 from tinysid.training.delta import DeltaRule
 from tinysid.training.descent import Schedule, descend
 from tinysid.training.forward_selection import GramPool, Pool, select
-from tinysid.training.objective import softmax
+from tinysid.training.losses import softmax
 from tinysid.training.readout import logistic, ridge
 from tinysid.training.result import Stop
 
