@@ -16,6 +16,7 @@ BOUNDS = {
     "valve/steps": 0.006,
     "oven/wander": 0.14,
     "oven/drift": 0.002,
+    "spring/drift": 0.0015,
     "exchanger/load-steps": 0.04,
     "exchanger/loop-wander": 0.045,
     "valve/loop-wander": 0.09,

@@ -103,6 +103,9 @@ class Search:
             close = [one for one in close if one.errors.score <= margin * self.results[0].errors.score]
         if not (linear := [one for one in close if one.structure.linear]):
             return None
+        # The likelihood alone would take a false slow mode that mimics a drift, whose score shows the fault.
+        limit = np.exp(settings.MOST_LINEAR_MARGIN) * linear[0].errors.score
+        linear = [one for one in linear if one.errors.score <= limit]
         count = close[0].errors.count
         best = min(linear, key=lambda one: one.errors.criterion + np.log(count + 1) * one.size / 2)
         rival = min(close, key=lambda one: np.log(one.errors.one_step) + one.size / max(count, 1))
