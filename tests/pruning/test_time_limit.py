@@ -31,3 +31,10 @@ def test_the_largest_links_meet_both_limits():
 def test_a_net_whose_one_step_is_too_long_is_refused():
     with pytest.raises(OptionError, match="more than --time-limit"):
         tinysid.fit(stiffening_spring(200), family="werbos", **HOUR)
+
+
+def test_a_log_too_wide_for_one_step_gets_a_narx_model(monkeypatch):
+    monkeypatch.setattr("tinysid.fitting.families.state_space.family.step_work", lambda *_: 1e5)
+    model = tinysid.fit(stiffening_spring(400), **HOUR)
+    assert model.summary.family == "narx"
+    assert model.summary.training_error < 0.5

@@ -13,11 +13,12 @@ from tinysid.model.model import Model
 from tinysid.model.moving_links import default_links
 from tinysid.training.losses import softmax
 from tinysid.training.objective import Objective
-from tinysid.training.result import Trained
+from tinysid.training.result import Trained, early_stop
 
 REPLAY_WORK = 2e7  # multiply-adds in one replay; for a table, whose drift shows slowly, for each MOST_ROWS of its rows
 MOST_TRIED = 64  # weights; a sample of a larger set shows the rate that suits them all
 FEWEST_ROWS, MOST_ROWS = 500, 10_000
+HURRIED_ROWS = 60  # the fewest, once the time is up
 PROBE_ROWS = 1000  # of a table, from which the leverage of its weights is taken
 SLOWEST, FASTEST = -6, 6  # powers of ten about the gentle rate
 PREMIUM = 0.015  # where the log does not drift, a tenfold rate is worth this share of the error
@@ -67,8 +68,10 @@ def choose_adaptation(model: Model, trained: Trained, objective: Objective) -> A
 def _replay_rows(model: Model, weights: int, log_rows: int) -> int:
     slots, links = model.network.plan.dynamic, model.network.link_count
     work_in_a_row = (weights + slots) ** 2 * (2 + min(slots, 4)) + (40 if slots else 2) * links  # filter, and network
+    if early_stop():  # each output is one more update of the filter
+        work_in_a_row *= len(model.outputs) if slots else 1
     allowed = REPLAY_WORK * max(log_rows / MOST_ROWS, 1) if model.static else REPLAY_WORK
-    return int(np.clip(allowed / work_in_a_row, FEWEST_ROWS, MOST_ROWS))
+    return int(np.clip(allowed / work_in_a_row, HURRIED_ROWS if early_stop() else FEWEST_ROWS, MOST_ROWS))
 
 
 def _replayer(model: Model, u: Floats, y: Floats, state: Floats) -> Callable[[Adaptation, int], Floats]:

@@ -22,6 +22,7 @@ SAMPLED_ROWS = 5000
 PRIOR_FACTOR, INTEGRATOR_PRIOR = 2.0, 100.0  # on the states' covariance in training; a new log may start at any level
 NOISE_RATIOS = 10.0 ** np.arange(-6, 4)  # of process to measurement noise
 TUNING_ROWS, QUICK_TUNING_ROWS, TUNING_WORK = (500, 3000), 400, 1e6  # the work is rows times states squared
+HURRIED_ROWS = 40  # the fewest, once the time is up
 RESTARTS, RESTART_ROWS, WARMUPS = 12, 300, (12, 40)
 RESTART_SHARE = 0.75  # of the error after a warm-up, against that one step ahead
 NARROW_PRIOR, SHORT_SETTLING, CLEAR_GAIN = 0.25, 8, 0.9  # a cautious start, and the error that it must reach
@@ -127,6 +128,8 @@ def _with_noise_levels(
     segment = int(np.argmax(np.diff(objective.edges)))
     first, stop = objective.segments[segment]
     count = QUICK_TUNING_ROWS if quick else int(np.clip(TUNING_WORK / len(untuned.prior) ** 2, *TUNING_ROWS))
+    if early_stop():  # each output is one more update of the filter
+        count = min(count, max(int(TUNING_WORK / len(untuned.prior) ** 2 / len(network.outputs)), HURRIED_ROWS))
     rows = slice(first, min(stop, first + count))
     u, y, state = samples.u[rows], samples.y[rows], objective.states(network, trained.starts)[segment]
     known, observers, errors = ~np.isnan(y), [], []

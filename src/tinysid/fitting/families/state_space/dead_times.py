@@ -6,6 +6,7 @@ from tinysid.arrays import Floats
 from tinysid.data.gaps import interpolated
 from tinysid.fitting.families.state_space import settings
 from tinysid.training.disturbance import Disturbance
+from tinysid.training.result import early_stop
 from tinysid.training.samples import Samples
 from tinysid.training.state_space import Tap
 from tinysid.training.whitening import whitened_columns
@@ -23,7 +24,11 @@ def scanned_taps(samples: Samples, least: int, disturbance: Disturbance | None =
     if longest < 2 or not u.size:
         return tuple((int(index), least) for index in samples.usable)
     banks = [_filter_bank(column) for column in u.T]
-    found = [_delays(banks, column, output, least, longest, disturbance) for output, column in enumerate(y.T)]
+    found = []
+    for output, column in enumerate(y.T):
+        found.append(_delays(banks, column, output, least, longest, disturbance))
+        if early_stop():
+            break
     taps = []
     for index, (delays, shares) in zip(samples.usable.tolist(), np.transpose(found, (2, 1, 0)), strict=True):
         ordered = np.unique(delays[shares >= min(settings.TAP_SHARE, shares.max())]).astype(np.int64)

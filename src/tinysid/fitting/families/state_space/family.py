@@ -24,19 +24,31 @@ from tinysid.network.kinds import Kind
 from tinysid.selection.error_source import ErrorSource
 from tinysid.selection.feedback import Feedback, find_feedback
 from tinysid.selection.folds import validation_rows
+from tinysid.training.deadline import has_time_for
 from tinysid.training.disturbance import HIGHEST_ORDER
 from tinysid.training.linear_start import started
 from tinysid.training.prediction_error import train_jointly
 from tinysid.training.result import early_stop
 from tinysid.training.samples import Samples
+from tinysid.training.state_space import StateSpace
+from tinysid.training.work import step_work
 from tinysid.wording import counted
 
 
 def fit_default(samples: Samples, options: Options) -> Candidate:
-    """A series with no input gets a NARX model, unless states or hidden units are asked for."""
-    if not len(samples.usable) and not options.given("states", "hidden"):
+    """A series with no input gets a NARX model, and so does a log that is too wide for the time limit."""
+    if not options.given("states", "hidden", "setpoint") and (not len(samples.usable) or _too_wide_for_time(samples)):
         return fit_narx(samples, options)
     return fit_state_space(samples, options)
+
+
+def _too_wide_for_time(samples: Samples) -> bool:
+    """Whether even a small linear model would stay untrained. A NARX model is solved for one output at a time."""
+    states, outputs = settings.TRIAL_ORDER, len(samples.outputs)
+    taps = tuple((index, 0) for index in samples.usable.tolist())
+    system = StateSpace(np.ones((states + outputs, states + len(taps) + 1)), states, taps, np.zeros(outputs))
+    seconds = step_work(system.network(samples), min(len(samples), settings.WINDOW_ROWS))
+    return seconds > settings.SLOW_STEP and not has_time_for(settings.SWEEP_STEPS * seconds)
 
 
 def fit_state_space(samples: Samples, options: Options) -> Candidate:

@@ -56,6 +56,7 @@ LINEAR_SHARE, FIRST_SHARE, WHOLE_LOG_SHARE = 0.1, 0.3, 0.3
 GIVEN_SIZE_SHARE = 0.12
 SCORING_WORK, DISTURBANCE_WORK = 0.012, (1e-3, 1e-6)  # of one fold; the latter for an output, and for a row of it
 MOST_WEIGHTS = 4000
+SLOW_STEP = 0.1  # of least squares; with steps this slow, a tight time limit leads to a NARX model
 
 # Rounds
 LINEAR_STEPS, FIRST_STEPS, LATER_STEPS, FINAL_STEPS = 8, 20, 26, (3, 200)  # of least squares
