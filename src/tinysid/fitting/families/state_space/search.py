@@ -55,6 +55,10 @@ class Search:
         bar = self.results[0].errors.score if self.results else np.inf
         found = [result for result in parallel_map(_run_unless_stopped, (self.cv, bar), tasks, stage) if result]
         self.results = sorted(self.results + found, key=lambda result: result.errors.score)
+        # A NARX model has no integrator. It can follow a path that the log repeats, but fails off that path.
+        state_space = [result for result in self.results if not result.structure.network]
+        if state_space and state_space[0].network.has_integrator:
+            self.results = state_space
         return len(chosen)
 
     def run_rounds(self, work: float, may_be_linear: bool) -> None:
